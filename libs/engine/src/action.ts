@@ -1,0 +1,104 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { Direction, Role } from './event.js';
+import type { History } from './history.js';
+import type { JsonObject } from './json.js';
+import type { IndexRow } from './record-index.js';
+import type { Refusal } from './refusal.js';
+
+/** A kind's record types, by collection. */
+export type Shape = Record<string, JsonObject>;
+
+/** The state of a stream whose records have the types in `S`. */
+export type State<S = Shape> = { readonly [C in keyof S]: Readonly<Record<string, Readonly<S[C]>>> } & {
+  readonly members: Readonly<Record<string, { readonly role: Role }>>;
+};
+
+/** Who is acting. A device named `agent:…` is an agent that acts for the user. */
+export interface Caller {
+  readonly actor: string;
+  readonly device: string | null;
+}
+
+/** All that an action may know besides the state and its args. */
+export interface Context extends Caller {
+  readonly stream: string;
+  /** The command's time, in ISO form. */
+  readonly now: string;
+  readonly commandId: string;
+  /** A number that no earlier command on this stream was given: the head's `seq` plus one. */
+  readonly seq: number;
+  /** The history that the command acts in. */
+  readonly history: History;
+  /** The rows of one group of one of the kind's indexes, in order. */
+  readonly index: (name: string, group: string | null) => readonly IndexRow[];
+}
+
+/** One change to one record. A `permanent` one is left out of the inverse. */
+export type Change<S = Shape> = {
+  [C in keyof S & string]: { readonly id: string; readonly permanent?: boolean } & (
+    | { readonly put: C; readonly record: S[C] }
+    | { readonly remove: C }
+    | {
+        readonly update: C;
+        /** The fields to set. `undefined` removes one. */
+        readonly fields: Partial<S[C]>;
+        /** What undo should write instead, where the exact reverse would be a lie. */
+        readonly undoTo?: Partial<S[C]>;
+      }
+  );
+}[keyof S & string];
+
+interface Extras {
+  /** More fields for the event. */
+  readonly data?: object;
+  /** The hashes of the blobs that the event holds. */
+  readonly blobs?: readonly string[];
+  /** The history to act in, if not the one that the kind's policy picks. */
+  readonly scope?: string;
+}
+
+/** Change records. The engine derives the inverse. */
+export interface Write<S = Shape> extends Extras {
+  readonly label: string;
+  readonly changes: readonly Change<S>[];
+  /** Default: the action's `undoable`. */
+  readonly undoable?: boolean;
+  /** Default true. */
+  readonly redoable?: boolean;
+  /** Lets `history.clearTag` drop the entry. */
+  readonly tag?: string;
+  /** Append an event even if no record changes. Default false. */
+  readonly always?: boolean;
+  /** The event's type. Default: the command's. */
+  readonly type?: string;
+}
+
+/** Undo or redo the top `steps` entries (default 1), or the one named by `entry`. */
+export interface Move extends Extras {
+  readonly move: Direction;
+  readonly steps?: number;
+  readonly entry?: string;
+}
+
+/** Apply the inverse of a past event, as a new undoable action. */
+export interface Revert extends Extras {
+  readonly revert: number;
+  readonly force?: boolean;
+}
+
+/** What an action asks for. A list is carried out in order, in one commit or not at all. */
+export type Plan<S = Shape> = Write<S> | Move | Revert;
+
+/** Checks a command's args at the server's edge: any Standard Schema, or a class-validator DTO. */
+export type ArgsSchema<A = unknown> = StandardSchemaV1<unknown, A> | (new () => A);
+
+/** A pure function from state and args to a plan or a refusal. */
+export interface Action<S = Shape, A = unknown> {
+  /** Without it, the action takes no args. */
+  readonly args?: ArgsSchema<A>;
+  /** Default true. */
+  readonly undoable?: boolean;
+  /** Who may run it: `editor` (the default, owners too), `owner`, or only the server itself. */
+  readonly by?: 'editor' | 'owner' | 'system';
+  run(state: State<S>, args: A, context: Context): Plan<S> | readonly Plan<S>[] | Refusal;
+}

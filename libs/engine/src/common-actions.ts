@@ -1,0 +1,62 @@
+import type { Action, Move } from './action.js';
+import type { Direction, Role } from './event.js';
+import { hasTag } from './history.js';
+import { refuse } from './refusal.js';
+
+type Common<A> = Action<{ members: { role: Role } }, A>;
+
+export interface MoveArgs {
+  steps?: number;
+  entry?: string;
+}
+
+const create: Common<Record<string, never>> = {
+  undoable: false,
+  run: (_state, _args, { actor, stream }) => ({
+    label: `Created ${stream}`,
+    changes: [{ put: 'members', id: actor, record: { role: 'owner' } }],
+  }),
+};
+
+const setMember: Common<{ user: string; role: Role | null }> = {
+  undoable: false,
+  by: 'owner',
+  run({ members }, { user, role }) {
+    const isOtherOwner = (name: string) => name !== user && members[name]!.role === 'owner';
+    if (members[user]?.role === 'owner' && role !== 'owner' && !Object.keys(members).some(isOtherOwner)) {
+      return refuse('conflict', `${user} is the last owner; make someone else an owner first`);
+    }
+    return role
+      ? { label: `Made ${user} ${role}`, changes: [{ put: 'members', id: user, record: { role } }] }
+      : { label: `Removed ${user}`, changes: [{ remove: 'members', id: user }] };
+  },
+};
+
+const move = (direction: Direction): Common<MoveArgs> => ({
+  run: (_state, { steps, entry }) =>
+    steps !== undefined && entry !== undefined
+      ? refuse('invalid', 'Give steps or entry, not both')
+      : ({ move: direction, steps, entry } satisfies Move),
+});
+
+const revert: Common<{ seq: number; force?: boolean }> = {
+  run: (_state, { seq, force }) => ({ revert: seq, force }),
+};
+
+const clearTag: Common<{ tag: string }> = {
+  undoable: false,
+  run(_state, { tag }, { history }) {
+    const always = hasTag(history.undo, tag) || hasTag(history.redo, tag);
+    return { label: `Cleared “${tag}” from the history`, changes: [], tag, always };
+  },
+};
+
+/** The commands of every kind. */
+export const commonActions = {
+  'stream.create': create,
+  'member.set': setMember,
+  'history.undo': move('undo'),
+  'history.redo': move('redo'),
+  'history.revert': revert,
+  'history.clearTag': clearTag,
+};

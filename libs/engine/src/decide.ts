@@ -1,0 +1,63 @@
+import type { Action, Context, Plan, State } from './action.js';
+import { Decision, type Command, type Need, type Occasion } from './decision.js';
+import type { Fact } from './event.js';
+import { deepFreeze, equal, type JsonObject } from './json.js';
+import { scopeOf, type Kind } from './kind.js';
+import type { Model } from './model.js';
+import { valueAt } from './patch.js';
+import { isRefusal, noSuchStream, refuse, type Refusal } from './refusal.js';
+import { indexesOf } from './rules.js';
+
+/**
+ * Decides a command: its events (none if it would change nothing), a refusal, or the old events
+ * that it must see first. The model is left as it was; `model.apply` each event to move it on.
+ */
+export function decide(kind: Kind, model: Model, command: Command, occasion: Occasion): Fact[] | Refusal | Need {
+  const action = kind.actions.get(command.type);
+  if (!action) return unknownType(kind, command.type);
+  const refusal = admit(model, command.type, action, occasion) ?? unexpected(model, command);
+  if (refusal) return refusal;
+
+  try {
+    const { stream, actor, device, now } = occasion;
+    const scope = scopeOf(kind, occasion, command.args as JsonObject);
+    const context: Context = {
+      stream,
+      actor,
+      device,
+      now,
+      commandId: command.id,
+      seq: model.seq + 1,
+      history: model.history(scope),
+      index: indexesOf(kind, model),
+    };
+    const asked = action.run(model.view as State, deepFreeze(command.args), context);
+    if (isRefusal(asked)) return asked;
+    const plans = (Array.isArray(asked) ? asked : [asked ?? {}]) as Plan[];
+    return new Decision(kind, model, command, occasion, scope).carryOut(plans);
+  } catch (error) {
+    const cause = error instanceof Error ? error.message : String(error);
+    return refuse('internal', `The action ${command.type} of the kind ${kind.name} failed: ${cause}`);
+  }
+}
+
+/** The refusal for a command type that the kind doesn't have. */
+export function unknownType(kind: Kind, type: string): Refusal {
+  return refuse('invalid', `The kind ${kind.name} has no command of the type “${type}”`);
+}
+
+function admit(model: Model, type: string, { by }: Action, occasion: Occasion): Refusal | undefined {
+  const { stream, actor, privileged } = occasion;
+  if (type === 'stream.create') return model.seq ? refuse('conflict', `The name ${stream} is taken`) : undefined;
+  if (privileged && model.seq) return undefined;
+  const role = model.role(actor);
+  if (!role) return noSuchStream(stream);
+  if (role === 'viewer') return refuse('forbidden', `You can view ${stream}, but not change it`);
+  if (by === 'owner' && role !== 'owner') return refuse('forbidden', `Only an owner of ${stream} may run ${type}`);
+  return by === 'system' ? refuse('forbidden', `Only the server itself runs ${type}`) : undefined;
+}
+
+function unexpected(model: Model, { expect }: Command): Refusal | undefined {
+  const broken = expect?.find(({ path, value }) => !equal(valueAt(model.state, path), value));
+  return broken && refuse('conflict', `${broken.path} no longer holds the expected value`);
+}

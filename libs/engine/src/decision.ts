@@ -1,0 +1,261 @@
+import type { Caller, Move, Plan, Revert, Write } from './action.js';
+import { derive } from './changes.js';
+import { EVENT_FIELDS, type Fact } from './event.js';
+import { describeSkips, restore, type Restoration } from './guard.js';
+import { holds, toRecall } from './history.js';
+import { asStored, type JsonObject } from './json.js';
+import type { Kind } from './kind.js';
+import { rewind, type Journal, type Model } from './model.js';
+import { isRefusal, refuse, type Refusal } from './refusal.js';
+import { breaches } from './rules.js';
+
+/** A command whose args have been checked. */
+export interface Command {
+  readonly id: string;
+  readonly type: string;
+  readonly args: unknown;
+  /** Values that the state must still hold; no `value` means absent. */
+  readonly expect?: readonly { readonly path: string; readonly value?: unknown }[];
+}
+
+/** Old events that the caller has fetched, in answer to a `Need`. */
+export interface Past {
+  readonly events: ReadonlyMap<number, Fact>;
+  /** The latest event of each entry asked for, or `null` if it has none. */
+  readonly entries: ReadonlyMap<string, Fact | null>;
+}
+
+/** The circumstances of a command. The engine has no clock and no log, so both are handed in. */
+export interface Occasion extends Caller {
+  readonly stream: string;
+  readonly now: string;
+  /** The server itself, or an admin: membership is not checked. */
+  readonly privileged?: boolean;
+  readonly past?: Past;
+}
+
+/** Fetch these, give the events to `model.recall`, and decide again with them in `past`. */
+export interface Need {
+  readonly need: { readonly seqs: readonly number[]; readonly entry?: string };
+}
+
+type Stop = Refusal | Need | undefined;
+
+/** The fields of an event that differ from one plan to another. */
+type Particulars = Pick<Fact, 'kind' | 'type' | 'label' | 'writes' | 'inverse'> & Partial<Fact>;
+
+/** One command being turned into events. Each event is decided on the state that the last one left. */
+export class Decision {
+  private readonly events: Fact[] = [];
+  private readonly journal: Journal = [];
+
+  constructor(
+    private readonly kind: Kind,
+    private readonly model: Model,
+    private readonly command: Command,
+    private readonly occasion: Occasion,
+    private readonly scope: string,
+  ) {}
+
+  /** The events that the plans come to. The model is left as it was. */
+  carryOut(plans: readonly Plan[]): Fact[] | Refusal | Need {
+    try {
+      const upgrades = this.upgrade();
+      for (const plan of plans) {
+        const stop = 'move' in plan ? this.move(plan) : 'revert' in plan ? this.revert(plan) : this.write(plan);
+        if (stop) return stop;
+      }
+      return this.events.length > upgrades ? this.events : [];
+    } finally {
+      rewind(this.journal);
+    }
+  }
+
+  /** Adds the collections that the kind has gained since the stream was made. */
+  private upgrade(): number {
+    const { seq, state } = this.model;
+    const gained = seq ? this.kind.collections.filter((name) => !state[name]) : [];
+    if (!gained.length) return 0;
+    this.emit({
+      kind: 'do',
+      type: 'stream.upgrade',
+      label: `Added ${gained.join(', ')}`,
+      writes: gained.map((name) => ({ op: 'add', path: `/${name}`, value: {} })),
+      inverse: gained.map((name) => ({ op: 'remove', path: `/${name}` })),
+    });
+    return 1;
+  }
+
+  private write(plan: Write): Stop {
+    const { kind, command } = this;
+    const { label, changes, tag, type = command.type } = plan;
+    if (typeof label !== 'string' || !Array.isArray(changes)) {
+      throw new TypeError('it must return { label, changes } or a refusal');
+    }
+    const model = this.current();
+    const ofMembers = command.type === 'stream.create' || command.type === 'member.set';
+    const derived = derive(model, changes, (name) =>
+      name === 'members' ? ofMembers : kind.collections.includes(name),
+    );
+    if (isRefusal(derived)) return derived;
+    const { edits, writes, inverse, exact } = derived;
+    if (!writes.length && !plan.always) return;
+    const [breach] = breaches(kind, model, edits, false);
+    if (breach) return refuse('conflict', breach.reason);
+
+    const undoable = plan.undoable ?? kind.actions.get(command.type)?.undoable ?? true;
+    const cleared = type === 'history.clearTag';
+    this.emit(
+      {
+        kind: 'do',
+        type,
+        label,
+        writes,
+        inverse,
+        entry: undoable ? this.newEntry() : undefined,
+        scope: undoable || cleared ? (plan.scope ?? this.scope) : undefined,
+        tag: undoable || cleared ? tag : undefined,
+        redoable: undoable && plan.redoable === false ? false : undefined,
+        exact: exact ? undefined : false,
+        collections: model.seq ? undefined : kind.collections,
+      },
+      plan,
+    );
+  }
+
+  /** Undo and redo are this one function. */
+  private move(plan: Move): Stop {
+    const { move: direction, steps = 1, entry, scope = this.scope } = plan;
+    const nothing = (detail: string) => refuse(`nothing_to_${direction}`, detail);
+    const { size } = this.current().history(scope)[direction];
+    if (size === 0) return nothing(`Nothing to ${direction}`);
+    if (size < steps) return nothing(`Can't ${direction} ${steps} steps: the history holds only ${size}`);
+
+    for (let step = 0; step < steps; step++) {
+      const stack = this.current().history(scope)[direction];
+      const seqs = toRecall(stack, steps - step);
+      if (seqs.length) return { need: { seqs } };
+
+      const top = stack.recent.at(-1)!;
+      let target = entry === undefined ? top : stack.recent.find((event) => event.entry === entry);
+      if (!target && stack.older) {
+        const latest = this.occasion.past?.entries.get(entry!);
+        if (latest === undefined) return { need: { seqs: [], entry } };
+        if (latest && holds(stack, latest.seq)) target = latest;
+      }
+      if (!target) return nothing(`Nothing to ${direction}: the entry ${entry} is not on that stack`);
+
+      const restoration = this.restore(target);
+      // An entry below the top is not used up by failing: the press may have come from a stale toast.
+      if (this.refuses(restoration) || (restoration.outcome === 'failed' && target !== top)) {
+        return cannot(direction, target, restoration);
+      }
+      const { type, label, tag, redoable, madeAt = target.at } = target;
+      const { writes, inverse, outcome, skipped } = restoration;
+      this.emit(
+        {
+          kind: direction,
+          type,
+          label,
+          writes,
+          inverse,
+          entry: target.entry,
+          scope,
+          tag,
+          redoable,
+          target: target.seq,
+          outcome,
+          skipped,
+          madeAt,
+        },
+        plan,
+      );
+    }
+  }
+
+  private revert(plan: Revert): Stop {
+    const { revert: seq, force, scope = this.scope } = plan;
+    if (seq < 1 || seq > this.model.seq) return refuse('not_found', `There is no event ${seq}`);
+    const target = this.occasion.past?.events.get(seq);
+    if (!target) return { need: { seqs: [seq] } };
+    if (target.erased) return refuse('conflict', `Event ${seq} was erased, and its inverse with it`);
+    if (target.entry === undefined) return refuse('conflict', `Event ${seq}, ${target.type}, can't be undone`);
+    if (!target.inverse.length) return refuse('conflict', `Event ${seq} changed nothing that can be restored`);
+
+    const restoration = this.restore(target, force);
+    if (this.refuses(restoration) || restoration.outcome === 'failed') return cannot('revert', target, restoration);
+    if (!restoration.writes.length) return restoration.skipped.length ? cannot('revert', target, restoration) : undefined;
+    const label = `Reverted${target.kind === 'undo' ? ' the undo of' : ''}: ${target.label}`;
+    const entry = this.newEntry();
+    this.emit({ kind: 'do', type: 'history.revert', label, ...restoration, entry, scope, target: seq }, plan);
+  }
+
+  private restore(target: Fact, force?: boolean): Restoration {
+    const model = this.current();
+    return restore(model, target, {
+      force,
+      offenders: (edits) => breaches(this.kind, model, edits, true).map(({ edit }) => edit),
+    });
+  }
+
+  private refuses({ skipped }: Restoration): boolean {
+    return skipped.length > 0 && this.kind.history.conflict === 'refuse';
+  }
+
+  private newEntry(): string {
+    const { id } = this.command;
+    if (this.events.some(({ entry }) => entry === id)) throw new TypeError('it made two undoable events');
+    return id;
+  }
+
+  /** The model with this command's events so far. The last is applied only if something follows it. */
+  private current(): Model {
+    const last = this.events.at(-1);
+    if (last && last.seq > this.model.seq) this.model.apply(last, this.journal);
+    return this.model;
+  }
+
+  private emit(event: Particulars, { data, blobs }: Pick<Plan, 'data' | 'blobs'> = {}): void {
+    const { stream, actor, device, now } = this.occasion;
+    const { depth, conflict } = this.kind.history;
+    const inHistory = event.scope !== undefined;
+    const fact: Fact = {
+      stream,
+      seq: this.current().seq + 1,
+      command: this.command.id,
+      kind: event.kind,
+      type: event.type,
+      label: event.label,
+      actor,
+      device,
+      at: now,
+      writes: event.writes,
+      inverse: event.inverse,
+      entry: event.entry,
+      scope: event.scope,
+      depth: inHistory && depth !== Infinity ? depth : undefined,
+      strict: inHistory && conflict === 'refuse' ? true : undefined,
+      tag: event.tag,
+      redoable: event.redoable,
+      exact: event.exact,
+      target: event.target,
+      outcome: event.outcome,
+      skipped: event.skipped,
+      madeAt: event.madeAt,
+      blobs: blobs?.length ? [...new Set(blobs)] : undefined,
+      collections: event.collections,
+      baseline: event.baseline,
+    };
+    this.events.push(data ? { ...fact, ...extraFields(data) } : fact);
+  }
+}
+
+function extraFields(data: object): JsonObject {
+  const taken = Object.keys(data).find((field) => field in EVENT_FIELDS);
+  if (taken) throw new TypeError(`its data can't have a field named ${taken}`);
+  return asStored(data) as JsonObject;
+}
+
+function cannot(verb: string, target: Fact, { skipped }: Restoration): Refusal {
+  return refuse('conflict', `Can't ${verb} ${target.type} (event ${target.seq}): ${describeSkips(skipped)}`);
+}

@@ -1,0 +1,93 @@
+import type { JsonObject } from './json.js';
+import type { Patch } from './patch.js';
+
+export type Direction = 'undo' | 'redo';
+export type Outcome = 'applied' | 'partial' | 'failed';
+export type Role = 'owner' | 'editor' | 'viewer';
+
+/** A stream's data: records by collection and id. */
+export type RawState = Record<string, Record<string, JsonObject>>;
+
+/** A record that an undo, redo or revert left as it was, and why. */
+export interface Skip {
+  readonly path: string;
+  readonly reason: 'changed' | 'gone' | 'invalid';
+}
+
+/** An event as the engine decides it, before the log chains it. An action's `data` adds more fields. */
+export interface Fact {
+  readonly stream: string;
+  readonly seq: number;
+  /** The id of the command that made it. */
+  readonly command: string;
+  readonly kind: 'do' | Direction;
+  readonly type: string;
+  readonly label: string;
+  readonly actor: string;
+  readonly device: string | null;
+  readonly at: string;
+  readonly writes: Patch;
+  readonly inverse: Patch;
+  /** The history entry that it made, undid or redid. Absent if it can't be undone. */
+  readonly entry?: string;
+  /** The history that it belongs to. */
+  readonly scope?: string;
+  /** How many entries that history keeps. Absent if it is unlimited. */
+  readonly depth?: number;
+  /** Set if that history refuses an undo that would skip a record. */
+  readonly strict?: true;
+  readonly tag?: string;
+  readonly redoable?: false;
+  /** Set if the inverse is not the exact reverse of the writes. */
+  readonly exact?: false;
+  /** The `seq` of the event whose inverse it applies. */
+  readonly target?: number;
+  readonly outcome?: Outcome;
+  readonly skipped?: readonly Skip[];
+  /** On an undo or redo: when the original action was taken. */
+  readonly madeAt?: string;
+  /** The hashes of the blobs that it holds. */
+  readonly blobs?: readonly string[];
+  /** On `stream.create`: the collections that the state starts with. */
+  readonly collections?: readonly string[];
+  /** On an erasure: the state that replaces all before it. */
+  readonly baseline?: RawState;
+  /** Set if its body was erased. It then has no label, writes or inverse. */
+  readonly erased?: true;
+}
+
+/** A committed event. */
+export interface Event extends Fact {
+  readonly hash: string;
+}
+
+/** The field names that an action's `data` may not take. */
+export const EVENT_FIELDS: Record<keyof Event, true> = {
+  stream: true,
+  seq: true,
+  hash: true,
+  command: true,
+  kind: true,
+  type: true,
+  label: true,
+  actor: true,
+  device: true,
+  at: true,
+  writes: true,
+  inverse: true,
+  entry: true,
+  scope: true,
+  depth: true,
+  strict: true,
+  tag: true,
+  redoable: true,
+  exact: true,
+  target: true,
+  outcome: true,
+  skipped: true,
+  madeAt: true,
+  blobs: true,
+  collections: true,
+  baseline: true,
+  erased: true,
+};

@@ -1,0 +1,180 @@
+/**
+ * A history is two stacks, and a pure function of the events in its scope.
+ *
+ * An entry on a stack is simply the event that put it there: the action, or its latest undo or
+ * redo. That event's inverse is what the next step applies. Each push is the newest event so far,
+ * so a stack is always ordered by `seq`.
+ *
+ * Stacks are immutable. An unlimited one holds only its top in full, and the rest as ranges of
+ * `seq`, whose events are recalled from the log when they are needed.
+ */
+import type { Direction, Fact } from './event.js';
+
+/** How many entries of an unlimited stack are held in full. */
+const WINDOW = 16;
+
+/** Consecutive entries that are in the log only. */
+interface Range {
+  readonly from: number;
+  readonly to: number;
+  readonly tag: string | undefined;
+  readonly below: Range | undefined;
+}
+
+export interface Stack {
+  readonly size: number;
+  /** The top entries, oldest first. */
+  readonly recent: readonly Fact[];
+  readonly older?: Range;
+}
+
+export type History = Readonly<Record<Direction, Stack>>;
+
+/** What a caller is told of their history with every answer. */
+export interface HistorySummary {
+  readonly undo: number;
+  readonly redo: number;
+  readonly nextUndo: { readonly entry: string; readonly label: string } | null;
+  readonly nextRedo: { readonly entry: string; readonly label: string } | null;
+}
+
+type SavedRange = [from: number, to: number, tag?: string];
+
+/** A history as JSON. */
+export type SavedHistory = Record<Direction, { recent: readonly Fact[]; older?: SavedRange[] }>;
+
+const EMPTY: Stack = { size: 0, recent: [] };
+export const NO_HISTORY: History = { undo: EMPTY, redo: EMPTY };
+
+/** The history after one more event of its scope. */
+export function advance(history: History, event: Fact): History {
+  if (event.type === 'history.clearTag') {
+    return { undo: withoutTag(history.undo, event.tag), redo: withoutTag(history.redo, event.tag) };
+  }
+  if (event.entry === undefined) return history;
+  if (event.kind === 'do') return { undo: push(history.undo, event), redo: EMPTY };
+
+  const source = without(history[event.kind], event.target!);
+  const other = history[event.kind === 'undo' ? 'redo' : 'undo'];
+  const moved = event.outcome === 'failed' || event.redoable === false ? other : push(other, event);
+  return event.kind === 'undo' ? { undo: source, redo: moved } : { undo: moved, redo: source };
+}
+
+function push(stack: Stack, event: Fact): Stack {
+  const recent = [...stack.recent, event];
+  if (event.depth !== undefined) {
+    while (recent.length > event.depth) recent.shift();
+    return { size: recent.length, recent };
+  }
+  let { older } = stack;
+  for (const { seq, tag } of recent.splice(0, recent.length - WINDOW)) {
+    older =
+      older?.to === seq - 1 && older.tag === tag
+        ? { ...older, to: seq }
+        : { from: seq, to: seq, tag, below: older };
+  }
+  return { size: stack.size + 1, recent, older };
+}
+
+function without(stack: Stack, seq: number): Stack {
+  const at = stack.recent.findLastIndex((event) => event.seq === seq);
+  if (at >= 0) return { size: stack.size - 1, recent: stack.recent.toSpliced(at, 1), older: stack.older };
+
+  const above: Range[] = [];
+  let range = stack.older;
+  for (; range && range.from > seq; range = range.below) above.push(range);
+  if (!range || range.to < seq) return stack;
+  const halves = [
+    { ...range, from: seq + 1 },
+    { ...range, to: seq - 1 },
+  ].filter(({ from, to }) => from <= to);
+  return { size: stack.size - 1, recent: stack.recent, older: link([...above, ...halves], range.below) };
+}
+
+function withoutTag(stack: Stack, tag: string | undefined): Stack {
+  const recent = stack.recent.filter((event) => event.tag !== tag);
+  return stackOf(
+    recent,
+    [...rangesOf(stack)].filter((range) => range.tag !== tag),
+  );
+}
+
+function* rangesOf(stack: Stack): Generator<Range> {
+  for (let range = stack.older; range; range = range.below) yield range;
+}
+
+function link(newestFirst: Omit<Range, 'below'>[], bottom?: Range): Range | undefined {
+  return newestFirst.reduceRight<Range | undefined>((below, range) => ({ ...range, below }), bottom);
+}
+
+function stackOf(recent: readonly Fact[], ranges: Omit<Range, 'below'>[]): Stack {
+  const size = ranges.reduce((sum, { from, to }) => sum + to - from + 1, recent.length);
+  return { size, recent, older: link(ranges) };
+}
+
+/** The `seq` of a stack's entries, newest first: at most `limit` of those below `before`. */
+export function seqsOf(stack: Stack, limit = Infinity, before = Infinity): number[] {
+  const seqs = stack.recent.map(({ seq }) => seq).filter((seq) => seq < before);
+  seqs.reverse();
+  for (const { from, to } of rangesOf(stack)) {
+    if (seqs.length >= limit) break;
+    for (let seq = Math.min(to, before - 1); seq >= from && seqs.length < limit; seq--) seqs.push(seq);
+  }
+  return seqs.slice(0, limit);
+}
+
+/** Whether the event with this `seq` is an entry of the stack. */
+export function holds(stack: Stack, seq: number): boolean {
+  return seqsOf(stack, 1, seq + 1)[0] === seq;
+}
+
+/** Whether any entry of the stack has this tag. */
+export function hasTag(stack: Stack, tag: string): boolean {
+  return withoutTag(stack, tag).size < stack.size;
+}
+
+/** The events to recall before `steps` entries can be taken and the next one still be named. */
+export function toRecall(stack: Stack, steps: number): number[] {
+  if (!stack.older || stack.recent.length > steps) return [];
+  return seqsOf(stack, steps + WINDOW).slice(stack.recent.length);
+}
+
+/** The same stack, holding in full those of its next older entries that are in `events`. */
+export function recalled(stack: Stack, events: ReadonlyMap<number, Fact>): Stack {
+  const found: Fact[] = [];
+  let { older } = stack;
+  while (older && events.has(older.to)) {
+    found.push(events.get(older.to)!);
+    older = older.from < older.to ? { ...older, to: older.to - 1 } : older.below;
+  }
+  return found.length ? { size: stack.size, recent: [...found.reverse(), ...stack.recent], older } : stack;
+}
+
+export function summarize({ undo, redo }: History): HistorySummary {
+  const next = (top: Fact | undefined) => (top ? { entry: top.entry!, label: top.label } : null);
+  return {
+    undo: undo.size,
+    redo: redo.size,
+    nextUndo: next(undo.recent.at(-1)),
+    nextRedo: next(redo.recent.at(-1)),
+  };
+}
+
+export function saveHistory({ undo, redo }: History): SavedHistory {
+  const save = (stack: Stack) => ({
+    recent: stack.recent,
+    older:
+      stack.older &&
+      [...rangesOf(stack)].map(({ from, to, tag }): SavedRange => (tag ? [from, to, tag] : [from, to])),
+  });
+  return { undo: save(undo), redo: save(redo) };
+}
+
+export function loadHistory({ undo, redo }: SavedHistory): History {
+  const load = ({ recent, older = [] }: SavedHistory[Direction]) =>
+    stackOf(
+      recent,
+      older.map(([from, to, tag]) => ({ from, to, tag })),
+    );
+  return { undo: load(undo), redo: load(redo) };
+}

@@ -1,0 +1,14 @@
+export type * from './action.js';
+export { commonActions, type MoveArgs } from './common-actions.js';
+export { decide, unknownType } from './decide.js';
+export type { Command, Need, Occasion, Past } from './decision.js';
+export type * from './event.js';
+export { describeSkips, restore, type Restoration } from './guard.js';
+export * from './history.js';
+export * from './json.js';
+export * from './kind.js';
+export * from './model.js';
+export * from './patch.js';
+export { placeOf, type IndexDefinition, type IndexRow } from './record-index.js';
+export * from './refusal.js';
+export { indexesOf } from './rules.js';

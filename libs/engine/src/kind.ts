@@ -1,0 +1,140 @@
+import type { Action, Caller, Context, Shape, State } from './action.js';
+import { commonActions } from './common-actions.js';
+import { isObject, type JsonObject } from './json.js';
+import { isId } from './patch.js';
+import type { IndexDefinition } from './record-index.js';
+
+export interface HistoryPolicy {
+  /**
+   * Whose history an action joins: each user's own (`actor`, the default), one for the `stream`, or
+   * the one that a function names. A reader has no args, and is given `{}`.
+   */
+  readonly scope?: 'actor' | 'stream' | ((caller: Caller, args: JsonObject) => string);
+  /** How many entries are kept. Default 25; `Infinity` is unlimited. */
+  readonly depth?: number;
+  /** Whether an undo that meets a later change skips that record (the default) or is refused whole. */
+  readonly conflict?: 'skip' | 'refuse';
+}
+
+/** A record that is about to change. `state` and `index` show the whole change as made. */
+export interface RuleInput<S = Shape, R = JsonObject> extends Pick<Context, 'index'> {
+  readonly id: string;
+  readonly before: Readonly<R> | undefined;
+  readonly after: Readonly<R> | undefined;
+  readonly state: State<S>;
+  /** True in an undo, a redo or a revert. */
+  readonly compensating: boolean;
+}
+
+/** Says why a record may not change so, or returns nothing. */
+export type Rule<S = Shape, R = JsonObject> = (input: RuleInput<S, R>) => string | undefined;
+
+/** Names a collection's record type. */
+export interface Collection<R> {
+  readonly record?: R;
+}
+
+/** Declares a collection whose records have the type `R`. */
+export function collection<R extends object = JsonObject>(): Collection<R> {
+  return {};
+}
+
+/** Has the server run an action, as `system`, when a time that the state holds comes. */
+export interface Timer {
+  /** The next such time, in ISO form, if there is one. */
+  readonly next: (index: Context['index']) => string | undefined;
+  readonly action: string;
+}
+
+type Actions<S> = Record<string, Pick<Action<S, never>, 'run'> & Omit<Action<S>, 'run'>>;
+
+export interface KindDefinition<S, A> {
+  /** The part of a stream's name before the colon. */
+  readonly name: string;
+  /** Every kind also has `members`. */
+  readonly collections: { readonly [C in keyof S]: Collection<S[C]> };
+  readonly indexes?: NoInfer<Record<string, { [C in keyof S]: IndexDefinition<S[C], C> }[keyof S]>>;
+  readonly history?: HistoryPolicy;
+  /** Obeyed by actions, and by undo, redo and revert. */
+  readonly rules?: NoInfer<{ readonly [C in keyof S]?: Rule<S, S[C]> }>;
+  readonly timer?: Timer;
+  /** The table of actions, or a function that builds it with `action`, which infers each one's types. */
+  readonly actions: A | ((action: <Args = Record<string, never>>(action: Action<S, Args>) => Action<S, Args>) => A);
+}
+
+/** A kind, ready for the engine. `S` and `A` carry its types to clients. */
+export interface Kind<S = unknown, A = unknown> {
+  readonly name: string;
+  readonly collections: readonly string[];
+  readonly indexes: Readonly<Record<string, IndexDefinition>>;
+  readonly history: Required<HistoryPolicy>;
+  readonly rules: Readonly<Record<string, Rule>>;
+  readonly timer?: Timer;
+  readonly actions: ReadonlyMap<string, Action>;
+  readonly types?: { readonly shape: S; readonly actions: A };
+}
+
+/** The state of a kind's streams. */
+export type StateOf<K extends Kind> = State<NonNullable<K['types']>['shape']>;
+
+type ActionsOf<K extends Kind> = NonNullable<K['types']>['actions'];
+
+/** The types of a kind's commands. */
+export type TypeOf<K extends Kind> = keyof ActionsOf<K> & string;
+
+/** The args of one of a kind's commands. */
+export type ArgsOf<K extends Kind, T extends TypeOf<K>> = ActionsOf<K>[T] extends {
+  run(state: never, args: infer Args, context: never): unknown;
+}
+  ? Args
+  : never;
+
+/** Checks a kind's definition and fills in its defaults. Throws, naming the kind and the cause. */
+export function defineKind<S, A extends Actions<S>>(
+  definition: KindDefinition<S, A>,
+): Kind<S, Omit<typeof commonActions, keyof A> & A> {
+  const { name, collections, indexes = {}, rules = {}, timer } = definition;
+  const check = (holds: boolean, cause: string) => {
+    if (!holds) throw new TypeError(`The kind “${name}” is wrongly defined: ${cause}`);
+  };
+  const isName = (text: unknown) => isId(text) && /^[A-Za-z][\w.-]*$/.test(text);
+  const table = typeof definition.actions === 'function' ? definition.actions((a) => a) : definition.actions;
+  const { scope = 'actor', depth = 25, conflict = 'skip' } = definition.history ?? {};
+
+  check(isName(name), 'its name must be a letter, then letters, digits, “.”, “_” or “-”');
+  check(isObject(collections), 'collections must be an object, such as { cards: collection() }');
+  check(isObject(table), 'actions must be an object, by type');
+  const names = Object.keys(collections);
+  for (const each of names) check(isName(each) && each !== 'members', `“${each}” can't name a collection`);
+  for (const [type, action] of Object.entries(table)) {
+    check(isName(type) && !/^(stream|member)\./.test(type), `“${type}” can't name an action`);
+    check(typeof action?.run === 'function', `the action ${type} has no run function`);
+  }
+  for (const [each, { of }] of Object.entries(indexes as Kind['indexes'])) {
+    check(names.includes(of), `the index ${each} is of an unknown collection, ${of}`);
+  }
+  for (const each of Object.keys(rules)) check(names.includes(each), `a rule names no collection: ${each}`);
+  check(!timer || timer.action in table, `its timer runs an unknown action, ${timer?.action}`);
+  check(typeof scope === 'function' || ['actor', 'stream'].includes(scope), 'history.scope is unknown');
+  check(depth === Infinity || (Number.isInteger(depth) && depth > 0), 'history.depth must be 1 or more');
+  check(['skip', 'refuse'].includes(conflict), 'history.conflict must be “skip” or “refuse”');
+
+  return {
+    name,
+    collections: ['members', ...names],
+    indexes: indexes as Kind['indexes'],
+    history: { scope, depth, conflict },
+    rules: Object.assign(Object.create(null) as Kind['rules'], rules),
+    timer,
+    actions: new Map(Object.entries({ ...commonActions, ...table }) as [string, Action][]),
+  };
+}
+
+/** The history that a caller acts in. An agent's is never its user's. */
+export function scopeOf(kind: Kind | undefined, caller: Caller, args: JsonObject = {}): string {
+  const scope = kind?.history.scope ?? 'actor';
+  if (typeof scope === 'function') return scope(caller, args);
+  if (scope === 'stream') return scope;
+  const { actor, device } = caller;
+  return device?.startsWith('agent:') ? `agent:${JSON.stringify([actor, device])}` : `user:${actor}`;
+}

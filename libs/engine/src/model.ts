@@ -1,0 +1,187 @@
+import type { Fact, RawState, Role } from './event.js';
+import {
+  NO_HISTORY,
+  advance,
+  loadHistory,
+  recalled,
+  saveHistory,
+  toRecall,
+  type History,
+  type SavedHistory,
+} from './history.js';
+import { deepFreeze, type JsonObject } from './json.js';
+import { byRecord, patched, type Edit } from './patch.js';
+import { RecordIndex, type IndexDefinition, type IndexRow } from './record-index.js';
+
+/** A model as JSON: what a snapshot holds. */
+export interface SavedModel {
+  readonly seq: number;
+  readonly state: RawState;
+  readonly histories: readonly (readonly [scope: string, history: SavedHistory])[];
+}
+
+/** The steps that take a model back to where it was when the journal was empty. */
+export type Journal = (() => void)[];
+
+/** Takes back all that was applied with this journal, and empties it. */
+export function rewind(journal: Journal): void {
+  while (journal.length) journal.pop()!();
+}
+
+type Records = RawState[string];
+
+const bare = <T extends object>(from?: T): T => Object.assign(Object.create(null) as T, from);
+const NO_RECORDS = Object.freeze(bare<Records>());
+
+function readOnly(): never {
+  throw new TypeError('the state is read-only; return changes instead');
+}
+const READ_ONLY = { set: readOnly, deleteProperty: readOnly, defineProperty: readOnly };
+const READ_ONLY_RECORDS: ProxyHandler<Records> = {
+  ...READ_ONLY,
+  get: (records, id) => deepFreeze(records[id as string]),
+};
+
+/**
+ * A stream's state and histories: the fold of its events. It runs no action code, so it can replay
+ * a log of any kind.
+ *
+ * Collections change in place, which keeps an event's cost to the records that it touches. Records
+ * and histories are replaced, never changed, so a reference to one stays true.
+ */
+export class Model {
+  seq = 0;
+  state = bare<RawState>();
+  private histories = new Map<string, History>();
+  private readonly indexes = new Map<IndexDefinition, RecordIndex>();
+
+  /** The state for actions and rules: it throws on a write, and shows a missing collection as empty. */
+  readonly view = new Proxy(bare<RawState>(), {
+    ...READ_ONLY,
+    get: (_, name) => new Proxy(this.state[name as string] ?? NO_RECORDS, READ_ONLY_RECORDS),
+  });
+
+  constructor(saved?: SavedModel) {
+    if (!saved) return;
+    this.seq = saved.seq;
+    this.reset(saved.state);
+    for (const [scope, history] of saved.histories) this.histories.set(scope, loadHistory(history));
+  }
+
+  /** The model as JSON. It shares the live collections, so serialise it before the next event. */
+  save(): SavedModel {
+    const histories = [...this.histories].map(([scope, history]) => [scope, saveHistory(history)] as const);
+    return { seq: this.seq, state: this.state, histories };
+  }
+
+  /** Folds in the next event. With a journal, `rewind` can take it back. */
+  apply(event: Fact, journal?: Journal): void {
+    const { seq, state, histories } = this;
+    journal?.push(() => (this.seq = seq));
+    this.seq = event.seq;
+
+    const start = event.baseline ?? (event.collections && emptyState(event.collections));
+    if (start) {
+      journal?.push(() => {
+        Object.assign(this, { state, histories });
+        this.indexes.clear();
+      });
+      this.reset(start);
+    }
+    for (const record of byRecord(event.writes)) {
+      const { collection, id } = record;
+      if (id === '') this.addCollection(collection, journal);
+      else this.set(collection, id, patched(this.get(collection, id), record), journal);
+    }
+    if (event.scope !== undefined && !event.erased) this.advanceHistory(event.scope, event, journal);
+  }
+
+  get(collection: string, id: string): JsonObject | undefined {
+    return this.state[collection]?.[id];
+  }
+
+  role(user: string): Role | undefined {
+    return this.get('members', user)?.role as Role | undefined;
+  }
+
+  history(scope: string): History {
+    return this.histories.get(scope) ?? NO_HISTORY;
+  }
+
+  /** The scopes of all its histories. */
+  scopes(): string[] {
+    return [...this.histories.keys()];
+  }
+
+  /** The rows of one group of an index, in order. The index is built when it is first read. */
+  rows(definition: IndexDefinition, group: string | null): readonly IndexRow[] {
+    const records = this.state[definition.of];
+    if (!records) return [];
+    let index = this.indexes.get(definition);
+    if (!index) this.indexes.set(definition, (index = new RecordIndex(definition, records)));
+    return index.rows(group);
+  }
+
+  /** Runs `look` on the state as these edits would leave it. */
+  supposing<T>(edits: readonly Edit[], look: () => T): T {
+    const journal: Journal = [];
+    try {
+      for (const { collection, id, after } of edits) this.set(collection, id, after, journal);
+      return look();
+    } finally {
+      rewind(journal);
+    }
+  }
+
+  /** The events that unlimited histories need from the log in order to name their top entries. */
+  missing(): number[] {
+    return [...this.histories.values()].flatMap(({ undo, redo }) => [
+      ...toRecall(undo, 0),
+      ...toRecall(redo, 0),
+    ]);
+  }
+
+  /** Gives unlimited histories the events that they asked for. It changes what is held, not what is true. */
+  recall(events: ReadonlyMap<number, Fact>): void {
+    for (const scope of new Set([...events.values()].map((event) => event.scope))) {
+      if (scope === undefined) continue;
+      const { undo, redo } = this.history(scope);
+      this.histories.set(scope, { undo: recalled(undo, events), redo: recalled(redo, events) });
+    }
+  }
+
+  private reset(state: RawState): void {
+    this.state = bare();
+    for (const [name, records] of Object.entries(state)) this.state[name] = bare(records);
+    this.histories = new Map();
+    this.indexes.clear();
+  }
+
+  private advanceHistory(scope: string, event: Fact, journal?: Journal): void {
+    const before = this.histories.get(scope);
+    journal?.push(() => (before ? this.histories.set(scope, before) : this.histories.delete(scope)));
+    this.histories.set(scope, advance(before ?? NO_HISTORY, event));
+  }
+
+  private addCollection(name: string, journal?: Journal): Records {
+    journal?.push(() => {
+      delete this.state[name];
+      this.indexes.clear();
+    });
+    return (this.state[name] = bare());
+  }
+
+  private set(collection: string, id: string, record: JsonObject | undefined, journal?: Journal): void {
+    const records = this.state[collection] ?? this.addCollection(collection, journal);
+    const before = records[id];
+    journal?.push(() => this.set(collection, id, before));
+    if (record) records[id] = record;
+    else delete records[id];
+    for (const index of this.indexes.values()) if (index.definition.of === collection) index.touched.add(id);
+  }
+}
+
+/** The state at `seq` 0. */
+export function emptyState(collections: readonly string[]): RawState {
+  return Object.fromEntries(collections.map((name) => [name, {}]));
+}

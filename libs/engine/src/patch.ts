@@ -1,0 +1,121 @@
+import { equal, own, type Json, type JsonObject } from './json.js';
+
+/** One RFC 6902 operation, on a record that comes or goes, or on one field of a record that stays. */
+export type Op =
+  | { readonly op: 'add' | 'replace'; readonly path: string; readonly value: Json }
+  | { readonly op: 'remove'; readonly path: string; readonly value?: undefined };
+
+export type Patch = readonly Op[];
+
+/** One record before and after a change; `undefined` is absent. */
+export interface Edit {
+  readonly collection: string;
+  readonly id: string;
+  readonly before: JsonObject | undefined;
+  readonly after: JsonObject | undefined;
+}
+
+/** The operations of a patch that concern one record. `field` is absent on the record itself. */
+export interface RecordOps {
+  readonly collection: string;
+  readonly id: string;
+  readonly ops: { readonly field: string | undefined; readonly op: Op }[];
+}
+
+export const ID_RULE =
+  '1 to 128 characters without control characters, other than __proto__, constructor and prototype';
+
+/** Whether a value can name a record, a user or a command. */
+export function isId(value: unknown): value is string {
+  return (
+    typeof value === 'string' &&
+    /^[^\p{Cc}\p{Cs}]{1,128}$/u.test(value) &&
+    value !== '__proto__' &&
+    value !== 'constructor' &&
+    value !== 'prototype'
+  );
+}
+
+const escape = (key: string) => (/[~/]/.test(key) ? key.replaceAll('~', '~0').replaceAll('/', '~1') : key);
+
+/** The JSON Pointer of a record. */
+export function pathOf(collection: string, id: string): string {
+  return `/${collection}/${escape(id)}`;
+}
+
+/** Whether a value is a JSON Pointer below the root. */
+export function isPath(value: unknown): value is string {
+  return typeof value === 'string' && value.startsWith('/') && !/~(?![01])/.test(value);
+}
+
+/** The keys of a JSON Pointer: collection, id, field. */
+export function keysOf(path: string): string[] {
+  const keys = path.slice(1).split('/');
+  return path.includes('~') ? keys.map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~')) : keys;
+}
+
+/** The value at a JSON Pointer, or `undefined` if there is none. */
+export function valueAt(root: JsonObject, path: string): Json | undefined {
+  let value: Json | undefined = root;
+  for (const key of keysOf(path)) {
+    if (typeof value !== 'object' || value === null) return undefined;
+    value = own(value as JsonObject, key);
+  }
+  return value;
+}
+
+/** Splits a patch by record, in order of first mention. A whole collection has the id `''`. */
+export function byRecord(patch: Patch): RecordOps[] {
+  const records: RecordOps[] = [];
+  const seen = patch.length > 1 ? new Map<string, RecordOps>() : undefined;
+  for (const op of patch) {
+    const [collection = '', id = '', field] = keysOf(op.path);
+    const known = seen?.get(`${collection}/${id}`);
+    if (known) {
+      known.ops.push({ field, op });
+    } else {
+      const record = { collection, id, ops: [{ field, op }] };
+      seen?.set(`${collection}/${id}`, record);
+      records.push(record);
+    }
+  }
+  return records;
+}
+
+/** A record with its operations applied. The original is left as it was. */
+export function patched(record: JsonObject | undefined, { ops }: RecordOps): JsonObject | undefined {
+  let copy: Record<string, Json | undefined> | undefined;
+  for (const { field, op } of ops) {
+    if (field === undefined) {
+      [record, copy] = [op.value as JsonObject | undefined, undefined];
+    } else {
+      record = copy ??= { ...record };
+      if (op.op === 'remove') delete copy[field];
+      else copy[field] = op.value;
+    }
+  }
+  return record;
+}
+
+/** The net change of one record. Swap `before` and `after` to get its inverse. */
+export function diff({ collection, id, before, after }: Edit): Op[] {
+  if (before === after) return [];
+  const path = pathOf(collection, id);
+  if (after === undefined) return [{ op: 'remove', path }];
+  if (before === undefined) return [{ op: 'add', path, value: after }];
+  const ops: Op[] = [];
+  for (const field in after) {
+    const [old, value] = [own(before, field), after[field] as Json];
+    if (equal(old, value)) continue;
+    ops.push({ op: old === undefined ? 'add' : 'replace', path: `${path}/${escape(field)}`, value });
+  }
+  for (const field in before) {
+    if (!Object.hasOwn(after, field)) ops.push({ op: 'remove', path: `${path}/${escape(field)}` });
+  }
+  return ops.length > 1 ? ops.sort((a, b) => (a.path < b.path ? -1 : 1)) : ops;
+}
+
+/** The same edit, taken backwards. */
+export function reversed({ collection, id, before, after }: Edit): Edit {
+  return { collection, id, before: after, after: before };
+}

@@ -1,0 +1,37 @@
+/** Why a command or request was not carried out. */
+export type RefusalCode =
+  | 'invalid'
+  | 'unauthorized'
+  | 'forbidden'
+  | 'not_found'
+  | 'conflict'
+  | 'busy'
+  | 'host_offline'
+  | 'nothing_to_undo'
+  | 'nothing_to_redo'
+  | 'too_large'
+  | 'id_reused'
+  | 'rate_limited'
+  | 'internal'
+  | 'unavailable';
+
+/** An expected "no", returned as a value. It changes nothing. */
+export interface Refusal {
+  readonly refused: true;
+  readonly code: RefusalCode;
+  readonly detail: string;
+}
+
+/** Makes a refusal. `detail` is shown to people, so it should name the cause. */
+export function refuse(code: RefusalCode, detail: string): Refusal {
+  return { refused: true, code, detail };
+}
+
+export function isRefusal(value: unknown): value is Refusal {
+  return (value as Partial<Refusal> | null | undefined)?.refused === true;
+}
+
+/** The answer for a stream that doesn't exist, and for one that the caller may not know of. */
+export function noSuchStream(stream: string): Refusal {
+  return refuse('not_found', `There is no stream ${stream}, or you are not a member of it`);
+}

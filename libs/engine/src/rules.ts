@@ -1,0 +1,35 @@
+import type { Context } from './action.js';
+import { deepFreeze } from './json.js';
+import type { Kind, RuleInput } from './kind.js';
+import type { Model } from './model.js';
+import type { Edit } from './patch.js';
+
+/** Reads a kind's indexes, by name, on one model. */
+export function indexesOf(kind: Kind, model: Model): Context['index'] {
+  return (name, group) => {
+    const definition = kind.indexes[name];
+    if (!definition) throw new TypeError(`the kind has no index named ${name}`);
+    return model.rows(definition, group);
+  };
+}
+
+/** The edits that would break one of the kind's rules, were they all made, each with the reason. */
+export function breaches(
+  kind: Kind,
+  model: Model,
+  edits: readonly Edit[],
+  compensating: boolean,
+): { edit: Edit; reason: string }[] {
+  const ruled = edits.filter(({ collection }) => kind.rules[collection]);
+  if (!ruled.length) return [];
+  const [state, index] = [model.view as RuleInput['state'], indexesOf(kind, model)];
+  return model.supposing(edits, () => {
+    const found = [];
+    for (const edit of ruled) {
+      const [before, after] = [deepFreeze(edit.before), deepFreeze(edit.after)];
+      const reason = kind.rules[edit.collection]!({ id: edit.id, before, after, state, index, compensating });
+      if (reason) found.push({ edit, reason });
+    }
+    return found;
+  });
+}
