@@ -45,7 +45,10 @@ export function derive(
     let draft = drafts.get(`${collection}/${id}`);
     if (!draft) {
       const before = model.get(collection, id);
-      drafts.set(`${collection}/${id}`, (draft = { collection, id, before, after: before, restored: before }));
+      drafts.set(
+        `${collection}/${id}`,
+        (draft = { collection, id, before, after: before, restored: before }),
+      );
     }
     if ('update' in change) {
       if (!draft.after) return refuse('not_found', `There is no “${id}” in ${collection}`);

@@ -12,7 +12,12 @@ import { indexesOf } from './rules.js';
  * Decides a command: its events (none if it would change nothing), a refusal, or the old events
  * that it must see first. The model is left as it was; `model.apply` each event to move it on.
  */
-export function decide(kind: Kind, model: Model, command: Command, occasion: Occasion): Fact[] | Refusal | Need {
+export function decide(
+  kind: Kind,
+  model: Model,
+  command: Command,
+  occasion: Occasion,
+): Fact[] | Refusal | Need {
   const action = kind.actions.get(command.type);
   if (!action) return unknownType(kind, command.type);
   const refusal = admit(model, command.type, action, occasion) ?? unexpected(model, command);
@@ -48,12 +53,14 @@ export function unknownType(kind: Kind, type: string): Refusal {
 
 function admit(model: Model, type: string, { by }: Action, occasion: Occasion): Refusal | undefined {
   const { stream, actor, privileged } = occasion;
-  if (type === 'stream.create') return model.seq ? refuse('conflict', `The name ${stream} is taken`) : undefined;
+  if (type === 'stream.create')
+    return model.seq ? refuse('conflict', `The name ${stream} is taken`) : undefined;
   if (privileged && model.seq) return undefined;
   const role = model.role(actor);
   if (!role) return noSuchStream(stream);
   if (role === 'viewer') return refuse('forbidden', `You can view ${stream}, but not change it`);
-  if (by === 'owner' && role !== 'owner') return refuse('forbidden', `Only an owner of ${stream} may run ${type}`);
+  if (by === 'owner' && role !== 'owner')
+    return refuse('forbidden', `Only an owner of ${stream} may run ${type}`);
   return by === 'system' ? refuse('forbidden', `Only the server itself runs ${type}`) : undefined;
 }
 

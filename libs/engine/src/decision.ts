@@ -62,7 +62,8 @@ export class Decision {
     try {
       const upgrades = this.upgrade();
       for (const plan of plans) {
-        const stop = 'move' in plan ? this.move(plan) : 'revert' in plan ? this.revert(plan) : this.write(plan);
+        const stop =
+          'move' in plan ? this.move(plan) : 'revert' in plan ? this.revert(plan) : this.write(plan);
         if (stop) return stop;
       }
       return this.events.length > upgrades ? this.events : [];
@@ -179,12 +180,16 @@ export class Decision {
     const target = this.occasion.past?.events.get(seq);
     if (!target) return { need: { seqs: [seq] } };
     if (target.erased) return refuse('conflict', `Event ${seq} was erased, and its inverse with it`);
-    if (target.entry === undefined) return refuse('conflict', `Event ${seq}, ${target.type}, can't be undone`);
-    if (!target.inverse.length) return refuse('conflict', `Event ${seq} changed nothing that can be restored`);
+    if (target.entry === undefined)
+      return refuse('conflict', `Event ${seq}, ${target.type}, can't be undone`);
+    if (!target.inverse.length)
+      return refuse('conflict', `Event ${seq} changed nothing that can be restored`);
 
     const restoration = this.restore(target, force);
-    if (this.refuses(restoration) || restoration.outcome === 'failed') return cannot('revert', target, restoration);
-    if (!restoration.writes.length) return restoration.skipped.length ? cannot('revert', target, restoration) : undefined;
+    if (this.refuses(restoration) || restoration.outcome === 'failed')
+      return cannot('revert', target, restoration);
+    if (!restoration.writes.length)
+      return restoration.skipped.length ? cannot('revert', target, restoration) : undefined;
     const label = `Reverted${target.kind === 'undo' ? ' the undo of' : ''}: ${target.label}`;
     const entry = this.newEntry();
     this.emit({ kind: 'do', type: 'history.revert', label, ...restoration, entry, scope, target: seq }, plan);

@@ -52,7 +52,8 @@ export function restore(
   for (;;) {
     const broken = new Set(offenders?.(edits));
     if (!broken.size) break;
-    for (const { collection, id } of broken) skipped.push({ path: pathOf(collection, id), reason: 'invalid' });
+    for (const { collection, id } of broken)
+      skipped.push({ path: pathOf(collection, id), reason: 'invalid' });
     edits = edits.filter((edit) => !broken.has(edit));
   }
 
@@ -62,7 +63,12 @@ export function restore(
     for (const op of diff(edit)) writes.push(op);
     for (const op of diff(reversed(edit))) inverse.push(op);
   }
-  return { writes, inverse, outcome: !skipped.length ? 'applied' : edits.length ? 'partial' : 'failed', skipped };
+  return {
+    writes,
+    inverse,
+    outcome: !skipped.length ? 'applied' : edits.length ? 'partial' : 'failed',
+    skipped,
+  };
 }
 
 const BECAUSE = {

@@ -59,7 +59,8 @@ export interface KindDefinition<S, A> {
   readonly rules?: NoInfer<{ readonly [C in keyof S]?: Rule<S, S[C]> }>;
   readonly timer?: Timer;
   /** The table of actions, or a function that builds it with `action`, which infers each one's types. */
-  readonly actions: A | ((action: <Args = Record<string, never>>(action: Action<S, Args>) => Action<S, Args>) => A);
+  readonly actions:
+    A | ((action: <Args = Record<string, never>>(action: Action<S, Args>) => Action<S, Args>) => A);
 }
 
 /** A kind, ready for the engine. `S` and `A` carry its types to clients. */

@@ -1,0 +1,7 @@
+import type { Kind } from '#engine';
+import { withArgs } from './checks.js';
+import { spaceArgs } from './space/args.js';
+import { space } from './space/index.js';
+
+/** The kinds that every server has, with their args' schemas. */
+export const builtInKinds: readonly Kind[] = [withArgs(space, spaceArgs)];

@@ -1,0 +1,104 @@
+/**
+ * Protocol v1. Each WebSocket message is one `{event, data}` frame:
+ *
+ *     hello      ─▶  welcome, or error and close
+ *     subscribe  ─▶  events from the cursor on, or snapshot; then events as they commit
+ *     command    ─▶  result or error
+ *     ping       ─▶  pong
+ *
+ * Frames take effect in the order sent. A subscriber's own events may come only in `result`, so a
+ * client applies the events of both frames and ignores a `seq` that it already has. REST carries
+ * the same commands, results and snapshots.
+ */
+import type { Command, Event, Fact, HistorySummary, RawState, Role, SavedHistory } from '#engine';
+import type { Problem } from './problem.js';
+
+/** A position in a stream's log. */
+export interface Cursor {
+  readonly seq: number;
+  readonly hash: string;
+}
+
+export interface CommandRequest extends Command {
+  /** Appends nothing, and returns what would be appended in `preview`. */
+  readonly dryRun?: boolean;
+}
+
+export interface CommandResult {
+  readonly id: string;
+  readonly stream: string;
+  /** That of its last event, or the head if it made none. */
+  readonly seq: number;
+  readonly events: readonly Event[];
+  readonly history: HistorySummary;
+  readonly preview?: readonly Fact[];
+}
+
+export interface Identity {
+  readonly user: string;
+  /** The user's own space. */
+  readonly home: string;
+}
+
+export interface Membership {
+  readonly stream: string;
+  readonly role: Role;
+}
+
+export interface Subscribe {
+  readonly stream: string;
+  readonly after?: Cursor;
+  /** Command ids; the answer's `committed` names those that made events. */
+  readonly pending?: readonly string[];
+  /** Asks for the entries of the caller's bounded history with a snapshot. */
+  readonly stacks?: boolean;
+}
+
+export interface Snapshot<S = RawState> extends Cursor {
+  readonly stream: string;
+  readonly state: S;
+  readonly history: HistorySummary;
+  readonly stacks?: SavedHistory;
+  readonly committed?: readonly string[];
+}
+
+export interface Events {
+  readonly stream: string;
+  readonly events: readonly Event[];
+  readonly history: HistorySummary;
+  /** Present on the answer to a `subscribe` that had `pending`. */
+  readonly committed?: readonly string[];
+}
+
+/** One entry of a history, as listed. `at` is when the original action was taken. */
+export interface HistoryEntry {
+  readonly entry: string;
+  readonly type: string;
+  readonly label: string;
+  readonly at: string;
+  /** The event whose inverse the next step applies; also the cursor for the next page. */
+  readonly seq: number;
+}
+
+/** A command's refusal has `id` and `stream`. One with `stream` alone ends that subscription. */
+export interface ErrorData extends Problem {
+  readonly id?: string;
+  readonly stream?: string;
+}
+
+type Frame<E extends string, D> = { readonly event: E; readonly data: D };
+
+export type ClientFrame =
+  | Frame<'hello', { readonly token: string; readonly device?: string }>
+  | Frame<'subscribe', Subscribe>
+  | Frame<'unsubscribe', { readonly stream: string }>
+  | Frame<'command', CommandRequest & { readonly stream: string }>
+  | Frame<'ping', Record<string, never>>;
+
+export type ServerFrame =
+  | Frame<'welcome', Identity & { readonly expiresAt?: string }>
+  | Frame<'snapshot', Snapshot>
+  | Frame<'events', Events>
+  | Frame<'result', CommandResult>
+  | Frame<'error', ErrorData>
+  | Frame<'pong', Record<string, never>>;

@@ -1,0 +1,8 @@
+/** What one command may hold. Past any of these it is `too_large`. */
+export const COMMAND_LIMITS = { bytes: 1024 * 1024, items: 10_000, depth: 64 } as const;
+
+/** How many events one page holds unless asked otherwise, and at most. */
+export const PAGE = { usual: 100, most: 1000 } as const;
+
+/** The `hash` at `seq` 0. */
+export const GENESIS = '0'.repeat(64);

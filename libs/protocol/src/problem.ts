@@ -1,0 +1,53 @@
+import type { Refusal, RefusalCode } from '#engine';
+
+/** The HTTP status of each code. */
+export const STATUS: Record<RefusalCode, number> = {
+  invalid: 400,
+  unauthorized: 401,
+  forbidden: 403,
+  not_found: 404,
+  conflict: 409,
+  busy: 409,
+  host_offline: 409,
+  nothing_to_undo: 409,
+  nothing_to_redo: 409,
+  too_large: 413,
+  id_reused: 422,
+  rate_limited: 429,
+  internal: 500,
+  unavailable: 503,
+};
+
+/** A refusal on the wire: the members of an RFC 9457 problem that programs rely on. */
+export interface Problem {
+  readonly status: number;
+  readonly code: RefusalCode;
+  readonly detail: string;
+}
+
+export function problemOf({ code, detail }: Pick<Refusal, 'code' | 'detail'>): Problem {
+  return { status: STATUS[code], code, detail };
+}
+
+/** Whether the same command should be sent again later. */
+export function isTransient(code: RefusalCode): boolean {
+  return code === 'rate_limited' || code === 'unavailable';
+}
+
+/** A refusal as an exception, for callers that await an answer. */
+export class TurnbackError extends Error implements Problem {
+  override readonly name = 'TurnbackError';
+  readonly status: number;
+
+  constructor(
+    readonly code: RefusalCode,
+    readonly detail: string,
+  ) {
+    super(detail);
+    this.status = STATUS[code];
+  }
+
+  static from({ code, detail }: Pick<Refusal, 'code' | 'detail'>): TurnbackError {
+    return new TurnbackError(code, detail);
+  }
+}
