@@ -1,0 +1,272 @@
+/**
+ * The only code that changes a user's files.
+ *
+ *   1. Check that the disk is as the plan expects, and durably store the bytes that will be replaced.
+ *   2. Write the journal.
+ *   3. Stage each new file beside its place, and sync it. A full disk shows here, with nothing changed yet.
+ *   4. Check again and, without a pause, delete and rename.
+ *   5. Sync the folders and read everything back.
+ *
+ * If a step fails, the same steps run backwards. After a kill they run again from the journal: each path is
+ * at its before or its after, since renames are atomic, and one that is at neither was edited by someone
+ * and is left alone.
+ */
+import { fchmodSync, fchownSync, mkdirSync, openSync, renameSync, rmdirSync } from 'node:fs';
+import { rmSync, symlinkSync, unlinkSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { isDiskFull, readIfPresent, syncAndClose, syncFolder, writeDurably } from './disk.js';
+import type { Folder } from './folder.js';
+import { ancestors, childPath, FilesError, invert, same } from './model.js';
+import type { Content, PathState, Write } from './model.js';
+import { listFolder, onDisk, STAGED_PREFIX } from './names.js';
+import { findObstacles, nearestFolder } from './obstacles.js';
+import { hashOf } from './pack.js';
+import type { Conflict, Plan } from './plan.js';
+import { contentOf, readPath, statAt } from './read.js';
+
+/** How a checkout ended. Unless it is `ok`, no file has changed. */
+export type CheckoutResult =
+  | { ok: true; writes: Write[] }
+  | { ok: false; code: 'conflict' | 'full' | 'failed'; conflicts: Conflict[]; detail: string };
+
+/** A checkout that was finished after a kill. */
+export interface Recovered {
+  intent: unknown;
+  /** The writes that the disk now agrees with. */
+  writes: Write[];
+  /** Paths that were left alone, mostly because they were edited in between. */
+  kept: string[];
+}
+
+interface Journal extends Pick<Plan, 'writes' | 'makeFolders' | 'removeFolders'> {
+  intent: unknown;
+  /** The checkout failed, and these writes take it back. */
+  abandoned?: true;
+}
+
+class Conflicts extends Error {
+  constructor(readonly conflicts: Conflict[]) {
+    super(`These files are in the way or have changed: ${conflicts.map(({ path }) => path).join(', ')}`);
+  }
+}
+
+const SYNCS_AT_ONCE = 64;
+
+/** Checkouts in one folder, and their journal. */
+export class Checkout {
+  #journal: Journal | undefined;
+
+  constructor(
+    private readonly folder: Folder,
+    private readonly journalFile: string,
+  ) {
+    const text = readIfPresent(journalFile)?.toString();
+    this.#journal = text ? (JSON.parse(text) as Journal) : undefined;
+  }
+
+  /** The blobs that the unsettled checkout needs, in either direction. */
+  blobs(): string[] {
+    return (this.#journal?.writes ?? []).flatMap(({ before, after }) =>
+      [before, after].flatMap((side) => side?.hash ?? []),
+    );
+  }
+
+  async run(
+    { writes, makeFolders, removeFolders, conflicts }: Plan,
+    intent: unknown,
+  ): Promise<CheckoutResult> {
+    if (this.#journal) throw new Error('The last checkout must be recovered and settled before another.');
+    try {
+      refuse(conflicts);
+      refuse(findObstacles(this.folder, writes));
+      refuse(writes.flatMap((write) => this.#secure(write) ?? []));
+      await this.folder.store.flush();
+      // Folders that are there already aren't ours to take back.
+      const toMake = makeFolders.filter((path) => this.folder.allows(path) && !this.#isFolder(path));
+      this.#record({ intent, writes, makeFolders: toMake, removeFolders });
+      await this.#apply(writes);
+      return { ok: true, writes };
+    } catch (error) {
+      await this.rollBack();
+      const detail = (error as Error).message;
+      if (error instanceof Conflicts)
+        return { ok: false, code: 'conflict', conflicts: error.conflicts, detail };
+      const full = isDiskFull(error) || (error instanceof FilesError && error.code === 'full');
+      return { ok: false, code: full ? 'full' : 'failed', conflicts: [], detail };
+    }
+  }
+
+  async recover(): Promise<Recovered | undefined> {
+    const journal = this.#journal;
+    if (!journal) return undefined;
+    await this.#resume(journal);
+    if (journal.abandoned) {
+      this.settle();
+      return undefined;
+    }
+    const done = new Set(journal.writes.filter(({ path, after }) => same(this.#stateOf(path), after)));
+    const kept = journal.writes.filter((write) => !done.has(write)).map(({ path }) => path);
+    return { intent: journal.intent, writes: [...done], kept };
+  }
+
+  async rollBack(): Promise<void> {
+    const journal = this.#journal;
+    if (journal && !journal.abandoned) {
+      this.#clearStaged(journal.writes);
+      const made = journal.writes.filter(({ path, before }) => !same(this.#stateOf(path), before));
+      const { makeFolders: removeFolders, removeFolders: makeFolders } = journal;
+      if (made.length > 0)
+        this.#record({ intent: null, writes: invert(made), makeFolders, removeFolders, abandoned: true });
+    }
+    if (this.#journal?.abandoned) await this.#resume(this.#journal);
+    this.settle();
+  }
+
+  settle(): void {
+    if (!this.#journal) return;
+    rmSync(this.journalFile, { force: true });
+    syncFolder(dirname(this.journalFile));
+    this.#journal = undefined;
+  }
+
+  #record(journal: Journal): void {
+    writeDurably(this.journalFile, JSON.stringify(journal));
+    this.#journal = journal;
+  }
+
+  /** Makes those of a journal's writes that are still to be made, and still can be. */
+  async #resume({ writes }: Journal): Promise<void> {
+    this.#clearStaged(writes);
+    const due = writes.filter((write) => this.folder.allows(write.path) && !this.#secure(write));
+    const blocked = new Set(findObstacles(this.folder, due).map(({ path }) => path));
+    await this.folder.store.flush();
+    await this.#apply(due.filter(({ path }) => !blocked.has(path)));
+  }
+
+  #stateOf(path: string): PathState {
+    const reading = readPath(this.folder.root, path, this.folder.maxFileBytes);
+    return reading?.type === 'read' ? contentOf(reading, hashOf(reading.bytes)) : reading;
+  }
+
+  #isFolder(path: string): boolean {
+    return nearestFolder(this.folder.root, `${path}/.`) === path;
+  }
+
+  /** Sees that the store holds both sides of a write, intact, and that the disk holds the first. */
+  #secure({ path, before, after }: Write): Conflict | undefined {
+    const { root, store, maxFileBytes } = this.folder;
+    if (after && !store.find(after.hash)) return { path, reason: 'missing' };
+    const reading = readPath(root, path, maxFileBytes);
+    if (reading?.type === 'uncaptured') return { path, reason: 'uncaptured' };
+    if (!same(reading && contentOf(reading, hashOf(reading.bytes)), before))
+      return { path, reason: 'changed' };
+    if (reading && before && !store.find(before.hash)) store.put(reading.bytes);
+    return undefined;
+  }
+
+  async #apply(writes: Write[]): Promise<void> {
+    const { root } = this.folder;
+    const { makeFolders, removeFolders } = this.#journal!;
+    const differing = (side: 'before' | 'after') =>
+      writes
+        .filter((write) => !same(this.#stateOf(write.path), write[side]))
+        .map(({ path }): Conflict => ({ path, reason: 'changed' }));
+
+    const staged = await this.#stage(writes);
+    refuse(findObstacles(this.folder, writes));
+    refuse(differing('before'));
+
+    for (const { path, before, after } of writes) if (before && !after) unlinkSync(onDisk(root, path));
+    for (const [path, from] of staged) {
+      if (statAt(root, path)?.isDirectory()) removeEmptyTree(root, path);
+      else mkdirSync(onDisk(root, ancestors(path).at(-1) ?? ''), { recursive: true });
+      renameSync(onDisk(root, from), onDisk(root, path));
+    }
+    for (const path of removeFolders.toSorted().reverse()) {
+      if (this.folder.allows(path) && this.#isFolder(path) && listFolder(root, path).length === 0)
+        rmdirSync(onDisk(root, path));
+    }
+    for (const path of makeFolders) if (this.folder.allows(path)) makeFolder(root, path);
+
+    const touched = [...writes.map(({ path }) => path), ...makeFolders, ...removeFolders];
+    await this.#syncFolders(touched.filter((path) => this.folder.allows(path)));
+    refuse(differing('after'));
+  }
+
+  /** Writes each new file under a temporary name, and gives those names by path. */
+  async #stage(writes: Write[]): Promise<Map<string, string>> {
+    const staged = new Map<string, string>();
+    const fds: number[] = [];
+    const sync = () => Promise.all(fds.splice(0).map(syncAndClose));
+    try {
+      for (const { path, after } of writes) {
+        if (!after) continue;
+        const name = childPath(nearestFolder(this.folder.root, path), stagedName(path));
+        staged.set(path, name);
+        this.#writeStaged(name, path, after, fds);
+        if (fds.length >= SYNCS_AT_ONCE) await sync();
+      }
+    } finally {
+      await sync();
+    }
+    return staged;
+  }
+
+  #writeStaged(name: string, path: string, content: Content, fds: number[]): void {
+    const { root, store } = this.folder;
+    const bytes = store.get(content.hash);
+    if (content.type === 'link') return symlinkSync(bytes, onDisk(root, name));
+    const fd = openSync(onDisk(root, name), 'wx', 0o600);
+    fds.push(fd);
+    writeFileSync(fd, bytes);
+    // Root, as in a container, would otherwise take the file from its owner.
+    const owner = process.getuid?.() === 0 && (statAt(root, path) ?? statAt(root, nearestFolder(root, path)));
+    if (owner && owner.uid !== 0) fchownSync(fd, owner.uid, owner.gid);
+    fchmodSync(fd, content.mode & 0o777);
+  }
+
+  /** A staged file lies in whichever folder above its path was the nearest at the time. */
+  #clearStaged(writes: Write[]): void {
+    const { root } = this.folder;
+    for (const { path } of writes.filter((write) => write.after && this.folder.allows(write.path))) {
+      for (const folder of ['', ...ancestors(`${nearestFolder(root, path)}/.`)]) {
+        const name = childPath(folder, stagedName(path));
+        if (statAt(root, name)) unlinkSync(onDisk(root, name));
+      }
+    }
+  }
+
+  async #syncFolders(paths: string[]): Promise<void> {
+    if (process.platform === 'win32') return;
+    const above = [...new Set(['', ...paths.flatMap(ancestors)])].filter(
+      (path) => !path || this.#isFolder(path),
+    );
+    while (above.length > 0) {
+      const batch = above.splice(0, SYNCS_AT_ONCE);
+      await Promise.all(batch.map((path) => syncAndClose(openSync(onDisk(this.folder.root, path), 'r'))));
+    }
+  }
+}
+
+function refuse(conflicts: Conflict[]): void {
+  if (conflicts.length > 0) throw new Conflicts(conflicts);
+}
+
+const stagedName = (path: string) => STAGED_PREFIX + hashOf(path).slice(0, 24);
+
+/** Removes a folder that holds only empty folders, and fails on any other. */
+function removeEmptyTree(root: string, path: string): void {
+  for (const entry of listFolder(root, path)) {
+    if (entry.isDirectory()) removeEmptyTree(root, childPath(path, entry.name));
+  }
+  rmdirSync(onDisk(root, path));
+}
+
+/** Makes a folder, unless a file or a link stands on the way. */
+function makeFolder(root: string, path: string): void {
+  for (const folder of [...ancestors(path), path]) {
+    const stats = statAt(root, folder);
+    if (!stats) mkdirSync(onDisk(root, folder));
+    else if (!stats.isDirectory()) return;
+  }
+}

@@ -1,0 +1,62 @@
+import { closeSync, fsync, fsyncSync, openSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import type { PathLike } from 'node:fs';
+import { dirname } from 'node:path';
+import { promisify } from 'node:util';
+
+/** The `code` of a system error. */
+export const errorCode = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code;
+
+/** Whether an error says that nothing is at the path. */
+export const isAbsence = (error: unknown): boolean =>
+  errorCode(error) === 'ENOENT' || errorCode(error) === 'ENOTDIR';
+
+/** Whether an error says that the disk, or the user's share of it, is full. */
+export const isDiskFull = (error: unknown): boolean =>
+  errorCode(error) === 'ENOSPC' || errorCode(error) === 'EDQUOT' || errorCode(error) === 'EFBIG';
+
+/** A file's bytes, or undefined if there is no such file. */
+export function readIfPresent(path: PathLike): Buffer | undefined {
+  try {
+    return readFileSync(path);
+  } catch (error) {
+    if (isAbsence(error)) return undefined;
+    throw error;
+  }
+}
+
+/** Makes an open file durable, off the main thread, and closes it. */
+export const syncAndClose = (fd: number): Promise<void> => promisify(fsync)(fd).finally(() => closeSync(fd));
+
+/** Makes the names in a folder durable. Windows has no call for it. */
+export function syncFolder(path: PathLike): void {
+  if (process.platform === 'win32') return;
+  const fd = openSync(path, 'r');
+  try {
+    fsyncSync(fd);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Replaces a private file so that a crash leaves the old bytes or the new. Its one writer holds a lock. */
+export function writeDurably(path: string, data: string | Uint8Array): void {
+  writeFileSync(`${path}.new`, data, { mode: 0o600, flush: true });
+  renameSync(`${path}.new`, path);
+  syncFolder(dirname(path));
+}
+
+const SLICE_MS = 15;
+
+/** Long work uses the fast, blocking calls, and takes breaks so that the process still answers. */
+export class Pacer {
+  #due = Date.now() + SLICE_MS;
+
+  get tired(): boolean {
+    return Date.now() >= this.#due;
+  }
+
+  async rest(): Promise<void> {
+    await new Promise((resume) => setImmediate(resume));
+    this.#due = Date.now() + SLICE_MS;
+  }
+}

@@ -1,0 +1,267 @@
+import { mkdirSync, realpathSync, statSync } from 'node:fs';
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { Checkout } from './checkout.js';
+import type { CheckoutResult, Recovered } from './checkout.js';
+import { isAbsence } from './disk.js';
+import { ancestors, childPath, FilesError, isWithin } from './model.js';
+import type { LeftOut, PathState, Reason, Roots } from './model.js';
+import { isSafePath, onDisk } from './names.js';
+import type { Plan } from './plan.js';
+import { contentOf, MAX_FILE_BYTES, readPath, uncaptured } from './read.js';
+import { outerFiles, readRules, Rules } from './rules.js';
+import { Scan } from './scan.js';
+import type { Depth, Progress } from './scan.js';
+import { holdsSecret, isSecretName } from './secrets.js';
+import { Branch, loadCache, saveCache } from './stat-cache.js';
+import type { Store } from './store.js';
+import { Watcher } from './watcher.js';
+
+/** How to open a folder. */
+export interface FolderOptions {
+  root: string;
+  store: Store;
+  /** A private place outside the root, for this folder's stat cache and journal. */
+  stateDir: string;
+  /** Watch for changes, so that a capture costs only what changed. For long-lived processes. Default false. */
+  watch?: boolean;
+  /** Also obey the ignore rules of the git repository around the root, and the user's. Default true. */
+  outerRules?: boolean;
+  /** Folders never to capture or write, should they lie in the root: Turnback's home, for one. */
+  exclude?: string[];
+  /** Larger files are uncaptured. Default 100 MiB. */
+  maxFileBytes?: number;
+}
+
+/** How to capture. */
+export interface CaptureOptions {
+  /** Check every file, whatever the watcher says. */
+  full?: boolean;
+  /** Look only at these paths, and take the rest as last captured. The first capture looks at everything. */
+  paths?: readonly string[];
+  onProgress?: (progress: Progress) => void;
+}
+
+/** A folder's whole content, durably stored. */
+export interface Capture {
+  tree: string;
+  files: number;
+  bytes: number;
+  /** An ignored folder is listed once, without what it holds. */
+  uncaptured: LeftOut[];
+}
+
+// No system reports writes through a memory map or a hard link elsewhere, so trust in the watcher runs out.
+const FULL_WALK_EVERY_MS = 10_000;
+const SAVE_AFTER_READS = 500;
+
+/** Resolves the links in a path, of which the last parts may not exist yet. */
+function realPath(path: string): string {
+  try {
+    return realpathSync.native(path);
+  } catch (error) {
+    if (!isAbsence(error) || dirname(path) === path) throw error;
+    return join(realPath(dirname(path)), basename(path));
+  }
+}
+
+/** A folder on disk whose states are saved in a store, and can be brought back. */
+export class Folder {
+  readonly root: string;
+  readonly store: Store;
+  readonly maxFileBytes: number;
+  readonly #excluded: Set<string>;
+  readonly #checkout: Checkout;
+  readonly #pin = (): Roots => ({ trees: this.#tree ? [this.#tree] : [], blobs: this.#checkout.blobs() });
+  #watcher: Watcher | undefined;
+  #cache: Branch | undefined;
+  #tree: string | undefined;
+  /** All that the last capture rested on besides the folder's entries. Undefined after a failure. */
+  #premises: string | undefined;
+  #walkDue = 0;
+  #unsavedReads = 0;
+
+  constructor(private readonly options: FolderOptions) {
+    this.root = realPath(resolve(options.root));
+    this.store = options.store;
+    this.maxFileBytes = options.maxFileBytes ?? MAX_FILE_BYTES;
+    mkdirSync(options.stateDir, { recursive: true, mode: 0o700 });
+    const excluded = [options.stateDir, ...(options.exclude ?? [])];
+    this.#excluded = new Set(excluded.flatMap((path) => this.pathOf(resolve(path)) ?? []));
+    this.#checkout = new Checkout(this, join(options.stateDir, 'journal.json'));
+    if (options.watch) this.#watcher = Watcher.start(this.root, join(options.stateDir, 'markers'));
+    this.store.pins.add(this.#pin);
+  }
+
+  /** The path that a write to `file` would change, following links. Undefined outside the root or in `.git`. */
+  pathOf(file: string): string | undefined {
+    const inside = relative(this.root, realPath(resolve(this.root, file)));
+    const path = inside.replaceAll(sep, '/');
+    return !isAbsolute(inside) && isSafePath(path) ? path : undefined;
+  }
+
+  /** Whether a path, from wherever it came, is one that we may read and write. */
+  allows(path: string): boolean {
+    return isSafePath(path) && ![...this.#excluded].some((folder) => isWithin(path, folder));
+  }
+
+  /** Stores the folder as it is now. Throws `full` or `unreadable`, and never gives an older tree instead. */
+  capture(options: CaptureOptions = {}): Promise<Capture> {
+    return this.store.inTurn(async () => {
+      try {
+        return await this.#capture(options);
+      } catch (error) {
+        this.#premises = undefined;
+        if (error instanceof FilesError || !(error instanceof Error && 'syscall' in error)) throw error;
+        throw new FilesError('unreadable', `Can't save ${this.root}: ${error.message}`);
+      }
+    });
+  }
+
+  async #capture({ full, paths, onProgress }: CaptureOptions): Promise<Capture> {
+    const { root, store, maxFileBytes } = this;
+    const cache = (this.#cache ??= loadCache(this.#cacheFile));
+    const outer = this.#outerFiles();
+    const { ino, birthtimeMs } = statSync(root);
+    const premises = JSON.stringify([ino, birthtimeMs, store.losses, outer]);
+
+    let depth: Depth = 'afresh';
+    if (premises === this.#premises) {
+      if (paths && !full) depth = 'reported';
+      else if (await this.#watcher?.barrier())
+        depth = full || Date.now() > this.#walkDue ? 'all' : 'reported';
+    }
+    if (this.#watcher?.exhausted) this.#stopWatching();
+    for (const path of paths ?? []) reportPath(cache, path);
+
+    const began = Date.now();
+    const scan = new Scan({
+      root,
+      store,
+      maxFileBytes,
+      excluded: this.#excluded,
+      watcher: this.#watcher,
+      onProgress,
+    });
+    await scan.folder(cache, '', Rules.outer(outer), depth);
+    await store.flush();
+
+    if (depth !== 'reported')
+      this.#walkDue = Date.now() + Math.max(FULL_WALK_EVERY_MS, 20 * (Date.now() - began));
+    this.#premises = premises;
+    this.#tree = cache.hash;
+    this.#unsavedReads += scan.reads;
+    if (this.#unsavedReads >= SAVE_AFTER_READS) setTimeout(() => this.#saveCache(), 1000).unref();
+    onProgress?.({ files: cache.files, bytes: cache.bytes });
+    return { tree: cache.hash, files: cache.files, bytes: cache.bytes, uncaptured: cache.uncaptured };
+  }
+
+  #outerFiles() {
+    return this.options.outerRules === false ? [] : outerFiles(this.root);
+  }
+
+  /**
+   * Durably stores what is at each path now, without touching the tree. An ignored or secret file is stored
+   * too, marked `private`, so that an edit of it can be undone.
+   */
+  snapshot(paths: Iterable<string>): Promise<Map<string, PathState>> {
+    return this.store.inTurn(async () => {
+      const rules = new Map([['', Rules.outer(this.#outerFiles()).with(this.#ignoreText(''), '')]]);
+      const states = new Map(Array.from(paths, (path) => [path, this.#snapshot(path, rules)]));
+      await this.store.flush();
+      return states;
+    });
+  }
+
+  #snapshot(path: string, rules: Map<string, Rules | undefined>): PathState {
+    if (!this.allows(path)) return uncaptured('ignored');
+    const reading = readPath(this.root, path, this.maxFileBytes);
+    if (reading?.type !== 'read') return reading;
+    const content = contentOf(reading, this.store.put(reading.bytes));
+    const hidden = this.#whyHidden(path, rules) ?? holdsSecret(basename(path), reading.bytes);
+    return hidden ? { ...content, private: true } : content;
+  }
+
+  /** Why a file's path alone keeps it out of a tree. `rules` gathers those of the folders on the way. */
+  #whyHidden(path: string, rules: Map<string, Rules | undefined>): Reason | undefined {
+    let inForce = rules.get('');
+    try {
+      for (const folder of ancestors(path)) {
+        if (!rules.has(folder)) {
+          const outer = inForce?.ignores(`${folder}/`) ? undefined : inForce;
+          rules.set(folder, outer?.inside(folder).with(this.#ignoreText(folder), folder));
+        }
+        inForce = rules.get(folder);
+      }
+    } catch {
+      return 'unreadable';
+    }
+    if (!inForce || inForce.ignores(path)) return 'ignored';
+    return isSecretName(basename(path)) ? 'secret' : undefined;
+  }
+
+  #ignoreText(folder: string): string {
+    return readRules(onDisk(this.root, childPath(folder, '.gitignore')));
+  }
+
+  /**
+   * Carries out a plan, all of it or none. On success the journal stays, with `intent` (any JSON) in it,
+   * until the caller has recorded the result and calls `settle`, or gives up and calls `rollBack`.
+   */
+  checkout(plan: Plan, intent: unknown = null): Promise<CheckoutResult> {
+    return this.store.inTurn(() => this.#checkout.run(plan, intent));
+  }
+
+  /** Finishes a checkout that was never settled, if there is one. Call it first, and `settle` after it. */
+  recover(): Promise<Recovered | undefined> {
+    return this.store.inTurn(() => this.#checkout.recover());
+  }
+
+  /** Takes back the unsettled checkout, leaving alone any file that was edited since, and settles it. */
+  rollBack(): Promise<void> {
+    return this.store.inTurn(() => this.#checkout.rollBack());
+  }
+
+  /** Forgets the last checkout, now that its result is recorded. */
+  settle(): void {
+    this.#checkout.settle();
+  }
+
+  get #cacheFile(): string {
+    return join(this.options.stateDir, 'stat-cache.json');
+  }
+
+  #saveCache(): void {
+    if (this.#cache && this.#unsavedReads > 0) saveCache(this.#cacheFile, this.#cache);
+    this.#unsavedReads = 0;
+  }
+
+  #stopWatching(): void {
+    this.#cache?.release();
+    this.#watcher?.close();
+    this.#watcher = undefined;
+  }
+
+  /** Stops watching and keeps the stat cache. The store stays open. */
+  close(): Promise<void> {
+    return this.store.inTurn(() => {
+      this.#stopWatching();
+      this.#saveCache();
+      this.store.pins.delete(this.#pin);
+    });
+  }
+}
+
+/** Marks a path as changed, in the deepest folder on its way that the cache knows. */
+function reportPath(root: Branch, path: string): void {
+  if (!isSafePath(path)) return;
+  const names = path.split('/');
+  let branch = root;
+  for (
+    let child;
+    names.length > 1 && (child = branch.children.get(names[0]!)) instanceof Branch;
+    names.shift()
+  ) {
+    branch = child;
+  }
+  branch.report(names[0]!);
+}

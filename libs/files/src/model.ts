@@ -1,0 +1,93 @@
+/** The stored bytes of a file, or the target of a symlink, by SHA-256. */
+export interface Content {
+  type: 'file' | 'link';
+  hash: string;
+  size: number;
+  /** Permission bits, such as 0o755. Always 0 for a link. */
+  mode: number;
+  /** The path is ignored or a likely secret, so these bytes must stay on this machine. */
+  private?: true;
+}
+
+/** Why a path was left out. `special` is a socket, a pipe or a device. */
+export type Reason = 'ignored' | 'secret' | 'too_large' | 'unreadable' | 'special';
+
+/** Something is at the path, and we don't hold it. This never means "delete". */
+export interface Uncaptured {
+  type: 'uncaptured';
+  reason: Reason;
+}
+
+/** What is at a path. `null` means no file: nothing at all, or a folder. */
+export type PathState = Content | Uncaptured | null;
+
+/** One path's before and after. Paths are relative and use `/`. */
+export interface Change {
+  path: string;
+  before: PathState;
+  after: PathState;
+}
+
+/** A change of which both sides are known, so it can be written and taken back. */
+export interface Write extends Change {
+  before: Content | null;
+  after: Content | null;
+}
+
+/** A path that is left alone, and why. */
+export interface LeftOut {
+  path: string;
+  reason: Reason;
+}
+
+/** Trees, each with all that it names, and single blobs. */
+export interface Roots {
+  trees?: Iterable<string>;
+  blobs?: Iterable<string>;
+}
+
+/** An outage of the file store, with a message that is fit to show. */
+export class FilesError extends Error {
+  constructor(
+    readonly code: 'full' | 'missing' | 'locked' | 'unreadable',
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Whether a state has stored bytes. */
+export function isContent(state: { type: string } | null | undefined): state is Content {
+  return state?.type === 'file' || state?.type === 'link';
+}
+
+/** Whether two states are known to be the same. Nothing is known of an uncaptured path. */
+export function same(a: PathState, b: PathState): boolean {
+  if (!isContent(a) || !isContent(b)) return a === null && b === null;
+  return a.hash === b.hash && a.type === b.type && a.mode === b.mode;
+}
+
+/** The changes that take these back, last first. */
+export function invert<T extends Change>(changes: readonly T[]): T[] {
+  return changes.map((change) => ({ ...change, before: change.after, after: change.before })).reverse();
+}
+
+/** The blobs that changes name, without the private ones: what may be uploaded. */
+export function publicBlobs(changes: readonly Change[]): string[] {
+  const sides = changes.flatMap(({ before, after }) => [before, after]);
+  return [...new Set(sides.flatMap((side) => (isContent(side) && !side.private ? [side.hash] : [])))];
+}
+
+/** The path of `name` inside the folder at `path`, where '' is the root. */
+export const childPath = (path: string, name: string): string => (path ? `${path}/${name}` : name);
+
+/** The folders above a path, outermost first, without the root. */
+export function ancestors(path: string): string[] {
+  const found: string[] = [];
+  for (let at = path.indexOf('/'); at >= 0; at = path.indexOf('/', at + 1)) found.push(path.slice(0, at));
+  return found;
+}
+
+/** Whether `path` is `folder` or lies in it. Everything lies in ''. */
+export const isWithin = (path: string, folder: string): boolean =>
+  folder === '' || path === folder || path.startsWith(`${folder}/`);

@@ -1,0 +1,50 @@
+import { accessSync, constants } from 'node:fs';
+import type { Folder } from './folder.js';
+import { ancestors, childPath } from './model.js';
+import type { Write } from './model.js';
+import { listFolder, onDisk } from './names.js';
+import type { Conflict } from './plan.js';
+import { statAt } from './read.js';
+
+/** The deepest real folder on the way to a path, reached through no link. '' is the root. */
+export function nearestFolder(root: string, path: string): string {
+  let nearest = '';
+  for (const folder of ancestors(path)) {
+    if (!statAt(root, folder)?.isDirectory()) break;
+    nearest = folder;
+  }
+  return nearest;
+}
+
+/** The writes that can't be made: those that would leave the folder, or remove what the plan doesn't name. */
+export function findObstacles(folder: Folder, writes: readonly Write[]): Conflict[] {
+  const { root } = folder;
+  const deleted = new Set(writes.filter(({ after }) => !after).map(({ path }) => path));
+  const written = new Set(writes.filter(({ after }) => after).map(({ path }) => path));
+
+  const empties = (path: string): boolean =>
+    listFolder(root, path).every((entry) => {
+      const child = childPath(path, entry.name);
+      return entry.isDirectory() ? folder.allows(child) && empties(child) : deleted.has(child);
+    });
+
+  function isClear({ path, after }: Write): boolean {
+    const nearest = nearestFolder(root, path);
+    accessSync(onDisk(root, nearest), constants.W_OK);
+    if (!after) return true;
+    if (ancestors(path).some((above) => written.has(above))) return false;
+    const next = ancestors(path).find((above) => above.length > nearest.length);
+    if (next) return deleted.has(next) || !statAt(root, next);
+    return !statAt(root, path)?.isDirectory() || empties(path);
+  }
+
+  return writes.flatMap((write): Conflict[] => {
+    if (!folder.allows(write.path)) return [{ path: write.path, reason: 'unsafe' }];
+    try {
+      if (isClear(write)) return [];
+    } catch {
+      // What we may not look at or write to is in the way as well.
+    }
+    return [{ path: write.path, reason: 'blocked' }];
+  });
+}

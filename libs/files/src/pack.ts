@@ -1,0 +1,196 @@
+/**
+ * A pack is an append-only file of records, each a header and a blob's bytes:
+ *
+ *   sha256 (32) | codec (1) | stored length (4) | check (4) | bytes…
+ *
+ * Beside it, an `.idx` file repeats the headers of the records that are known to be durable, so opening
+ * reads little. It is only a cache: whatever it lacks is found again by reading the pack itself.
+ */
+import { hash as digest } from 'node:crypto';
+import { appendFileSync, closeSync, fsyncSync, openSync, readSync, rmSync } from 'node:fs';
+import { statSync, writeFileSync } from 'node:fs';
+import { readIfPresent, syncAndClose } from './disk.js';
+
+/** How a record's bytes are kept. `plain` has been tried and doesn't compress; `fresh` hasn't been tried. */
+export const Codec = { fresh: 1, deflated: 2, plain: 3 } as const;
+
+/** The bytes that a record takes besides its blob. */
+export const HEADER = 41;
+
+/** Where one blob is. */
+export interface PackRecord {
+  hash: string;
+  pack: Pack;
+  codec: number;
+  offset: number;
+  length: number;
+}
+
+/** The SHA-256 of a blob, in hex. */
+export const hashOf = (bytes: Uint8Array | string): string => digest('sha256', bytes);
+
+/** The blob that a record's bytes hold, if they are intact. */
+export function decode(record: PackRecord, stored: Buffer): Buffer | undefined {
+  try {
+    const deflated = record.codec === Codec.deflated;
+    const bytes = deflated ? process.getBuiltinModule('node:zlib').inflateRawSync(stored) : stored;
+    return hashOf(bytes) === record.hash ? bytes : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function checkOf(buffer: Buffer, at: number): number {
+  let check = 0x811c9dc5;
+  for (let byte = at; byte < at + HEADER - 4; byte++) check = Math.imul(check ^ buffer[byte]!, 0x01000193);
+  return check;
+}
+
+function writeHeader(buffer: Buffer, at: number, { hash, codec, length }: PackRecord): void {
+  buffer.write(hash, at, 'hex');
+  buffer[at + 32] = codec;
+  buffer.writeUInt32LE(length, at + 33);
+  buffer.writeInt32LE(checkOf(buffer, at), at + 37);
+}
+
+const BUFFER_BYTES = 1 << 20;
+
+/** One pack file and its index. */
+export class Pack {
+  readonly records: PackRecord[] = [];
+  /** Where the next record goes. */
+  end = 0;
+  /** A torn or failed write lies past the last record, so nothing more may be added. */
+  torn = false;
+  #indexed = 0;
+  #written = 0;
+  #buffer: Buffer | undefined;
+  #syncing: Promise<void> = Promise.resolve();
+
+  constructor(private readonly path: string) {}
+
+  /** Opens a pack that exists, taking in whatever a killed writer added after its last index entry. */
+  static load(path: string): Pack {
+    const pack = new Pack(path);
+    const size = statSync(`${path}.pack`).size;
+    const index = readIfPresent(`${path}.idx`) ?? Buffer.alloc(0);
+    let at = 0;
+    while (pack.#admit(index, at, size)) at += HEADER;
+    pack.#indexed = pack.records.length;
+    pack.#written = size;
+    if (at < index.length) writeFileSync(`${path}.idx`, index.subarray(0, at));
+    if (pack.end < size) pack.#recoverTail(size);
+    pack.#written = pack.end;
+    return pack;
+  }
+
+  #admit(headers: Buffer, at: number, size: number): PackRecord | undefined {
+    if (at + HEADER > headers.length || headers.readInt32LE(at + 37) !== checkOf(headers, at))
+      return undefined;
+    const length = headers.readUInt32LE(at + 33);
+    if (this.end + HEADER + length > size) return undefined;
+    return this.#push(headers.toString('hex', at, at + 32), headers[at + 32]!, length);
+  }
+
+  #push(hash: string, codec: number, length: number): PackRecord {
+    const record = { hash, pack: this, codec, offset: this.end + HEADER, length };
+    this.records.push(record);
+    this.end += HEADER + length;
+    return record;
+  }
+
+  #recoverTail(size: number): void {
+    for (let record; (record = this.#admit(this.read({ offset: this.end, length: HEADER }), 0, size));) {
+      if (decode(record, this.read(record))) continue;
+      // Keeps its place, so that later offsets hold, under a name that no blob has.
+      record.hash = '0'.repeat(64);
+    }
+    this.torn = this.end < size;
+    const fd = openSync(`${this.path}.pack`, 'r+');
+    fsyncSync(fd);
+    closeSync(fd);
+    this.#index(this.records.length);
+  }
+
+  /** Adds a record. It is durable after the next `sync`. */
+  append(hash: string, codec: number, bytes: Uint8Array): PackRecord {
+    if (this.end - this.#written + HEADER + bytes.length > BUFFER_BYTES) this.#drain();
+    const buffer = (this.#buffer ??= Buffer.allocUnsafeSlow(BUFFER_BYTES));
+    const at = this.end - this.#written;
+    const record = this.#push(hash, codec, bytes.length);
+    writeHeader(buffer, at, record);
+    if (HEADER + bytes.length <= BUFFER_BYTES) buffer.set(bytes, at + HEADER);
+    else this.#write(buffer.subarray(0, HEADER), bytes);
+    return record;
+  }
+
+  #drain(): void {
+    if (this.#written < this.end) this.#write(this.#buffer!.subarray(0, this.end - this.#written));
+  }
+
+  #write(...pieces: Uint8Array[]): void {
+    try {
+      for (const piece of pieces) appendFileSync(`${this.path}.pack`, piece, { mode: 0o600 });
+      this.#written = this.end;
+    } catch (error) {
+      this.#abandon();
+      throw error;
+    }
+  }
+
+  /** After a failed write or sync, only what was durable before can be trusted. */
+  #abandon(): void {
+    this.torn = true;
+    this.records.length = this.#indexed;
+    const last = this.records.at(-1);
+    this.end = this.#written = last ? last.offset + last.length : 0;
+  }
+
+  /** Resolves once every record so far is durable. */
+  async sync(): Promise<void> {
+    const count = this.records.length;
+    if (count === this.#indexed) return;
+    this.#drain();
+    if (this.end > BUFFER_BYTES) this.#buffer = undefined;
+    const run = async () => {
+      if (count <= this.#indexed) return;
+      try {
+        await syncAndClose(openSync(`${this.path}.pack`, 'r+'));
+        if (count > this.records.length) throw new Error(`A write to ${this.path}.pack failed.`);
+        this.#index(count);
+      } catch (error) {
+        this.#abandon();
+        throw error;
+      }
+    };
+    await (this.#syncing = this.#syncing.then(run, run));
+  }
+
+  #index(count: number): void {
+    const added = this.records.slice(this.#indexed, count);
+    const headers = Buffer.allocUnsafe(added.length * HEADER);
+    added.forEach((record, at) => writeHeader(headers, at * HEADER, record));
+    appendFileSync(`${this.path}.idx`, headers, { mode: 0o600 });
+    this.#indexed = count;
+  }
+
+  /** The stored bytes of a record, or as many of them as the file has. */
+  read({ offset, length }: { offset: number; length: number }): Buffer {
+    if (offset > this.#written && offset <= this.end) {
+      return Buffer.from(this.#buffer!.subarray(offset - this.#written, offset - this.#written + length));
+    }
+    const bytes = Buffer.allocUnsafe(length);
+    const fd = openSync(`${this.path}.pack`, 'r');
+    try {
+      return bytes.subarray(0, readSync(fd, bytes, 0, length, offset));
+    } finally {
+      closeSync(fd);
+    }
+  }
+
+  /** Deletes the pack. The index goes first, since one without its pack could be taken for a later one's. */
+  remove(): void {
+    rmSync(`${this.path}.idx`, { force: true });
+    rmSync(`${this.path}.pack`, { force: true });
+  }
+}

@@ -1,0 +1,163 @@
+import type { Folder } from './folder.js';
+import { ancestors, isContent, isWithin, same } from './model.js';
+import type { Change, Content, LeftOut, PathState, Write } from './model.js';
+import { findObstacles } from './obstacles.js';
+import { holdsSecret } from './secrets.js';
+import type { Store } from './store.js';
+import { compareTrees, entryAt } from './tree.js';
+
+/**
+ * Why a path stops a plan: it has `changed` in a way that can't be merged; it is `uncaptured`, so writing
+ * would lose it; something is in the way (`blocked`); the bytes to write are `missing` from the store; or it
+ * lies outside the folder or in `.git` (`unsafe`).
+ */
+export interface Conflict {
+  path: string;
+  reason: 'changed' | 'uncaptured' | 'blocked' | 'missing' | 'unsafe';
+}
+
+/** What a checkout will do. It is plain JSON, and making one changes nothing in the folder. */
+export interface Plan {
+  /** `before` is what the disk must still hold. */
+  writes: Write[];
+  makeFolders: string[];
+  /** Removed only if they end up empty. */
+  removeFolders: string[];
+  /** Paths whose new bytes come from a three-way merge. */
+  merged: string[];
+  /** With any of these, the plan is refused whole. */
+  conflicts: Conflict[];
+  /** Paths that are left as they are, because we don't hold one side of them. */
+  uncaptured: LeftOut[];
+}
+
+/** How to plan changes. */
+export interface PlanOptions {
+  /** Merge into a file that has changed since. With false, such a file is a conflict. Default true. */
+  merge?: boolean;
+  /** Folders left empty are removed, unless this tree has them. */
+  keepFoldersOf?: string;
+}
+
+const emptyPlan = (): Plan => ({
+  writes: [],
+  makeFolders: [],
+  removeFolders: [],
+  merged: [],
+  conflicts: [],
+  uncaptured: [],
+});
+
+/** The change as a write, or else the reason that it can't be one, noted in the plan. */
+function asWrite({ path, before, after }: Change, plan: Plan): Write | undefined {
+  if (before?.type === 'uncaptured') plan.uncaptured.push({ path, reason: before.reason });
+  else if (after?.type === 'uncaptured') plan.uncaptured.push({ path, reason: after.reason });
+  else return { path, before, after };
+  return undefined;
+}
+
+/** Makes one change in a file that has had others since. Undefined means that they collide. */
+async function mergeInto(store: Store, current: Content | null, write: Write): Promise<Content | undefined> {
+  const { before, after } = write;
+  if (current?.type !== 'file' || before?.type !== 'file' || after?.type !== 'file') return undefined;
+  const mode = after.mode === before.mode ? current.mode : after.mode;
+  const { mergeBytes } = await import('./merge.js');
+  const bytes = mergeBytes(store.get(before.hash), store.get(current.hash), store.get(after.hash));
+  if (!bytes) return undefined;
+  const merged: Content = { type: 'file', hash: store.put(bytes), size: bytes.length, mode };
+  return current.private || after.private || holdsSecret('', bytes) ? { ...merged, private: true } : merged;
+}
+
+/** Adds the conflicts that the checkout would meet, so that a preview shows them. */
+function checked(folder: Folder, plan: Plan): Plan {
+  const absent = plan.writes.filter(({ after }) => after && !folder.store.has(after.hash));
+  for (const { path } of absent) plan.conflicts.push({ path, reason: 'missing' });
+  plan.conflicts = plan.conflicts.concat(findObstacles(folder, plan.writes));
+  return plan;
+}
+
+/**
+ * Plans to make `changes`, in order, on the folder as it is now. To undo changes, pass `invert(changes)`;
+ * to redo, pass the inverse of what the undo wrote. A file that is as a change expects gets exactly that
+ * change's result. One that isn't gets only the change, by three-way merge, or is a conflict.
+ */
+export async function planChanges(
+  folder: Folder,
+  changes: readonly Change[],
+  { merge = true, keepFoldersOf }: PlanOptions = {},
+): Promise<Plan> {
+  const { store } = folder;
+  const plan = emptyPlan();
+  const steps = changes.flatMap((change) => asWrite(change, plan) ?? []);
+  const onDisk = await folder.snapshot(new Set(steps.map(({ path }) => path)));
+  const planned = new Map<string, PathState>(onDisk);
+  const conflicts = new Map<string, Conflict['reason']>();
+  const merged = new Set<string>();
+
+  for (const step of steps) {
+    const { path, before, after } = step;
+    const current = planned.get(path) ?? null;
+    if (conflicts.has(path) || same(before, after) || same(current, after)) continue;
+    if (!folder.allows(path)) conflicts.set(path, 'unsafe');
+    else if (current?.type === 'uncaptured') conflicts.set(path, 'uncaptured');
+    else if (same(current, before)) planned.set(path, after);
+    else if (!merge) conflicts.set(path, 'changed');
+    else if ([before, after].some((side) => side && !store.find(side.hash))) conflicts.set(path, 'missing');
+    else {
+      const result = await mergeInto(store, current, step);
+      if (result) planned.set(path, result);
+      else conflicts.set(path, 'changed');
+      merged.add(path);
+    }
+  }
+
+  for (const [path, after] of planned) {
+    const before = onDisk.get(path) ?? null;
+    if (conflicts.has(path) || before?.type === 'uncaptured' || after?.type === 'uncaptured') continue;
+    if (!same(before, after)) plan.writes.push({ path, before, after });
+  }
+  plan.conflicts = Array.from(conflicts, ([path, reason]) => ({ path, reason }));
+  plan.merged = plan.writes.map(({ path }) => path).filter((path) => merged.has(path));
+  const emptied = new Set(
+    plan.writes.flatMap(({ path, after }) => (isContent(after) ? [] : ancestors(path))),
+  );
+  plan.removeFolders = [...emptied].filter((path) => !keepFoldersOf || !entryAt(store, keepFoldersOf, path));
+  return checked(folder, plan);
+}
+
+/**
+ * Plans to take the folder from one tree to another, empty folders included. Edits in files that are the
+ * same in both trees stay. By default, an edit in any other file is a conflict.
+ */
+export async function planSwitch(
+  folder: Folder,
+  from: string | null,
+  to: string,
+  merge = false,
+): Promise<Plan> {
+  const { changes, addedFolders, removedFolders } = compareTrees(folder.store, from, to);
+  const plan = await planChanges(folder, changes, { merge });
+  return { ...plan, makeFolders: addedFolders, removeFolders: removedFolders };
+}
+
+/**
+ * Plans to make the folder, or only what lies at `paths`, as `tree` has it. `from` is the tree of the folder
+ * as it was found. Whatever either of them didn't capture is left alone.
+ */
+export async function planRestore(
+  folder: Folder,
+  tree: string,
+  paths: readonly string[] = [''],
+): Promise<Plan & { from: string }> {
+  const now = await folder.capture();
+  const { changes, addedFolders, removedFolders, uncaptured } = compareTrees(folder.store, now.tree, tree);
+  const chosen = (path: string) => paths.some((wanted) => isWithin(path, wanted));
+  const plan = emptyPlan();
+  plan.writes = changes.flatMap((change) => (chosen(change.path) && asWrite(change, plan)) || []);
+  plan.makeFolders = addedFolders.filter(chosen);
+  plan.removeFolders = removedFolders.filter(chosen);
+  const concerns = ({ path }: LeftOut) => chosen(path) || paths.some((wanted) => isWithin(wanted, path));
+  const leftOut = [...plan.uncaptured, ...uncaptured, ...now.uncaptured].filter(concerns);
+  plan.uncaptured = [...new Map(leftOut.map((entry) => [entry.path, entry])).values()];
+  return { ...checked(folder, plan), from: now.tree };
+}

@@ -1,0 +1,29 @@
+const SECRET_NAME = new RegExp(
+  [
+    /^\.env(rc)?([._-].*)?$/,
+    /\.env$/,
+    /^\.dev\.vars$/,
+    /^id_(rsa|dsa|ecdsa|ed25519)(_sk)?$/,
+    /\.(key|p12|pfx|ppk|jks|keystore|kdbx|tfstate)$/,
+    /^[._](netrc|pgpass|pypirc|htpasswd|git-credentials)$/,
+    /^\.?(credentials|secrets?)(\.(json|ya?ml|toml))?$/,
+  ]
+    .map((pattern) => pattern.source)
+    .join('|'),
+  'i',
+);
+const TEMPLATE = /(^|[._-])(example|sample|template|dist)(\.|$)/i;
+
+/** Whether a file of this name likely holds a secret. `.env.example` and its like don't. */
+export const isSecretName = (name: string): boolean => SECRET_NAME.test(name) && !TEMPLATE.test(name);
+
+const KEY_MARK = Buffer.from('PRIVATE KEY');
+const KEY_BLOCK = /-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----(\s|\\[rn])+([\w-]+: |[A-Za-z0-9+/]{4})/;
+const SEARCHED_BYTES = 64 << 10;
+
+/** Whether a file holds a private key near its start, or is an `.npmrc` with a token written out. */
+export function holdsSecret(name: string, bytes: Buffer): boolean {
+  if (name === '.npmrc') return /_(authToken|auth|password)\s*=\s*[^$\s]/.test(bytes.toString());
+  const start = bytes.length > SEARCHED_BYTES ? bytes.subarray(0, SEARCHED_BYTES) : bytes;
+  return start.includes(KEY_MARK) && KEY_BLOCK.test(start.toString('latin1'));
+}

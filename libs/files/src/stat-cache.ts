@@ -1,0 +1,112 @@
+/**
+ * What the last capture saw, so that the next reads only the files that changed.
+ *
+ * A file counts as unchanged while its size, inode and both times are. Clocks tick coarsely, though: a
+ * file written again within the tick in which we read it would look the same. So a stamp is only given
+ * to a file that had been still for longer than a tick, and one without a stamp is read again.
+ */
+import { readFileSync, renameSync, writeFileSync } from 'node:fs';
+import type { Stats } from 'node:fs';
+import type { Content, LeftOut, Uncaptured } from './model.js';
+import type { Rules } from './rules.js';
+
+/** Inode, size, and the times of the last write and the last change. */
+export type Stamp = [ino: number, size: number, mtimeMs: number, ctimeMs: number];
+
+/** Anything but a folder that was entered. */
+export interface Leaf {
+  state: Content | Uncaptured;
+  stamp?: Stamp;
+}
+
+/** A folder that was entered. */
+export class Branch {
+  readonly children = new Map<string, Leaf | Branch>();
+  /** The folder's blob. Empty whenever a child has changed since it was written. */
+  hash = '';
+  files = 0;
+  bytes = 0;
+  uncaptured: LeftOut[] = [];
+  /** The text of the folder's own ignore file, and all the rules in force in it. */
+  ignoreText = '';
+  rules: Rules | undefined;
+  /** Names that were reported as changed. `relist` says that the names aren't known. */
+  reported = new Set<string>();
+  relist = false;
+  /** Child folders in or under which something was reported. */
+  stale = new Set<string>();
+  unwatch: (() => void) | undefined;
+
+  constructor(
+    readonly parent?: Branch,
+    readonly name = '',
+  ) {}
+
+  /** Marks a name, or with null all names, to be looked at by the next capture. */
+  report(name: string | null): void {
+    if (name === null) this.relist = true;
+    else this.reported.add(name);
+    this.#markStale();
+  }
+
+  #markStale(): void {
+    if (!this.parent) return;
+    this.parent.stale.add(this.name);
+    this.parent.#markStale();
+  }
+
+  /** Stops watching this folder and all under it. */
+  release(): void {
+    this.unwatch?.();
+    this.unwatch = undefined;
+    for (const child of this.children.values()) if (child instanceof Branch) child.release();
+  }
+}
+
+/** The stamp for a file that was read after the time `since`, if it had been still for long enough. */
+export function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats, since: number): Stamp | undefined {
+  const tickMs = ctimeMs % 1000 === 0 ? 2500 : 50;
+  return ctimeMs < since - tickMs ? [ino, size, mtimeMs, ctimeMs] : undefined;
+}
+
+/** Whether a file is as it was when it got this stamp. */
+export const matches = (stamp: Stamp, stats: Stats): boolean =>
+  stamp[3] === stats.ctimeMs &&
+  stamp[2] === stats.mtimeMs &&
+  stamp[1] === stats.size &&
+  stamp[0] === stats.ino;
+
+type Saved = [name: string, child: Saved[] | Leaf];
+
+function toSaved(branch: Branch): Saved[] {
+  return Array.from(branch.children, ([name, child]) => [
+    name,
+    child instanceof Branch ? toSaved(child) : child,
+  ]);
+}
+
+function fromSaved(saved: Saved[], branch: Branch): Branch {
+  for (const [name, child] of saved) {
+    branch.children.set(name, Array.isArray(child) ? fromSaved(child, new Branch(branch, name)) : child);
+  }
+  return branch;
+}
+
+/** The cache kept in a file, or an empty one: losing it only costs time. */
+export function loadCache(file: string): Branch {
+  try {
+    return fromSaved(JSON.parse(readFileSync(file, 'utf8')) as Saved[], new Branch());
+  } catch {
+    return new Branch();
+  }
+}
+
+/** Keeps the cache for the next process, if the disk allows. */
+export function saveCache(file: string, root: Branch): void {
+  try {
+    writeFileSync(`${file}.new`, JSON.stringify(toSaved(root)), { mode: 0o600 });
+    renameSync(`${file}.new`, file);
+  } catch {
+    // The next process reads every file instead.
+  }
+}
