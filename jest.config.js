@@ -1,8 +1,12 @@
 const common = {
-  testEnvironment: 'node',
+  testEnvironment: '<rootDir>/test/support/environment.js',
   testEnvironmentOptions: { customExportConditions: ['source', 'node'] },
   extensionsToTreatAsEsm: ['.ts', '.tsx'],
-  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  moduleNameMapper: {
+    // A worker thread is beyond jest's reach, so it runs the built file.
+    '^#log/database/worker$': '<rootDir>/dist/libs/log/src/database/worker.js',
+    '^(\\.{1,2}/.*)\\.js$': '$1',
+  },
   modulePathIgnorePatterns: ['<rootDir>/dist', '<rootDir>/bench', '<rootDir>/examples'],
   transform: {
     '\\.[jt]sx?$': [

@@ -1,0 +1,26 @@
+import type { Command } from 'commander';
+
+/** What a command's file exports. */
+export interface CommandModule {
+  /** Adds the arguments, options, subcommands and action. `--json` and `--help` are added for it. */
+  define(command: Command): void;
+  /** Handles the usual call without loading the parser, for a command that runs on every keystroke of an agent. */
+  shortcut?(args: string[]): Promise<boolean>;
+}
+
+/** A line of the table: enough for `turnback --help` without loading the command. */
+export interface CommandEntry {
+  name: string;
+  summary: string;
+  /** Shown by `--help`, after `turnback`. A subcommand shows those that begin with its name. */
+  examples: string[];
+  load(): Promise<CommandModule>;
+}
+
+/** Every command, in the order of `turnback --help`. Only the one that is run gets loaded. */
+// prettier-ignore
+export const COMMANDS: CommandEntry[] = [
+  { name: 'serve', summary: 'Run the server', examples: ['serve --port 8080'], load: () => import('./commands/serve.js') },
+  { name: 'stop', summary: 'End the server and host that were started in the background', examples: ['stop'], load: () => import('./commands/stop.js') },
+  { name: 'token', summary: 'Make a credential for a user', examples: ['token alice --expires-in 30d'], load: () => import('./commands/token.js') },
+];

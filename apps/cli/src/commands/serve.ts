@@ -1,0 +1,19 @@
+import type { Command } from 'commander';
+import { integer } from '../arguments.js';
+import { result } from '../terminal/output.js';
+
+export function define(command: Command): void {
+  command
+    .option(
+      '--port <port>',
+      'the port to listen on; 0 takes any free one (default: 4747)',
+      integer('--port', 0, 65_535),
+    )
+    .option('--host <address>', 'the address to listen on', '127.0.0.1')
+    .action(async (options: { port?: number; host: string }) => {
+      const { serve } = await import('#serve/main');
+      await serve(options, (url) => result({ url }, () => `Turnback is listening on ${url}`));
+      // Everything is drained and closed. A timer that some library left must not keep the process alive.
+      process.exit();
+    });
+}

@@ -1,0 +1,31 @@
+import type { Command } from 'commander';
+import { daemonStatus, stopDaemon } from '#local/daemon';
+import { type DaemonName, DAEMONS } from '#local/daemon-files';
+import { homePath } from '#local/home';
+import { printJson, tell, wantsJson } from '../terminal/output.js';
+
+export function define(command: Command): void {
+  command.option('--all', 'also end a server or host that someone started by hand').action(stop);
+}
+
+async function stop({ all }: { all?: boolean }): Promise<void> {
+  const home = homePath();
+  const stopped: DaemonName[] = [];
+  const left: DaemonName[] = [];
+  for (const name of DAEMONS) {
+    const status = await daemonStatus(home, name);
+    if (!status) continue;
+    if (status.background || all) {
+      await stopDaemon(home, name);
+      stopped.push(name);
+      tell(`Stopped the ${name}.`);
+    } else {
+      left.push(name);
+      tell(
+        `Left the ${name} that was started by hand (pid ${status.pid}). \`turnback stop --all\` ends it too.`,
+      );
+    }
+  }
+  if (stopped.length + left.length === 0) tell('Nothing was running.');
+  if (wantsJson()) printJson({ stopped, left });
+}

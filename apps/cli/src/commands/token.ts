@@ -1,0 +1,26 @@
+import type { Command } from 'commander';
+import { connect } from '#local/connect';
+import { Failure, usageFailure } from '#local/failure';
+import { duration } from '../arguments.js';
+import { result } from '../terminal/output.js';
+
+export function define(command: Command): void {
+  command
+    .argument('<user>', 'who it signs in as; made if new')
+    .option(
+      '--expires-in <time>',
+      'how long it lasts, such as 12h or 30d (default: for ever)',
+      duration('--expires-in'),
+    )
+    .action(token);
+}
+
+async function token(user: string, { expiresIn }: { expiresIn?: number }): Promise<void> {
+  const server = await connect({ as: 'admin' });
+  const made = await server
+    .json<{ id: string; token: string }>('POST', '/v1/admin/tokens', { user, expiresIn })
+    .catch((error: unknown) => {
+      throw error instanceof Failure && error.code === 'invalid' ? usageFailure(error.message) : error;
+    });
+  result({ ...made, user, url: server.url }, () => made.token);
+}

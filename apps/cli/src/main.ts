@@ -1,0 +1,24 @@
+#!/usr/bin/env node
+import { COMMANDS } from './commands.js';
+
+const args = process.argv.slice(2);
+
+// A reader that has seen enough, as `head` does, is no error.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+  process.exit();
+});
+
+try {
+  const [first, second] = args.filter((arg) => !arg.startsWith('-'));
+  const name = first === 'help' ? second : first;
+  const entry = COMMANDS.find((command) => command.name === name);
+  const module = await entry?.load();
+  if (!(args[0] === name && (await module?.shortcut?.(args.slice(1))))) {
+    const { runProgram } = await import('./program.js');
+    await runProgram(args, entry, module);
+  }
+} catch (error) {
+  const { reportFailure } = await import('./terminal/failure.js');
+  process.exitCode = reportFailure(error);
+}

@@ -1,0 +1,49 @@
+import { createRequire } from 'node:module';
+import type { Command } from 'commander';
+import { type CommandEntry, type CommandModule, COMMANDS } from './commands.js';
+import { useJson } from './terminal/output.js';
+import { safeLines } from './terminal/text.js';
+
+const require = createRequire(import.meta.url);
+
+/** Parses the arguments and runs the command. Wrong usage is reported here, and exits 2. */
+export async function runProgram(
+  args: string[],
+  entry?: CommandEntry,
+  module?: CommandModule,
+): Promise<void> {
+  // Commander is CommonJS: requiring it skips the scan for exports that importing it costs.
+  const commander = require('commander') as typeof import('commander');
+  const program = new commander.Command('turnback')
+    .description('Undo that works, as a backend.')
+    .enablePositionalOptions()
+    .exitOverride()
+    .configureOutput({
+      outputError: (text, write) => write(safeLines(text.replace(/^error:/, 'turnback:'))),
+    });
+
+  for (const { name, summary } of entry ? [entry] : COMMANDS) {
+    const command = program.command(name).description(summary);
+    module?.define(command);
+  }
+  if (!entry) program.version((require('#package') as { version: string }).version, '-v, --version');
+  addCommonParts(program, 'turnback', entry?.examples ?? ['serve', 'token alice', 'help <command>']);
+  program.hook('preAction', (_, command) => useJson(command.optsWithGlobals().json === true));
+
+  try {
+    await program.parseAsync(args, { from: 'user' });
+  } catch (error) {
+    if (!(error instanceof commander.CommanderError)) throw error;
+    process.exitCode = error.exitCode === 0 ? 0 : 2;
+  }
+}
+
+function addCommonParts(command: Command, path: string, examples: string[]): void {
+  if (!command.options.some(({ long }) => long === '--json'))
+    command.option('--json', 'print the result as JSON');
+  const own = examples.filter((example) => `turnback ${example} `.startsWith(`${path} `));
+  const shown = own.length > 0 ? own : examples;
+  command.addHelpText('after', `\nExamples:\n${shown.map((example) => `  turnback ${example}`).join('\n')}`);
+  command.showHelpAfterError(`See \`${path} --help\`.`);
+  for (const child of command.commands) addCommonParts(child, `${path} ${child.name()}`, shown);
+}

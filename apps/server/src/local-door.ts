@@ -1,0 +1,85 @@
+/**
+ * The server's private socket. It serves the same API as the port, and also gives out credentials:
+ * whoever can reach it can read the whole home folder anyway.
+ */
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { userInfo } from 'node:os';
+import { join } from 'node:path';
+import type { NestFastifyApplication } from '@nestjs/platform-fastify';
+import type { DaemonHandlers } from '#local/claim';
+import { CREDENTIAL_ROUTE, type LocalCredential } from '#local/connect';
+import { errorText } from '#local/failure';
+import { readPrivateFile, writePrivateFile } from '#local/home';
+
+/** What the door needs to know of its server. */
+export interface Door {
+  app: NestFastifyApplication;
+  home: string;
+  url: string;
+  adminToken: string;
+}
+
+/** Answers the private socket. */
+export function localDoor(door: Door): DaemonHandlers {
+  const http = door.app.getHttpServer();
+  let checking: Promise<string> | undefined;
+  const userToken = () => (checking ??= localUserToken(door).finally(() => (checking = undefined)));
+
+  async function giveCredential(identity: string, response: ServerResponse): Promise<void> {
+    try {
+      const token = identity === 'admin' ? door.adminToken : await userToken();
+      response.end(JSON.stringify({ url: door.url, token } satisfies LocalCredential));
+    } catch (error) {
+      response.writeHead(503).end(JSON.stringify({ detail: errorText(error) }));
+    }
+  }
+
+  // A long-lived client may still name the port of an earlier run.
+  const addressed = (request: IncomingMessage) => {
+    request.headers.host = new URL(door.url).host;
+    return request;
+  };
+  return {
+    request(request, response) {
+      const path = request.url ?? '';
+      if (path.startsWith(CREDENTIAL_ROUTE))
+        void giveCredential(path.slice(CREDENTIAL_ROUTE.length), response);
+      else http.emit('request', addressed(request), response);
+    },
+    upgrade: (request, socket, head) => http.emit('upgrade', addressed(request), socket, head),
+  };
+}
+
+/**
+ * The local user's token, made when first wanted. It is kept for as long as the database honours it,
+ * because a workspace belongs to the very credential that attached it.
+ */
+async function localUserToken({ app, home, url, adminToken }: Door): Promise<string> {
+  const call = (method: 'GET' | 'POST', path: string, token: string, payload?: object) =>
+    app.inject({
+      method,
+      url: path,
+      payload,
+      headers: { host: new URL(url).host, authorization: `Bearer ${token}` },
+    });
+
+  const file = join(home, 'local-token');
+  const kept = readPrivateFile(file);
+  if (kept && (await call('GET', '/v1/me', kept)).statusCode !== 401) return kept;
+
+  const made = await call('POST', '/v1/admin/tokens', adminToken, { user: localUser() });
+  const { token, detail } = made.json<{ token?: string; detail?: string }>();
+  if (!token) throw new Error(detail);
+  writePrivateFile(file, token);
+  return token;
+}
+
+/** The account's name, unless it has none, as in some containers, or one that the server keeps for itself. */
+function localUser(): string {
+  try {
+    const { username } = userInfo();
+    return ['admin', 'system'].includes(username) ? 'local' : username;
+  } catch {
+    return 'local';
+  }
+}

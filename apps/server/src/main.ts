@@ -1,0 +1,68 @@
+/** The server as a process: settings in, the Nest app started, and an orderly end. */
+import { join } from 'node:path';
+import { claimDaemon, stopSignal } from '#local/claim';
+import { Failure, usageFailure } from '#local/failure';
+import { openDatabase } from '#log/database/open';
+import { listen } from './listen.js';
+import { localDoor } from './local-door.js';
+import { keptAdminToken, readSettings } from './settings.js';
+
+const DEFAULT_PORT = 4747;
+
+/** How long a shutdown may take. Whatever is unanswered by then was never acknowledged, and is resent. */
+const DRAIN_MS = 20_000;
+
+/** Serves until a signal or `turnback stop`, then drains. What keeps it from starting is a `Failure`. */
+export async function serve(
+  { host, port = DEFAULT_PORT }: { host: string; port?: number },
+  onListening: (url: string) => void,
+): Promise<void> {
+  // An empty host would mean every interface.
+  if (!host.trim()) throw usageFailure('--host must be an address, such as 127.0.0.1.');
+  const settings = readSettings(process.env);
+  const { home, databaseUrl, publicUrl, origins } = settings;
+
+  // Nodes on one PostgreSQL may share a home. The first is then the one that local commands use.
+  const claim = await claimDaemon(home, 'server');
+  if (!claim && !databaseUrl) {
+    throw new Failure(`The home folder ${home} is locked: a server is already running on it.`, {
+      code: 'busy',
+      hint: 'End it with `turnback stop --all`, or use another TURNBACK_HOME.',
+    });
+  }
+
+  const undo: (() => unknown)[] = [() => claim?.release()];
+  try {
+    const adminToken = settings.adminToken ?? keptAdminToken(home);
+    // The embedded database starts on its own thread while this one loads the rest.
+    const [database, { createApp }, { pino }] = await Promise.all([
+      openDatabase({ url: databaseUrl, folder: join(home, 'database') }),
+      // @ts-ignore
+      import('#server'),
+      import('pino'),
+    ]);
+    undo.unshift(() => database.close());
+
+    const logger = pino({ level: settings.logLevel }, pino.destination({ fd: 2, sync: true }));
+    const app = await createApp({ database, adminToken, home, publicUrl, origins, logger });
+    undo.unshift(() => app.close());
+    await app.init();
+    await app.getHttpAdapter().getInstance().ready();
+
+    const url = await listen(app.getHttpServer(), { host, port }, claim?.background ?? false);
+    const stopped = Promise.race([stopSignal(), ...(claim ? [claim.stopAsked] : [])]);
+    claim?.serve(localDoor({ app, home, url, adminToken }));
+    logger.info({ url, database: database.embedded ? 'embedded' : 'postgresql' }, 'listening');
+    onListening(url);
+
+    await stopped;
+    logger.info('draining');
+    claim?.withdraw();
+    setTimeout(() => {
+      logger.error('gave up draining');
+      process.exit(1);
+    }, DRAIN_MS).unref();
+  } finally {
+    for (const step of undo) await step();
+  }
+}

@@ -1,0 +1,72 @@
+import { randomBytes } from 'node:crypto';
+import { join } from 'node:path';
+import { tokenIn } from '#local/connect';
+import { Failure, usageFailure } from '#local/failure';
+import { homePath, keepSecret } from '#local/home';
+
+const MIN_ADMIN_TOKEN = 32;
+const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'];
+
+/** What the environment says, checked. An empty variable counts as unset. */
+export interface Settings {
+  home: string;
+  databaseUrl?: string;
+  adminToken?: string;
+  publicUrl?: string;
+  origins: string[];
+  logLevel: string;
+}
+
+/** Reads the settings without touching the disk. A bad one is a `Failure` that names its variable. */
+export function readSettings(env: NodeJS.ProcessEnv): Settings {
+  const value = (name: string) => env[name]?.trim() || undefined;
+
+  const adminToken = tokenIn(env, 'TURNBACK_ADMIN_TOKEN');
+  if (adminToken && adminToken.length < MIN_ADMIN_TOKEN) {
+    throw usageFailure(
+      `TURNBACK_ADMIN_TOKEN must be ${MIN_ADMIN_TOKEN} characters or more.`,
+      'Unset it to have one made.',
+    );
+  }
+  const logLevel = value('TURNBACK_LOG_LEVEL')?.toLowerCase() ?? 'info';
+  if (!LOG_LEVELS.includes(logLevel)) {
+    throw usageFailure(`TURNBACK_LOG_LEVEL must be one of ${LOG_LEVELS.join(', ')}.`);
+  }
+  const publicUrl = value('TURNBACK_PUBLIC_URL');
+  return {
+    home: homePath(env),
+    databaseUrl: value('TURNBACK_DATABASE_URL'),
+    adminToken,
+    publicUrl: publicUrl && parsePublicUrl(publicUrl),
+    origins: (value('TURNBACK_ORIGINS')?.split(/[\s,]+/) ?? []).filter(Boolean).map(parseOrigin),
+    logLevel,
+  };
+}
+
+/** The admin token that is kept in the home folder, made at first start. */
+export function keptAdminToken(home: string): string {
+  const file = join(home, 'admin-token');
+  const token = keepSecret(file, () => randomBytes(32).toString('base64url'));
+  if (token.length >= MIN_ADMIN_TOKEN) return token;
+  throw new Failure(`The admin token in ${file} is shorter than ${MIN_ADMIN_TOKEN} characters.`, {
+    hint: 'Delete the file to have a new one made.',
+  });
+}
+
+function parsePublicUrl(text: string): string {
+  const url = plainUrl(text);
+  if (url && /^https?:$/.test(url.protocol)) return url.href.replace(/\/+$/, '');
+  throw usageFailure('TURNBACK_PUBLIC_URL must be an address like https://undo.example.com.');
+}
+
+/** An origin as browsers send it. Any scheme will do, since app shells use their own. */
+function parseOrigin(text: string): string {
+  const url = plainUrl(text);
+  if (url && url.pathname.length <= 1 && !text.includes('*')) return `${url.protocol}//${url.host}`;
+  throw usageFailure(`TURNBACK_ORIGINS must list origins like https://app.example.com, not '${text}'.`);
+}
+
+function plainUrl(text: string): URL | undefined {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  return url?.host && !url.username && !url.password && !url.search && !url.hash ? url : undefined;
+}

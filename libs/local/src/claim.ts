@@ -1,0 +1,108 @@
+/** Being one of a home's daemons: its lock, its private socket, and the ways it is told to stop. */
+import { once } from 'node:events';
+import { chmodSync, existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import type { Duplex } from 'node:stream';
+import { daemonStatus } from './daemon.js';
+import { BACKGROUND_VARIABLE, daemonFiles, type DaemonName, type DaemonStatus } from './daemon-files.js';
+import { privateFolder, writePrivateFile } from './home.js';
+import { waitForLock } from './lock.js';
+
+/** A socket's path holds 104 bytes on macOS and 108 on Linux, and a longer one is silently cut. */
+const MAX_SOCKET_PATH = 100;
+/** Outlasts a command that is only testing the lock, and a predecessor that was just killed. */
+const LOCK_PATIENCE_MS = 1_000;
+const ORPHAN_CHECK_MS = 2_000;
+
+/** What a daemon does with the requests on its socket. */
+export interface DaemonHandlers {
+  request(request: IncomingMessage, response: ServerResponse): void;
+  upgrade?(request: IncomingMessage, socket: Duplex, head: Buffer): void;
+}
+
+/** The right to be a home's server or host. */
+export interface Claim {
+  /** Whether a command started this process, as against a person. */
+  background: boolean;
+  /** Resolves on `turnback stop`, and in the background also when the home folder is deleted. */
+  stopAsked: Promise<void>;
+  /** Starts answering. Requests that came earlier have been waiting. */
+  serve(handlers: DaemonHandlers): void;
+  /** Takes no more connections. Call it before draining. */
+  withdraw(): void;
+  /** Lets the next daemon start. Call it last. */
+  release(): void;
+}
+
+/** Becomes the home's daemon of that name, or returns nothing if it has one already. */
+export async function claimDaemon(home: string, name: DaemonName): Promise<Claim | undefined> {
+  privateFolder(home);
+  privateFolder(home, 'run');
+  const files = daemonFiles(home, name);
+  const status: DaemonStatus = { pid: process.pid, background: process.env[BACKGROUND_VARIABLE] === '1' };
+  delete process.env[BACKGROUND_VARIABLE];
+  if (await daemonStatus(home, name)) return undefined;
+  const lock = await waitForLock(files.lock, LOCK_PATIENCE_MS);
+  if (!lock) return undefined;
+
+  let askStop!: () => void;
+  let serve!: Claim['serve'];
+  const stopAsked = new Promise<void>((resolve) => (askStop = resolve));
+  const serving = new Promise<DaemonHandlers>((resolve) => (serve = resolve));
+
+  // Only this user can connect, so there is no slow stranger to time out.
+  const server = createServer({ requestTimeout: 0, keepAliveTimeout: 0 }, (request, response) => {
+    const tell = () => response.setHeader('connection', 'close').end(JSON.stringify(status));
+    if (request.url === '/daemon') tell();
+    else if (request.url === '/daemon/stop') tell().once('close', askStop);
+    else
+      void serving.then((to) => (request.url === '/daemon/ready' ? tell() : to.request(request, response)));
+  });
+  server.on('upgrade', (request, socket, head) => {
+    socket.on('error', () => {});
+    void serving.then((to) => (to.upgrade ? to.upgrade(request, socket, head) : socket.destroy()));
+  });
+
+  const socket = fits(files.socket) ? files.socket : temporarySocket();
+  rmSync(socket, { force: true });
+  await once(server.listen({ path: socket, backlog: 4096 }), 'listening');
+  chmodSync(socket, 0o600);
+  writePrivateFile(files.address, socket);
+
+  // A daemon that nobody can reach could never be stopped.
+  const orphanCheck = setInterval(() => {
+    if (status.background && !(existsSync(files.address) && existsSync(socket))) askStop();
+  }, ORPHAN_CHECK_MS).unref();
+
+  const withdraw = () => {
+    if (!server.listening) return;
+    clearInterval(orphanCheck);
+    rmSync(files.address, { force: true });
+    server.close();
+    if (socket !== files.socket) rmSync(dirname(socket), { recursive: true, force: true });
+  };
+  const release = () => {
+    withdraw();
+    server.closeAllConnections();
+    lock.release();
+  };
+  return { background: status.background, stopAsked, serve, withdraw, release };
+}
+
+/** Resolves at the first SIGINT or SIGTERM. Later ones are ignored: npm passes a terminal's Ctrl+C on again. */
+export function stopSignal(): Promise<void> {
+  return new Promise((resolve) => {
+    for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => resolve());
+  });
+}
+
+function fits(path: string): boolean {
+  return Buffer.byteLength(path) <= MAX_SOCKET_PATH;
+}
+
+function temporarySocket(): string {
+  const parent = fits(join(tmpdir(), 'turnback-123456', 'sock')) ? tmpdir() : '/tmp';
+  return join(mkdtempSync(join(parent, 'turnback-')), 'sock');
+}

@@ -1,0 +1,65 @@
+/**
+ * Talking to a home's daemons, from a command. Each speaks HTTP on a Unix socket in a private folder, so
+ * whoever answers there is this user's own process. `claim.ts` is the daemon's side.
+ */
+import type { IncomingMessage } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { daemonFiles, type DaemonName, daemonSocket, type DaemonStatus } from './daemon-files.js';
+import { errorCode, Failure } from './failure.js';
+import { readJson, type RequestOptions, send } from './http.js';
+
+const NOBODY_THERE = new Set(['ENOENT', 'ECONNREFUSED', 'ECONNRESET', 'EPIPE']);
+const STOP_PATIENCE_MS = 60_000;
+
+/** One request to a daemon. Returns nothing if it isn't running, or went away without answering. */
+export async function askDaemon(
+  home: string,
+  name: DaemonName,
+  method: string,
+  path: string,
+  options?: RequestOptions,
+): Promise<IncomingMessage | undefined> {
+  const socketPath = daemonSocket(home, name);
+  if (!socketPath) return undefined;
+  try {
+    return await send({ url: 'http://localhost', socketPath }, method, path, options);
+  } catch (error) {
+    if (NOBODY_THERE.has(errorCode(error) ?? '')) return undefined;
+    throw error;
+  }
+}
+
+/** Says who the daemon is, even while it is starting; or nothing if it isn't running. */
+export async function daemonStatus(home: string, name: DaemonName): Promise<DaemonStatus | undefined> {
+  const response = await askDaemon(home, name, 'GET', '/daemon');
+  return response && readJson<DaemonStatus>(response);
+}
+
+/** Returns once the daemon is serving, having started it in the background if need be. */
+export async function ensureDaemon(
+  home: string,
+  name: DaemonName,
+  env: NodeJS.ProcessEnv = process.env,
+): Promise<void> {
+  const ready = async () => (await askDaemon(home, name, 'GET', '/daemon/ready'))?.resume() !== undefined;
+  if (await ready()) return;
+  const { startDaemon } = await import('./start.js');
+  await startDaemon(home, name, env, ready);
+}
+
+/** Asks a daemon to drain and end, and waits until it has. */
+export async function stopDaemon(home: string, name: DaemonName): Promise<void> {
+  const response = await askDaemon(home, name, 'POST', '/daemon/stop');
+  if (!response) return;
+  const { pid } = await readJson<DaemonStatus>(response);
+  const { tryLock } = await import('./lock.js');
+  for (const deadline = Date.now() + STOP_PATIENCE_MS; Date.now() < deadline; await sleep(10)) {
+    const lock = tryLock(daemonFiles(home, name).lock);
+    if (lock) return lock.release();
+    // Another command may have started a new one already.
+    if (((await daemonStatus(home, name))?.pid ?? pid) !== pid) return;
+  }
+  throw new Failure(`The ${name} has not stopped after a minute.`, {
+    hint: `End it with \`kill -9 ${pid}\`: nothing that it acknowledged is lost.`,
+  });
+}

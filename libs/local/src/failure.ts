@@ -1,0 +1,37 @@
+/** Something a person can put right: it is shown as one line and a next step, never as a stack trace. */
+export class Failure extends Error {
+  /** What to do about it, as a sentence. */
+  readonly hint: string | undefined;
+  /** A stable name for programs: the protocol's error code where there is one. */
+  readonly code: string;
+  /** 1 for a refusal, 2 for wrong usage. */
+  readonly exitCode: number;
+  /** Further facts for programs, such as the rest of the server's problem document. */
+  readonly details: Record<string, unknown>;
+
+  constructor(
+    message: string,
+    options: { hint?: string; code?: string; exitCode?: number; details?: Record<string, unknown> } = {},
+  ) {
+    super(message);
+    this.hint = options.hint;
+    this.code = options.code ?? 'failed';
+    this.exitCode = options.exitCode ?? 1;
+    this.details = options.details ?? {};
+  }
+}
+
+/** An argument or a setting that is wrong as given. */
+export function usageFailure(message: string, hint?: string): Failure {
+  return new Failure(message, { hint, code: 'invalid', exitCode: 2 });
+}
+
+/** The system's name for an error, such as `ENOENT`. */
+export function errorCode(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException | undefined)?.code;
+}
+
+/** An error's message. A connection refused at several addresses has none of its own, only a code. */
+export function errorText(error: unknown): string {
+  return (error as Error | undefined)?.message || errorCode(error) || String(error);
+}

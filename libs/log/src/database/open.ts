@@ -1,0 +1,24 @@
+import type pg from 'pg';
+
+/** An open database. Both sorts are reached through the same driver, so the code above is the same too. */
+export interface Database {
+  /** The embedded pool has one connection: asking for a second while holding the first waits for ever. */
+  pool: pg.Pool;
+  embedded: boolean;
+  /** Waits for the queries in progress, then lets go of everything. Safe to call twice. */
+  close(): Promise<void>;
+}
+
+/** Where the data is. */
+export interface DatabaseOptions {
+  /** A PostgreSQL URL. Without one, the embedded database is used. */
+  url?: string;
+  /** The embedded database's folder, made on first use. */
+  folder: string;
+}
+
+/** Opens the database, or throws a `Failure` whose message says why it can't be used. */
+export async function openDatabase({ url, folder }: DatabaseOptions): Promise<Database> {
+  if (url) return (await import('./postgres.js')).openPostgres(url);
+  return (await import('./embedded.js')).openEmbedded(folder);
+}

@@ -1,0 +1,88 @@
+/** Starts PGlite so that what it commits survives a power cut, which as it comes it does not. */
+import { existsSync, fsyncSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { open } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { PGlite } from '@electric-sql/pglite';
+import { NodeFS } from '@electric-sql/pglite/nodefs';
+import { emptyCluster } from './template.js';
+
+/** The PostgreSQL inside the pinned PGlite. It can't open the files of any other major version. */
+const POSTGRES_MAJOR = '19';
+
+const SETTINGS = [
+  'fsync=on',
+  // The default, fdatasync, does nothing under Emscripten.
+  'wal_sync_method=fsync',
+  'min_wal_size=32MB',
+  'max_wal_size=128MB',
+  'default_statistics_target=10',
+];
+
+interface NodeFsDriver {
+  stream_ops: { fsync?(stream: { nfd?: number }): number };
+  tryFSOperation(operation: () => void): void;
+}
+
+/** PGlite's file system, with the `fsync` that it lacks. */
+class DurableFS extends NodeFS {
+  override async init(...args: Parameters<NodeFS['init']>): ReturnType<NodeFS['init']> {
+    const { emscriptenOpts } = await super.init(...args);
+    const addFsync = (module: object) => {
+      const driver = (module as { NODEFS: NodeFsDriver }).NODEFS;
+      driver.stream_ops.fsync = ({ nfd }) => {
+        if (nfd !== undefined) driver.tryFSOperation(() => fsyncSync(nfd));
+        return 0;
+      };
+    };
+    return { emscriptenOpts: { ...emscriptenOpts, preRun: [...(emscriptenOpts.preRun ?? []), addFsync] } };
+  }
+}
+
+/**
+ * Starts the database in `folder`, which the caller has locked. A new one is marked as unfinished until
+ * all of it is on disk, so a first start that is killed half way is simply done again.
+ */
+export async function startPglite(folder: string): Promise<PGlite> {
+  const data = join(folder, 'data');
+  const unfinished = join(folder, 'unfinished');
+  if (existsSync(unfinished) || !existsSync(data)) {
+    writeFileSync(unfinished, '');
+    await flush(folder);
+    rmSync(data, { recursive: true, force: true });
+    await emptyCluster(data);
+    const files = readdirSync(data, { recursive: true, encoding: 'utf8' }).map((file) => join(data, file));
+    await flushAll([...files, data, folder, dirname(folder)]);
+    rmSync(unfinished);
+    await flush(folder);
+  }
+  requireVersion(data);
+  return PGlite.create({
+    fs: new DurableFS(data),
+    startParams: [
+      ...PGlite.defaultStartParams.filter((param) => param !== '-F'),
+      ...SETTINGS.flatMap((setting) => ['-c', setting]),
+    ],
+  });
+}
+
+function requireVersion(data: string): void {
+  const found = readFileSync(join(data, 'PG_VERSION'), 'utf8').trim();
+  if (found === POSTGRES_MAJOR) return;
+  throw new Error(
+    `it holds PostgreSQL ${found} files and this release runs PostgreSQL ${POSTGRES_MAJOR}. ` +
+      'Run `turnback backup` with the release that made it, then `turnback restore` with this one',
+  );
+}
+
+async function flushAll(paths: string[]): Promise<void> {
+  const queue = paths.values();
+  const drain = async () => {
+    for (const path of queue) await flush(path);
+  };
+  await Promise.all(Array.from({ length: 16 }, drain));
+}
+
+async function flush(path: string): Promise<void> {
+  const file = await open(path);
+  await file.sync().finally(() => file.close());
+}

@@ -1,0 +1,70 @@
+import {
+  describePgbouncer,
+  describePostgres,
+  sql,
+  startPostgres,
+  throughPgbouncer,
+} from '../../../../test/support/postgres.js';
+import { atEnd, freePort, waitFor } from '../../../../test/support/scratch.js';
+import { openPostgres } from './postgres.js';
+
+async function open(url, silenceMs?) {
+  const database = await openPostgres(url, silenceMs);
+  atEnd(() => database.close());
+  return database.pool;
+}
+
+test('an unreachable database is named without its password', async () => {
+  const port = await freePort();
+  const { message } = await openPostgres(`postgres://me:hunter2@127.0.0.1:${port}/undo`).catch(
+    (error) => error,
+  );
+  expect(message).toContain(`Cannot reach the database at 127.0.0.1:${port}/undo`);
+  expect(message).not.toContain('hunter2');
+});
+
+test.each(['mysql://127.0.0.1/undo', 'undo', 'postgres://me:hunter2@[/undo'])(
+  '%s is no PostgreSQL URL',
+  async (url) => {
+    await expect(openPostgres(url)).rejects.toMatchObject({
+      exitCode: 2,
+      message: expect.stringMatching(/must be a URL/),
+    });
+  },
+);
+
+describePostgres('PostgreSQL by URL', () => {
+  let postgres;
+  beforeAll(async () => (postgres = await startPostgres()));
+
+  test('refuses a database that is not UTF-8', async () => {
+    const url = await postgres.createDatabase(`encoding 'LATIN1' template template0`);
+    await expect(openPostgres(url)).rejects.toThrow(/encoded as LATIN1/);
+  });
+
+  test('outlives its connections, idle or lent out', async () => {
+    const pool = await open(postgres.url);
+    const lent = await pool.connect();
+    await pool.query('select 1');
+    await sql(
+      postgres.url,
+      `select pg_terminate_backend(pid) from pg_stat_activity where application_name = 'turnback'`,
+    );
+    await waitFor('the idle connection to go', () => pool.idleCount === 0);
+    lent.release(true);
+    expect((await pool.query('select 1 as n')).rows).toEqual([{ n: 1 }]);
+  });
+
+  test('drops a connection whose query goes unanswered', async () => {
+    const pool = await waitFor('a quick start', () => open(postgres.url, 300).catch(() => undefined));
+    await expect(pool.query('select pg_sleep(100)')).rejects.toThrow(/did not answer/);
+    expect(pool.totalCount).toBe(0);
+  });
+
+  describePgbouncer('behind a transaction pooler', () => {
+    test('connects and queries', async () => {
+      const pool = await open(await throughPgbouncer(postgres.url));
+      expect((await pool.query('select $1::int as n', [1])).rows).toEqual([{ n: 1 }]);
+    });
+  });
+});

@@ -1,0 +1,44 @@
+/** The embedded database's thread. It answers wire-protocol messages, and does its upkeep between them. */
+import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+import { protocol } from '@electric-sql/pglite';
+import { startPglite } from './pglite.js';
+import { Upkeep } from './upkeep.js';
+
+/** What the server's thread sends: a new connection, or the word to shut down. */
+export type WorkerOrder = MessagePort | 'close';
+
+const STARTUP_MESSAGE = 0;
+const READY_AND_IDLE = Buffer.from('Z\0\0\0\x05I');
+
+const pglite = await startPglite(workerData as string);
+const upkeep = new Upkeep(pglite);
+
+/** Runs the messages, then answers in one piece. PGlite is synchronous underneath its promises. */
+function exchange(request: Uint8Array): Buffer<ArrayBuffer> {
+  const parts: Uint8Array[] = [];
+  void pglite.execProtocolRawStream(request, {
+    syncToFs: false,
+    onRawData: (part) => parts.push(part.slice()),
+  });
+  return Buffer.concat(parts);
+}
+
+function serve(connection: MessagePort): void {
+  connection.on('message', (request: Uint8Array) => {
+    if (request[0] === STARTUP_MESSAGE) {
+      // Every connection gets the same backend, so it must not inherit what the last one left open.
+      exchange(protocol.serialize.sync());
+      for (const reset of ['rollback', 'discard all']) exchange(protocol.serialize.query(reset));
+    }
+    const answer = exchange(request);
+    if (answer.length > 0) connection.postMessage(new Uint8Array(answer));
+    upkeep.afterRequest(answer.subarray(-READY_AND_IDLE.length).equals(READY_AND_IDLE));
+  });
+}
+
+parentPort?.on('message', (order: WorkerOrder) => {
+  if (order !== 'close') return serve(order);
+  upkeep.stop();
+  void pglite.close().then(() => process.exit());
+});
+parentPort?.postMessage('ready');

@@ -1,0 +1,46 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { stopDaemon } from '#local/daemon';
+import { DAEMONS } from '#local/daemon-files';
+import { atEnd, ROOT, tempFolder } from './scratch.js';
+
+/** The built `turnback`. */
+export const BIN = join(ROOT, 'dist/apps/cli/src/main.js');
+
+/** This process's variables without Turnback's own and those that force colour, plus `env`. */
+export function cleanEnv(env = {}) {
+  const kept = Object.entries(process.env).filter(
+    ([name]) => !/^(TURNBACK_|FORCE_COLOR|NO_COLOR)/.test(name),
+  );
+  return { ...Object.fromEntries(kept), ...env };
+}
+
+/** A home folder that doesn't exist yet. Whatever commands start on it is stopped at the end. */
+export function tempHome(name = 'home') {
+  const home = join(tempFolder(), name);
+  atEnd(async () => {
+    for (const daemon of DAEMONS) await stopDaemon(home, daemon);
+  });
+  return home;
+}
+
+/** Runs the built CLI to its end: `{code, stdout, stderr, json}`. Without a `home`, it gets a new one. */
+export async function turnback(args, { home = tempHome(), env = {}, input = '', ...options } = {}) {
+  const child = spawn(process.execPath, [BIN, ...args], {
+    ...options,
+    env: cleanEnv({ TURNBACK_HOME: home, ...env }),
+  });
+  atEnd(() => child.kill('SIGKILL'));
+  let [stdout, stderr] = ['', ''];
+  child.stdout.setEncoding('utf8').on('data', (text) => (stdout += text));
+  child.stderr.setEncoding('utf8').on('data', (text) => (stderr += text));
+  child.stdin.on('error', () => {}).end(input);
+  const [code] = await once(child, 'close');
+  return Object.defineProperty({ code, stdout, stderr }, 'json', {
+    get() {
+      if (!stdout) throw new Error(`turnback ${args.join(' ')} exited ${code}: ${stderr}`);
+      return JSON.parse(stdout);
+    },
+  });
+}

@@ -1,0 +1,121 @@
+import { execFile, execFileSync } from 'node:child_process';
+import { chownSync, existsSync, readdirSync, realpathSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import pg from 'pg';
+import { describeIf, findProgram, runTethered } from './programs.js';
+import { freePort, tempFolder, waitFor } from './scratch.js';
+
+const DEBIAN = '/usr/lib/postgresql';
+const debianBins = existsSync(DEBIAN)
+  ? readdirSync(DEBIAN)
+      .sort((a, b) => b - a)
+      .map((version) => join(DEBIAN, version, 'bin'))
+  : [];
+const INITDB = findProgram('initdb', debianBins);
+
+/** Whether PostgreSQL is installed. */
+export const hasPostgres = INITDB !== undefined;
+
+/** `describe`, for a suite that needs PostgreSQL. */
+export const describePostgres = (title, body) => describeIf(hasPostgres, 'PostgreSQL')(title, body);
+
+/** `describe`, for a suite that needs PostgreSQL and PgBouncer. */
+export const describePgbouncer = (title, body) =>
+  describeIf(hasPostgres && findProgram('pgbouncer'), 'PgBouncer')(title, body);
+
+/** PostgreSQL refuses to run as root, so then it runs as `postgres`, in a folder of that user's. */
+function workplace() {
+  const cwd = tempFolder();
+  if (process.getuid() !== 0) return { cwd };
+  const [uid, gid] = ['-u', '-g'].map((flag) => Number(execFileSync('id', [flag, 'postgres'])));
+  chownSync(cwd, uid, gid);
+  return { cwd, uid, gid };
+}
+
+/** Runs one statement on a connection of its own, and returns the rows. */
+export async function sql(url, text, values?) {
+  const client = new pg.Client(url).on('error', () => {});
+  await client.connect();
+  return (await client.query(text, values).finally(() => client.end())).rows;
+}
+
+/** Starts a program and waits until `url` answers. Returns nothing if someone took its port first. */
+async function startListening(program, args, options, url) {
+  const running = runTethered(program, args, options);
+  const announced = () => /listening on (IPv4|127)/.test(running.stderr);
+  const answers = () => sql(url, 'select 1').catch(() => false);
+  await waitFor(`${program} to start`, async () => !running.running || (announced() && (await answers())));
+  if (running.running) return running;
+  if (/already in use/.test(running.stderr)) return undefined;
+  throw new Error(`${program} did not start: ${running.stderr}`);
+}
+
+/**
+ * A PostgreSQL of the caller's own on loopback, ended with the test file. `fsync` is off unless
+ * `settings` turns it on: killing a process loses nothing either way.
+ */
+export async function startPostgres(settings = {}) {
+  if (!INITDB) throw new Error('PostgreSQL was not found');
+  const place = workplace();
+  const data = join(place.cwd, 'data');
+  const flags = ['--no-sync', '--auth=trust', '--username=postgres', '--encoding=UTF8', '--locale=C'];
+  await promisify(execFile)(INITDB, [...flags, data], place);
+
+  const all = { listen_addresses: '127.0.0.1', unix_socket_directories: '', fsync: 'off', ...settings };
+  const args = ['-D', data, ...Object.entries(all).map(([name, value]) => `--${name}=${value}`)];
+  const program = join(dirname(realpathSync(INITDB)), 'postgres');
+  let [port, running, made] = [0, undefined, 0];
+  const urlOf = (name) => `postgres://postgres@127.0.0.1:${port}/${name}`;
+  const launch = async () => {
+    const options = { ...place, signal: 'QUIT' };
+    running = await startListening(program, [...args, '-p', `${port}`], options, urlOf('postgres'));
+    return running;
+  };
+  do port = await freePort();
+  while (!(await launch()));
+
+  return {
+    port,
+    url: urlOf('postgres'),
+    /** Makes an empty database and returns its URL. `options` is the rest of `create database`. */
+    async createDatabase(options = '') {
+      const name = `db${++made}`;
+      await sql(urlOf('postgres'), `create database ${name} ${options}`);
+      return urlOf(name);
+    },
+    /** SIGQUIT, the default, is a crash; SIGINT is a clean shutdown. */
+    stop: (signal?) => running.stop(signal),
+    /** Starts it again, on the same port and data. */
+    start: () => waitFor('its port', launch),
+  };
+}
+
+let shared;
+
+/** The URL of a new, empty database on a PostgreSQL that the whole test file shares. */
+export async function postgresUrl() {
+  return (await (shared ??= startPostgres())).createDatabase();
+}
+
+/** Puts PgBouncer, in transaction mode, in front of a database, and returns the URL that goes through it. */
+export async function throughPgbouncer(url) {
+  const place = workplace();
+  const pooled = new URL(url);
+  pooled.port = `${await freePort()}`;
+  const settings = [
+    '[databases]',
+    `* = host=127.0.0.1 port=${new URL(url).port} user=postgres`,
+    '[pgbouncer]',
+    'listen_addr = 127.0.0.1',
+    `listen_port = ${pooled.port}`,
+    'unix_socket_dir =',
+    'auth_type = any',
+    'pool_mode = transaction',
+    'default_pool_size = 4',
+  ];
+  writeFileSync(join(place.cwd, 'pgbouncer.ini'), settings.join('\n'));
+  const options = { ...place, signal: 'KILL' };
+  const running = await startListening(findProgram('pgbouncer'), ['pgbouncer.ini'], options, pooled.href);
+  return running ? pooled.href : throughPgbouncer(url);
+}
