@@ -1,7 +1,9 @@
 import type { Kind } from '#engine';
+import { agentArgs } from './agent/args.js';
+import { agent } from './agent/index.js';
 import { withArgs } from './checks.js';
 import { spaceArgs } from './space/args.js';
 import { space } from './space/index.js';
 
 /** The kinds that every server has, with their args' schemas. */
-export const builtInKinds: readonly Kind[] = [withArgs(space, spaceArgs)];
+export const builtInKinds: readonly Kind[] = [withArgs(space, spaceArgs), withArgs(agent, agentArgs)];
