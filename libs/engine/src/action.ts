@@ -100,5 +100,7 @@ export interface Action<S = Shape, A = unknown> {
   readonly undoable?: boolean;
   /** Who may run it: `editor` (the default, owners too), `owner`, or only the server itself. */
   readonly by?: 'editor' | 'owner' | 'system';
+  /** Clients send it now or not at all: it is never queued, and never predicted. Default false. */
+  readonly online?: boolean;
   run(state: State<S>, args: A, context: Context): Plan<S> | readonly Plan<S>[] | Refusal;
 }

@@ -10,7 +10,7 @@ export function reportFailure(error: unknown): number {
     return error.exitCode;
   }
   // The system's refusals, such as a full disk or a missing file, name their cause. The rest are bugs.
-  const isBug = error instanceof Error && !('syscall' in error);
+  const isBug = error instanceof Error && !('syscall' in error) && error.name !== 'TurnbackError';
   tell(`turnback: ${errorText(error)}`);
   if (isBug)
     tell(process.env.TURNBACK_DEBUG ? `${error.stack}` : 'Set TURNBACK_DEBUG=1 to see where this came from.');

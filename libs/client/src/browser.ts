@@ -1,0 +1,73 @@
+/** What a browser adds. The client is compiled without the DOM's types, so the little it uses is declared here. */
+import { createStore, promisifyRequest } from 'idb-keyval';
+import type { Connection } from './connection.js';
+import type { Storage } from './storage.js';
+
+interface Events {
+  addEventListener?(type: string, listener: () => void): void;
+  removeEventListener?(type: string, listener: () => void): void;
+}
+
+interface Table {
+  getAll(range: unknown): unknown;
+  put(entry: readonly [string, string], key: string): void;
+  delete(key: string): void;
+  readonly transaction: unknown;
+}
+
+interface Page extends Events {
+  readonly document?: { readonly hidden: boolean };
+  readonly IDBKeyRange?: { bound(from: string, to: string): unknown };
+  readonly navigator?: {
+    readonly locks?: { request(name: string, options: object, hold: () => Promise<void>): Promise<void> };
+  };
+}
+
+const page = globalThis as Page;
+
+/** A page that is being reloaded may let go of its lock a moment after the new one asks. */
+const LOCK_WAIT_MS = 300;
+
+/** Storage in the IndexedDB database of this name, shared safely between tabs. Nothing where there is no IndexedDB. */
+export function indexedDbStorage(name: string): Storage | undefined {
+  const { IDBKeyRange: ranges, navigator: { locks } = {} } = page;
+  if (!ranges) return undefined;
+  const transact = createStore(name, 'entries');
+  return {
+    read: async (prefix) =>
+      transact('readonly', (table: Table) =>
+        promisifyRequest<[string, string][]>(table.getAll(ranges.bound(prefix, `${prefix}\uffff`))),
+      ),
+    write: async (changes) =>
+      transact('readwrite', (table: Table) => {
+        for (const [key, value] of changes) {
+          if (value === undefined) table.delete(key);
+          else table.put([key, value], key);
+        }
+        return promisifyRequest(table.transaction);
+      }),
+    claim:
+      locks &&
+      ((lock) =>
+        new Promise((resolve) => {
+          const hold = () => new Promise<void>((release) => resolve(release));
+          locks
+            .request(`${name} ${lock}`, { signal: AbortSignal.timeout(LOCK_WAIT_MS) }, hold)
+            .catch(() => resolve(undefined));
+        })),
+  };
+}
+
+/** Follows the page's network and visibility. Returns the function that stops it. */
+export function watchPage(connection: Connection, wake: () => void): () => void {
+  const resume = () => {
+    if (connection.state !== 'unauthorized') wake();
+  };
+  const listeners = Object.entries({
+    online: resume,
+    offline: () => connection.drop(),
+    visibilitychange: () => page.document?.hidden || resume(),
+  });
+  for (const [type, listener] of listeners) page.addEventListener?.(type, listener);
+  return () => listeners.forEach(([type, listener]) => page.removeEventListener?.(type, listener));
+}

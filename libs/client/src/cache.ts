@@ -1,0 +1,73 @@
+/**
+ * A stream's confirmed state in storage: a checkpoint, and the events since.
+ *
+ * Tabs write the same keys without agreeing on it. Each event is stored with the hash that it
+ * follows, so whatever mix they leave reads back as some true position in the log.
+ */
+import type { Event, HistorySummary } from '#engine';
+import type { Checkpoint, Replica } from './replica.js';
+import { keyOf, type Store } from './storage.js';
+
+interface Link {
+  readonly after: string;
+  readonly event: Event;
+  readonly summary: HistorySummary;
+}
+
+/** The events may grow to half the checkpoint's size, and always to this many characters. */
+const LEAST_TAIL = 100_000;
+
+/** The prefix of all that is cached for a user. */
+export const cacheKey = (user: string) => keyOf('cache', user);
+
+export class Cache {
+  private readonly key: string;
+  private tail: string[] = [];
+  /** How much more may be appended before a new checkpoint is due. */
+  private room = 0;
+
+  constructor(
+    private readonly store: Store,
+    user: string,
+    stream: string,
+  ) {
+    this.key = cacheKey(user) + keyOf(stream);
+  }
+
+  /** Fills an empty replica. */
+  async load(replica: Replica): Promise<void> {
+    const found = await this.store.read<Checkpoint | Link>(this.key);
+    const checkpoint = found.get(this.key) as Checkpoint | undefined;
+    found.delete(this.key);
+    this.tail = [...found.keys()];
+    if (!checkpoint) return;
+    replica.restore(checkpoint);
+    for (;;) {
+      const link = found.get(this.key + (replica.cursor.seq + 1)) as Link | undefined;
+      if (link?.after !== replica.cursor.hash) break;
+      replica.confirm(link.event);
+      replica.summary = link.summary;
+    }
+    // Short visits must not grow the tail for ever.
+    this.room = this.tail.length < 100 ? LEAST_TAIL : 0;
+  }
+
+  append(link: Link): void {
+    if (this.room <= 0) return;
+    const key = this.key + link.event.seq;
+    this.tail.push(key);
+    this.room -= this.store.set(key, link);
+  }
+
+  /** Writes a checkpoint if one is due. The replica must hold no predictions. */
+  compact(replica: Replica): void {
+    if (this.room > 0 || !this.store.storage || !replica.cursor.seq) return;
+    this.clear();
+    this.room = Math.max(LEAST_TAIL, this.store.set(this.key, replica.checkpoint()) / 2);
+  }
+
+  clear(): void {
+    for (const key of [this.key, ...this.tail]) this.store.set(key);
+    [this.tail, this.room] = [[], 0];
+  }
+}

@@ -1,0 +1,280 @@
+import { Observable, Subject } from 'rxjs';
+import { equal, type Command, type Kind } from '#engine';
+import {
+  isStreamName,
+  kindNameOf,
+  STREAM_RULE,
+  TurnbackError,
+  type Identity,
+  type ServerFrame,
+} from '#protocol';
+import { indexedDbStorage, watchPage } from './browser.js';
+import { cacheKey } from './cache.js';
+import { Channel, observe } from './channel.js';
+import { Connection, type ConnectionState } from './connection.js';
+import { Lanes } from './lanes.js';
+import type { ServerOptions } from './options.js';
+import type { Queued } from './outbox.js';
+import { Rest } from './rest.js';
+import { keyOf, Store, type Storage } from './storage.js';
+import { Stream, type AnyKind } from './stream.js';
+
+export interface ClientOptions extends ServerOptions {
+  /** Default: IndexedDB where there is one. With `false`, or without it, nothing outlives the client. */
+  readonly storage?: Storage | false;
+}
+
+export interface Status {
+  readonly connection: ConnectionState;
+  /** Who is signed in. Until the server answers, it is who was last time. */
+  readonly identity?: Identity;
+  /** How many commands await an answer, on all streams. */
+  readonly pending: number;
+  /** Why the server ended or refused the connection, if it said. */
+  readonly error?: TurnbackError;
+  /** Set while storage fails. The client goes on, but a reload may lose what is pending. */
+  readonly storageError?: string;
+}
+
+/** A command that did not take effect, and has been rolled back. */
+export interface Refused {
+  readonly stream: string;
+  readonly command: Command;
+  /** What it was meant to do, in words; or else its type. */
+  readonly label: string;
+  readonly error: TurnbackError;
+  /** True if it was issued before a reload or in a closed tab, so that no caller was told. */
+  readonly restored: boolean;
+}
+
+const IDENTITY = keyOf('identity');
+
+/** Connects to a server. Call `close` when done with it. */
+export function createClient(options: ClientOptions): Client {
+  return new Client(options);
+}
+
+/** One socket, one signed-in user, and any number of streams. */
+export class Client {
+  readonly rest: Rest;
+  /** The socket, for frames of your own. */
+  readonly connection: Connection;
+  readonly status$: Observable<Status>;
+  /** Every refused command. Restored ones that nobody heard of are kept for the first subscriber. */
+  readonly refusals$: Observable<Refused>;
+
+  private readonly store: Store;
+  private readonly streams = new Map<string, { channel: Channel; handle: Stream }>();
+  private readonly changes = new Subject<void>();
+  private readonly refusals = new Subject<Refused>();
+  private readonly unheard: Refused[] = [];
+  /** Stored commands that wait for their stream's cache to load. */
+  private readonly adopted = new Map<string, Queued[]>();
+  private readonly unwatch: () => void;
+  private identity?: Identity;
+  private account?: { readonly lanes: Lanes; adopting: Promise<void> };
+  private shownStatus?: Status;
+
+  constructor(private readonly options: ClientOptions) {
+    const { url, storage = indexedDbStorage(`turnback ${url}`) } = options;
+    this.rest = new Rest(options);
+    this.store = new Store(storage || undefined, () => this.changes.next());
+    this.connection = new Connection(options);
+    this.connection.listen({ state: () => this.onState(), frame: (frame) => this.onFrame(frame) });
+    this.unwatch = watchPage(this.connection, () => this.wake());
+    this.status$ = observe(this.changes, () => this.status);
+    this.refusals$ = new Observable((subscriber) => {
+      for (const refused of this.unheard.splice(0)) subscriber.next(refused);
+      return this.refusals.subscribe(subscriber);
+    });
+    void this.store.read<Identity>(IDENTITY).then((found) => {
+      const isOpen = ['connecting', 'offline'].includes(this.connection.state);
+      if (isOpen && !this.connection.identity) this.become(found.get(IDENTITY));
+    });
+  }
+
+  get status(): Status {
+    const { state: connection, error } = this.connection;
+    let pending = 0;
+    for (const { channel } of this.streams.values()) pending += channel.pending;
+    const next = { connection, identity: this.identity, pending, error, storageError: this.store.error };
+    return equal(next, this.shownStatus) ? this.shownStatus! : (this.shownStatus = next);
+  }
+
+  /** Resolves once it is known who is signed in, from storage or the server. Rejects if nobody is. */
+  me(): Promise<Identity> {
+    return new Promise((resolve, reject) => {
+      const check = () => {
+        const { state, error = new TurnbackError('unavailable', 'The client is closed') } = this.connection;
+        if (this.identity) resolve(this.identity);
+        else if (state === 'unauthorized' || state === 'closed') reject(error);
+        else return;
+        watching.unsubscribe();
+      };
+      const watching = this.changes.subscribe(check);
+      check();
+    });
+  }
+
+  /**
+   * The handle of a stream; the same one each time until it is closed. With its kind, commands are
+   * typed and take effect at once. Without, the state moves only when the server says so.
+   */
+  open<K extends Kind = AnyKind>(stream: string, kind?: K): Stream<K> {
+    if (!isStreamName(stream)) throw new TurnbackError('invalid', `A stream is named ${STREAM_RULE}`);
+    if (kind && kind.name !== kindNameOf(stream)) {
+      throw new TurnbackError('invalid', `${stream} is not of the kind ${kind.name}`);
+    }
+    const { channel, handle } = this.streams.get(stream) ?? this.add(stream);
+    channel.wanted = true;
+    if (kind && !channel.kind) {
+      channel.kind = kind;
+      channel.sync?.rebase();
+    }
+    return handle as unknown as Stream<K>;
+  }
+
+  /** Connects now with a fresh token, or checks the socket. Browsers do this on coming to the foreground. */
+  wake(): void {
+    this.connection.wake();
+    this.adopt();
+    for (const { channel } of this.streams.values()) channel.sync?.retry();
+  }
+
+  /** Disconnects until `wake`, and erases the user's cached state. Their unsent commands wait for their return. */
+  async signOut(): Promise<void> {
+    const { identity, store } = this;
+    this.connection.suspend();
+    this.become(undefined);
+    if (identity) for (const key of (await store.read(cacheKey(identity.user))).keys()) store.set(key);
+    await store.saved();
+  }
+
+  /** Resolves once the commands given so far are in storage, or `status.storageError` says why not. */
+  async saved(): Promise<void> {
+    const channels = [...this.streams.values()].map(({ channel }) => channel);
+    await Promise.all(channels.map((channel) => channel.until(() => channel.sync ?? !channel.pending)));
+    await this.store.saved();
+  }
+
+  /** Disconnects. Pending commands stay in storage for the next client, and their promises reject. */
+  async close(): Promise<void> {
+    const { account } = this;
+    this.account = undefined;
+    this.unwatch();
+    this.connection.close();
+    for (const { channel } of this.streams.values()) channel.end();
+    this.streams.clear();
+    this.changes.complete();
+    this.refusals.complete();
+    await this.store.saved();
+    account?.lanes.release();
+  }
+
+  private add(stream: string) {
+    const channel = new Channel(stream, this.connection);
+    const handle = new Stream(channel, this.rest, (command, error) =>
+      this.report({ stream, command, label: command.type, error, restored: false }),
+    );
+    const opened = { channel, handle };
+    if (this.connection.state === 'closed') {
+      channel.end();
+      return opened;
+    }
+    this.streams.set(stream, opened);
+    channel.changes.subscribe(() => {
+      if (!channel.wanted && !channel.pending && !channel.ended && !this.adopted.has(stream)) {
+        this.streams.delete(stream);
+        this.connection.send('unsubscribe', { stream });
+        channel.end();
+      }
+      this.changes.next();
+    });
+    void this.start(channel);
+    return opened;
+  }
+
+  private async start(channel: Channel): Promise<void> {
+    const { account, connection, store } = this;
+    await account?.adopting;
+    if (!account || account !== this.account || channel.ended) return;
+    const { stream } = channel;
+    await channel.start(
+      {
+        stream,
+        device: this.options.device ?? null,
+        connection,
+        store,
+        lanes: account.lanes,
+        refused: ({ queued: { command, label = command.type }, settle }, error) =>
+          this.report({ stream, command, label, error, restored: !settle }),
+      },
+      (sync) => {
+        sync.adopt(this.adopted.get(stream) ?? []);
+        this.adopted.delete(stream);
+        sync.setOnline(connection.state === 'online');
+      },
+    );
+  }
+
+  /** Moves every stream over to another user, or to none. Nothing of one user's is sent or shown as another's. */
+  private become(identity: Identity | undefined): void {
+    const previous = this.account;
+    if (identity?.user === previous?.lanes.user) return;
+    this.identity = identity;
+    this.store.set(IDENTITY, identity);
+    this.account = identity && { lanes: new Lanes(this.store, identity.user), adopting: Promise.resolve() };
+    this.adopted.clear();
+    this.adopt();
+    const why = new TurnbackError('unauthorized', 'Its user signed out; it is sent when they sign in again');
+    for (const { channel } of this.streams.values()) {
+      if (previous) channel.stop(why);
+      void this.start(channel);
+    }
+    void this.store.saved().then(() => previous?.lanes.release());
+    this.changes.next();
+  }
+
+  /** Sends the commands that earlier clients left, whether or not their streams are opened again. */
+  private adopt(): void {
+    const { account } = this;
+    if (!account) return;
+    account.adopting = account.adopting.then(async () => {
+      const stored = await account.lanes.adopt();
+      if (account !== this.account) return;
+      for (const stream of new Set(stored.map((queued) => queued.stream))) {
+        const commands = stored.filter((queued) => queued.stream === stream);
+        const { sync } = (this.streams.get(stream) ?? this.add(stream)).channel;
+        if (sync) sync.adopt(commands);
+        else this.adopted.set(stream, [...(this.adopted.get(stream) ?? []), ...commands]);
+      }
+    });
+  }
+
+  private onState(): void {
+    const { state, identity } = this.connection;
+    if (state === 'online') {
+      if (identity?.user === this.identity?.user) this.adopt();
+      this.become(identity);
+      this.store.set(IDENTITY, identity);
+    }
+    // After a reload, nothing is shown until someone signs in. Until then the view and its outbox stay.
+    if (state === 'unauthorized') this.store.set(IDENTITY);
+    for (const { channel } of this.streams.values()) {
+      if (state === 'unauthorized' && !this.account) channel.stop(this.connection.error!);
+      channel.sync?.setOnline(state === 'online');
+      channel.changed();
+    }
+    this.changes.next();
+  }
+
+  private onFrame(frame: ServerFrame): void {
+    const { stream = '' } = frame.data as { stream?: string };
+    this.streams.get(stream)?.channel.sync?.receive(frame);
+  }
+
+  private report(refused: Refused): void {
+    if (refused.restored && !this.refusals.observed) this.unheard.push(refused);
+    this.refusals.next(refused);
+  }
+}

@@ -1,0 +1,60 @@
+/**
+ * Who sends which stored commands, when several tabs share one storage.
+ *
+ * Each client writes in one lane and holds that lane's lock. The commands of a lane whose lock is
+ * free were left by a client that has gone, and whoever takes the lock sends them. A new client
+ * goes on in the newest lane that it took, so after a reload old and new commands keep one order.
+ */
+import { newId } from './ids.js';
+import type { Queued } from './outbox.js';
+import { keyOf, OUTBOX, type Store } from './storage.js';
+
+export class Lanes {
+  private readonly held = new Map<string, () => void>();
+  private own?: string;
+  private order = 0;
+  private released = false;
+
+  constructor(
+    private readonly store: Store,
+    readonly user: string,
+  ) {}
+
+  /** Takes over the user's commands that no client is sending, oldest first. It must run before `next`. */
+  async adopt(): Promise<Queued[]> {
+    const shared = this.store.storage?.claim !== undefined;
+    if (this.own && !shared) return [];
+    const read = async () => [...(await this.store.read<Queued>(keyOf(OUTBOX, this.user))).values()];
+    let stored = await read();
+    const taken = new Set<string>();
+    const lanes = [...new Set(stored.map(({ lane }) => lane))];
+    await Promise.all(lanes.map(async (lane) => (await this.take(lane)) && taken.add(lane)));
+    // The last holder may have sent more before it let go.
+    if (taken.size && shared) stored = await read();
+
+    const adopted = stored.filter(({ lane }) => taken.has(lane)).sort((a, b) => a.order - b.order);
+    const newest = adopted.at(-1);
+    this.order = Math.max(this.order, newest?.order ?? 0);
+    await this.take((this.own ??= newest?.lane ?? newId()));
+    return adopted;
+  }
+
+  /** The place of a new command. */
+  next(): Pick<Queued, 'lane' | 'order'> {
+    return { lane: this.own!, order: (this.order = Math.max(this.order + 1, Date.now())) };
+  }
+
+  release(): void {
+    this.released = true;
+    for (const release of this.held.values()) release();
+  }
+
+  private async take(lane: string): Promise<boolean> {
+    if (this.held.has(lane)) return false;
+    const { storage } = this.store;
+    const release = storage?.claim ? await storage.claim(keyOf(this.user, lane)) : () => {};
+    if (this.released) release?.();
+    else if (release) this.held.set(lane, release);
+    return this.held.has(lane);
+  }
+}

@@ -1,0 +1,92 @@
+import type { Command, Event } from '#engine';
+import type { CommandResult, TurnbackError } from '#protocol';
+import { keyOf, OUTBOX, type Store } from './storage.js';
+
+/** A command as it is stored. It never changes, so what is resent is what was sent. */
+export interface Queued {
+  readonly stream: string;
+  readonly command: Command;
+  /** When it was issued. Its prediction always runs at this time. */
+  readonly at: string;
+  /** What it was expected to do. Absent if it was expected to change nothing. */
+  readonly label?: string;
+  /** The commands of one lane are sent by one client at a time, in `order`. */
+  readonly lane: string;
+  readonly order: number;
+}
+
+/** A command that has no answer yet. */
+export interface Item {
+  readonly queued: Queued;
+  /** Absent if it was issued before a reload, or in another tab. */
+  readonly settle?: (answer: CommandResult | TurnbackError) => void;
+  /** Sent on the current socket. */
+  sent?: boolean;
+  /** Set once the confirmed state includes it: those of its events that were seen. */
+  events?: Event[];
+}
+
+/** How many commands may be out at once. A `subscribe` must be able to name them all. */
+const WINDOW = 5000;
+
+/** One user's unanswered commands for one stream, in order. */
+export class Outbox {
+  private readonly items = new Map<string, Item>();
+
+  constructor(
+    private readonly store: Store,
+    private readonly user: string,
+  ) {}
+
+  get size(): number {
+    return this.items.size;
+  }
+
+  get(id: string | undefined): Item | undefined {
+    return this.items.get(id!);
+  }
+
+  all(): Item[] {
+    return [...this.items.values()];
+  }
+
+  /** The commands that may be out. */
+  window(): Item[] {
+    return this.all().slice(0, WINDOW);
+  }
+
+  /** Adds a new command, and says whether it may go at once. */
+  add(item: Item): boolean {
+    this.store.set(this.key(item), item.queued);
+    return this.items.set(item.queued.command.id, item).size <= WINDOW;
+  }
+
+  /** Adds commands that are already in storage. */
+  adopt(stored: readonly Queued[]): void {
+    for (const queued of stored)
+      if (!this.get(queued.command.id)) this.items.set(queued.command.id, { queued });
+  }
+
+  remove(item: Item): void {
+    this.items.delete(item.queued.command.id);
+    this.store.set(this.key(item));
+  }
+
+  /**
+   * The commands that the server is known to be past: each one that `committed`, and all before it
+   * in its lane. One of those that made no event was a no-op or was refused, and must stay so.
+   */
+  passed(committed: (item: Item) => unknown): Set<Item> {
+    const lanes = new Set<string>();
+    const passed = new Set<Item>();
+    for (const item of this.all().reverse()) {
+      if (committed(item)) lanes.add(item.queued.lane);
+      if (lanes.has(item.queued.lane)) passed.add(item);
+    }
+    return passed;
+  }
+
+  private key({ queued }: Item): string {
+    return keyOf(OUTBOX, this.user, queued.stream, queued.command.id);
+  }
+}

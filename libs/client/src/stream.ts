@@ -1,0 +1,273 @@
+import type { Observable } from 'rxjs';
+import {
+  equal,
+  isId,
+  ID_RULE,
+  NO_HISTORY,
+  summarize,
+  type ArgsOf,
+  type Command,
+  type Direction,
+  type Event,
+  type Fact,
+  type Kind,
+  type Outcome,
+  type Shape,
+  type Skip,
+  type StateOf,
+  type TypeOf,
+} from '#engine';
+import { COMMAND_LIMITS, TurnbackError, type CommandRequest, type CommandResult } from '#protocol';
+import { observe, type Channel } from './channel.js';
+import { follow } from './follow.js';
+import { newId } from './ids.js';
+import { messageOf } from './options.js';
+import { holdsHistory, type HistoryView } from './replica.js';
+import type { Rest } from './rest.js';
+
+/** The types of a stream that was opened without its kind: any command, with any args. */
+export type AnyKind = Kind<
+  Shape,
+  Record<string, { run(state: never, args: object, context: never): unknown }>
+>;
+
+export interface RunOptions extends Pick<Command, 'expect'> {
+  /** Default: a random one. */
+  readonly id?: string;
+  /** Bypasses the outbox: sent now or not at all. Default: the action's `online`. */
+  readonly online?: boolean;
+}
+
+/** Args may be left out where an action needs none. */
+type Given<A> =
+  Record<string, never> extends A ? [args?: A, options?: RunOptions] : [args: A, options?: RunOptions];
+
+/** The server's answer, to come. It need not be awaited: the client's `refusals$` hears of a refusal too. */
+export interface Pending<T> extends Promise<T> {
+  /** The command's id, which also names the history entry that it makes. */
+  readonly id: string;
+  /** The events that the view already shows for it. */
+  readonly predicted: readonly Fact[];
+}
+
+/** What an undo or a redo came to. It is `nothing` if the stack was empty. */
+export interface Moved {
+  readonly outcome: Outcome | 'nothing';
+  readonly skipped: readonly Skip[];
+  /** Its `target` is the `seq` to give `history.revert` in order to force what was skipped. */
+  readonly event?: Event;
+}
+
+export interface StreamStatus {
+  /** Whether there is a state to show, if only from storage. */
+  readonly loaded: boolean;
+  /** Whether the server is sending its events as they commit. */
+  readonly live: boolean;
+  /** How many commands await an answer. */
+  readonly pending: number;
+  /** Why the server won't show it, such as `not_found`. */
+  readonly error?: TurnbackError;
+}
+
+const NOTHING: Moved = { outcome: 'nothing', skipped: [] };
+const NO_ENTRIES = summarize(NO_HISTORY);
+
+/** Room in a frame for all that is not the command. */
+const ENVELOPE_BYTES = 512;
+
+/** One stream, as the signed-in user sees it. Get one from `client.open`. */
+export class Stream<K extends Kind = AnyKind> {
+  readonly name: string;
+  /** Emits once there is a state, and whenever it changes. Unchanged records keep their identity. */
+  readonly state$: Observable<StateOf<K>>;
+  readonly history$: Observable<HistoryView>;
+  readonly status$: Observable<StreamStatus>;
+  /** Committed events as they arrive. Those that a snapshot stands for are left out; `follow` has them all. */
+  readonly events$: Observable<Event>;
+  /** Ticks when anything above may have changed. */
+  readonly changes$: Observable<void>;
+
+  private shownStatus?: StreamStatus;
+  private moving: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly channel: Channel,
+    private readonly rest: Rest,
+    private readonly onRefused: (command: Command, error: TurnbackError) => void,
+  ) {
+    this.name = channel.stream;
+    this.changes$ = channel.changes.asObservable();
+    this.events$ = channel.events.asObservable();
+    this.state$ = observe(channel.changes, () => this.state);
+    this.history$ = observe(channel.changes, () => this.history);
+    this.status$ = observe(channel.changes, () => this.status);
+  }
+
+  /** The confirmed state with the pending commands on top. Nothing until it is loaded. */
+  get state(): StateOf<K> | undefined {
+    return this.channel.sync?.replica.state() as StateOf<K> | undefined;
+  }
+
+  get history(): HistoryView {
+    return this.channel.sync?.replica.history(this.channel.kind) ?? NO_ENTRIES;
+  }
+
+  /** The `seq` of the last confirmed event. */
+  get seq(): number {
+    return this.channel.sync?.replica.cursor.seq ?? 0;
+  }
+
+  get status(): StreamStatus {
+    const { sync, pending } = this.channel;
+    const next = { loaded: this.seq > 0, live: !!sync?.live && !sync.error, pending, error: sync?.error };
+    return equal(next, this.shownStatus) ? this.shownStatus! : (this.shownStatus = next);
+  }
+
+  /** Resolves once there is a state, from storage or the server. Rejects if the server won't give one. */
+  async ready(): Promise<StateOf<K>> {
+    await this.channel.until(() => this.state ?? this.raiseRefusal());
+    return this.state!;
+  }
+
+  /** Resolves once the server has answered every command and is sending events. It waits while offline. */
+  async synced(): Promise<StateOf<K>> {
+    await this.channel.until(() => (this.status.live && !this.channel.pending) || this.raiseRefusal());
+    return this.state!;
+  }
+
+  /** Shows a command's effect at once and sends it when it can. Rejects with a `TurnbackError` if refused. */
+  run<T extends TypeOf<K>>(type: T, ...[args, options]: Given<ArgsOf<K, T>>): Pending<CommandResult> {
+    return this.dispatch(type, args, options);
+  }
+
+  /** Asks the server what a command would do; the events are in the result's `preview`. Online only. */
+  async preview<T extends TypeOf<K>>(
+    type: T,
+    ...[args, options]: Given<ArgsOf<K, T>>
+  ): Promise<CommandResult> {
+    return this.direct({ id: newId(), type, args, expect: options?.expect, dryRun: true });
+  }
+
+  /** Undoes the entry that is on top in this view, or the one named. */
+  undo(entry?: string): Pending<Moved> {
+    return this.move('undo', entry);
+  }
+
+  redo(entry?: string): Pending<Moved> {
+    return this.move('redo', entry);
+  }
+
+  /** Every committed event after a `seq`, old and new, in order and without gaps. */
+  follow(after = 0): Observable<Event> {
+    return follow(this.channel, this.rest, after);
+  }
+
+  /** Ends the subscription, once the pending commands are answered. */
+  close(): void {
+    this.channel.wanted = false;
+    this.channel.changed();
+  }
+
+  private dispatch(type: string, args: unknown, options: RunOptions = {}): Pending<CommandResult> {
+    const { id = newId(), expect, online = this.channel.kind?.actions.get(type)?.online } = options;
+    const given = { id, type, args: args ?? {}, expect };
+    const command = this.frozen(given);
+    let predicted: readonly Fact[] = [];
+    let answer: Promise<CommandResult>;
+    if (command instanceof TurnbackError || online) {
+      answer = command instanceof TurnbackError ? Promise.reject(command) : this.direct(command);
+      answer.catch((error: TurnbackError) => this.onRefused(given, error));
+    } else {
+      answer = new Promise((resolve, reject) => {
+        predicted = this.channel.submit(command, (it) =>
+          it instanceof TurnbackError ? reject(it) : resolve(it),
+        );
+      });
+    }
+    return pending(answer, id, predicted);
+  }
+
+  /** A copy that the caller can't change. What the server couldn't answer by id must never block the outbox. */
+  private frozen(command: Command): Command | TurnbackError {
+    const { id } = command;
+    if (!isId(id)) return new TurnbackError('invalid', `A command's id must be ${ID_RULE}`);
+    if (this.channel.holds(id)) return new TurnbackError('id_reused', `The command ${id} is already pending`);
+    let text: string;
+    try {
+      text = JSON.stringify(command);
+    } catch (error) {
+      return new TurnbackError('invalid', `The args of ${command.type} are not JSON: ${messageOf(error)}`);
+    }
+    const room = COMMAND_LIMITS.bytes - ENVELOPE_BYTES;
+    return text.length * 3 > room && new TextEncoder().encode(text).length > room
+      ? new TurnbackError('too_large', 'A command may hold at most 1 MiB; store larger content as a blob')
+      : (JSON.parse(text) as Command);
+  }
+
+  private move(direction: Direction, entry: string | undefined): Pending<Moved> {
+    const id = newId();
+    const named = () => entry ?? this.history[direction === 'undo' ? 'nextUndo' : 'nextRedo']?.entry;
+    const send = (online?: true): Pending<Moved> => {
+      if (named() === undefined) return pending(Promise.resolve(NOTHING), id);
+      const answer = this.dispatch(`history.${direction}`, { entry: named() }, { id, online });
+      return pending(answer.then(movedOf), id, answer.predicted);
+    };
+    const { kind } = this.channel;
+    if (holdsHistory(kind) && !kind.actions.get(`history.${direction}`)?.online) {
+      return this.state
+        ? send()
+        : pending(
+            this.ready().then(() => send()),
+            id,
+          );
+    }
+    // Only the server knows what lies under the top entry, so each press waits for the one before.
+    const turn = this.moving.then(() => this.drained()).then(() => send(true));
+    this.moving = turn.catch(() => {});
+    return pending(turn, id);
+  }
+
+  /** Over REST, where a long wait holds up nothing else. It follows the commands queued before it. */
+  private async direct(command: CommandRequest): Promise<CommandResult> {
+    await this.drained();
+    if (this.isAway()) {
+      const { error } = this.channel.connection;
+      throw (
+        error ?? new TurnbackError('unavailable', `${command.type} needs the server, which can't be reached`)
+      );
+    }
+    const result = await this.rest.command(this.name, command);
+    this.channel.sync?.retry();
+    await this.channel.until(() => this.seq >= result.seq || this.isAway() || this.status.error);
+    return result;
+  }
+
+  /** Waits for the answers to the commands that are pending now, unless the server is away. */
+  private async drained(): Promise<void> {
+    const { channel } = this;
+    await channel.until(() => channel.sync?.live || this.isAway());
+    const last = channel.sync?.outbox.all().at(-1);
+    await channel.until(() => !last || !channel.holds(last.queued.command.id) || this.isAway());
+  }
+
+  private isAway(): boolean {
+    const { connection, ended } = this.channel;
+    return ended || (connection.state !== 'online' && connection.state !== 'connecting');
+  }
+
+  private raiseRefusal(): void {
+    const { sync, connection, pending } = this.channel;
+    if (connection.state === 'unauthorized') throw connection.error!;
+    if (sync?.error && sync.live && !pending) throw sync.error;
+  }
+}
+
+function pending<T>(answer: Promise<T>, id: string, predicted: readonly Fact[] = []): Pending<T> {
+  answer.catch(() => {});
+  return Object.assign(answer, { id, predicted });
+}
+
+function movedOf({ events }: CommandResult): Moved {
+  const event = events.findLast(({ kind }) => kind !== 'do') ?? events.at(-1);
+  return event ? { outcome: event.outcome ?? 'applied', skipped: event.skipped ?? [], event } : NOTHING;
+}

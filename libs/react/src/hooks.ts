@@ -1,0 +1,92 @@
+import { useCallback, useMemo, useRef, useSyncExternalStore } from 'react';
+import type { Observable } from 'rxjs';
+import type { Client, HistoryView, Moved, Pending, Status, Stream, StreamStatus } from '#client';
+import type { Kind, StateOf } from '#engine';
+
+/** Whether two lists or objects hold the same things. It is how selections are compared by default. */
+export function shallowEqual(a: unknown, b: unknown): boolean {
+  if (Object.is(a, b)) return true;
+  if (Array.isArray(a))
+    return Array.isArray(b) && a.length === b.length && a.every((it, i) => Object.is(it, b[i]));
+  if (!isPlain(a) || !isPlain(b)) return false;
+  const keys = Object.keys(a);
+  return keys.length === Object.keys(b).length && keys.every((key) => key in b && Object.is(a[key], b[key]));
+}
+
+function isPlain(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+}
+
+function useSubscribe(changes: Observable<unknown>): (notify: () => void) => () => void {
+  return useCallback(
+    (notify) => {
+      const subscription = changes.subscribe(notify);
+      return () => subscription.unsubscribe();
+    },
+    [changes],
+  );
+}
+
+function useValue<T>(changes: Observable<unknown>, read: () => T): T {
+  return useSyncExternalStore(useSubscribe(changes), read, read);
+}
+
+/**
+ * A stream's state, or the part that `select` picks; `undefined` until it is loaded. The component
+ * re-renders only when that part differs by `isEqual`.
+ */
+export function useStream<K extends Kind, T = StateOf<K>>(
+  stream: Stream<K>,
+  select?: (state: StateOf<K>) => T,
+  isEqual: (a: T, b: T) => boolean = shallowEqual,
+): T | undefined {
+  const last = useRef<T | undefined>(undefined);
+  const read = useMemo(() => {
+    let seen: StateOf<K> | undefined;
+    let selected: T | undefined;
+    return () => {
+      const { state } = stream;
+      if (state === seen) return selected;
+      const next = state && (select ? select(state) : (state as T));
+      const same = next !== undefined && last.current !== undefined && isEqual(last.current, next);
+      seen = state;
+      return (selected = same ? last.current : (last.current = next));
+    };
+  }, [stream, select, isEqual]);
+  return useValue(stream.changes$, read);
+}
+
+/** The caller's history: the counts, the next entry each way, and the entries. */
+export function useHistory<K extends Kind>(stream: Stream<K>): HistoryView {
+  return useValue(stream.changes$, () => stream.history);
+}
+
+export function useCanUndo<K extends Kind>(stream: Stream<K>): boolean {
+  return useValue(stream.changes$, () => stream.history.undo > 0);
+}
+
+export function useCanRedo<K extends Kind>(stream: Stream<K>): boolean {
+  return useValue(stream.changes$, () => stream.history.redo > 0);
+}
+
+/** Takes an entry's name. Anything else, such as a click event, means the top entry. */
+export type Move = (entry?: unknown) => Pending<Moved>;
+
+const named = (entry: unknown) => (typeof entry === 'string' ? entry : undefined);
+
+/** A stable function that undoes. It can be an `onClick` as it is. */
+export function useUndo<K extends Kind>(stream: Stream<K>): Move {
+  return useCallback((entry) => stream.undo(named(entry)), [stream]);
+}
+
+/** A stable function that redoes. It can be an `onClick` as it is. */
+export function useRedo<K extends Kind>(stream: Stream<K>): Move {
+  return useCallback((entry) => stream.redo(named(entry)), [stream]);
+}
+
+/** The status of a client, or of one stream. */
+export function useStatus(client: Client): Status;
+export function useStatus<K extends Kind>(stream: Stream<K>): StreamStatus;
+export function useStatus(source: Client | Stream): Status | StreamStatus {
+  return useValue(source.status$, () => source.status);
+}

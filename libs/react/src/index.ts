@@ -1,0 +1,3 @@
+export * from './hooks.js';
+export * from './keys.js';
+export * from './shortcuts.js';

@@ -1,0 +1,57 @@
+import { useEffect, useRef } from 'react';
+import type { Moved, Pending, Stream } from '#client';
+import type { Direction, Kind } from '#engine';
+import { isTextBox, matchesKey, type KeyPress } from './keys.js';
+
+export type UndoKeys = Readonly<Record<Direction, readonly string[]>>;
+
+export const DEFAULT_UNDO_KEYS: UndoKeys = { undo: ['Mod+Z'], redo: ['Mod+Shift+Z', 'Ctrl+Y'] };
+
+export interface ShortcutOptions {
+  /** Replaces the default bindings of either direction. */
+  readonly keys?: Partial<UndoKeys>;
+  /** Default true. */
+  readonly enabled?: boolean;
+  /** Lets a text box hand the key on, as when it has no typing of its own left to undo. Default: never. */
+  readonly fallThrough?: (textBox: unknown, direction: Direction) => boolean;
+  /** Told of each undo and redo that a key starts. */
+  readonly onMove?: (move: Pending<Moved>, direction: Direction) => void;
+}
+
+interface KeyEvent extends KeyPress {
+  readonly defaultPrevented: boolean;
+  preventDefault(): void;
+  composedPath(): unknown[];
+}
+
+type Listening = Record<
+  `${'add' | 'remove'}EventListener`,
+  (type: 'keydown', listener: (event: KeyEvent) => void) => void
+>;
+
+/** Binds the undo and redo keys for the whole page. It takes a key only if there is something to undo or redo. */
+export function useUndoShortcuts<K extends Kind>(stream: Stream<K>, options: ShortcutOptions = {}): void {
+  const latest = useRef(options);
+  useEffect(() => {
+    latest.current = options;
+  });
+  useEffect(() => {
+    const onKey = (event: KeyEvent) => {
+      const { keys, enabled = true, fallThrough, onMove } = latest.current;
+      if (!enabled || event.defaultPrevented) return;
+      const direction = (['undo', 'redo'] as const).find((each) =>
+        (keys?.[each] ?? DEFAULT_UNDO_KEYS[each]).some((binding) => matchesKey(event, binding)),
+      );
+      if (!direction || !stream.history[direction]) return;
+      // The path sees into shadow roots, where `target` would be their host.
+      const [focused] = event.composedPath();
+      if (isTextBox(focused) && !fallThrough?.(focused, direction)) return;
+      event.preventDefault();
+      const move = stream[direction]();
+      onMove?.(move, direction);
+    };
+    const page = globalThis as Partial<Listening>;
+    page.addEventListener?.('keydown', onKey);
+    return () => page.removeEventListener?.('keydown', onKey);
+  }, [stream]);
+}
