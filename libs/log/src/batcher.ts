@@ -1,0 +1,41 @@
+interface Waiting<In, Out> {
+  readonly item: In;
+  readonly resolve: (result: Out) => void;
+  readonly reject: (error: unknown) => void;
+}
+
+/**
+ * Runs one batch at a time. All that gathers while a batch is out goes in the next, and there is no
+ * timer: a lone item leaves as soon as the event loop has read what was already waiting.
+ */
+export class Batcher<In, Out> {
+  private readonly waiting: Waiting<In, Out>[] = [];
+  private busy = false;
+
+  /** `run` answers each item, in order. A batch is closed once its items' `share` adds up to 1. */
+  constructor(
+    private readonly run: (items: In[]) => Promise<Out[]>,
+    private readonly share: (item: In) => number,
+  ) {}
+
+  add(item: In): Promise<Out> {
+    if (!this.busy) setImmediate(() => void this.drain());
+    this.busy = true;
+    return new Promise((resolve, reject) => this.waiting.push({ item, resolve, reject }));
+  }
+
+  private async drain(): Promise<void> {
+    while (this.waiting.length) {
+      let filled = 0;
+      const last = this.waiting.findIndex(({ item }) => (filled += this.share(item)) >= 1);
+      const batch = this.waiting.splice(0, last < 0 ? Infinity : last + 1);
+      try {
+        const results = await this.run(batch.map(({ item }) => item));
+        batch.forEach(({ resolve }, i) => resolve(results[i]!));
+      } catch (error) {
+        for (const { reject } of batch) reject(error);
+      }
+    }
+    this.busy = false;
+  }
+}

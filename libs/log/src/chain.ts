@@ -1,0 +1,173 @@
+/**
+ * Storage format 1: how an event is stored and hashed.
+ *
+ * The envelope is permanent and holds no text of the user's but ids. The body, the request and the
+ * salt can be erased, because the chain covers only a salted commitment to them.
+ *
+ *     commitment = SHA-256(fields("turnback/1/body", salt, body, request))
+ *     hash       = SHA-256(fields("turnback/1/event", previous hash, …envelope))
+ *
+ * Each field is its length in UTF-8 bytes, a colon, and its text. A null is empty.
+ */
+import { hash as digest, randomUUID } from 'node:crypto';
+import type { Event, Fact, Outcome } from '#engine';
+
+export const FORMAT = 1;
+
+/** The permanent part of a stored event. `actor`, `device`, `credential` and `scope` are opaque ids. */
+export interface Envelope {
+  version: number;
+  stream: string;
+  seq: number;
+  command: string;
+  /** Its place among the events of its command, from 0. */
+  part: number;
+  kind: Fact['kind'];
+  type: string;
+  at: string;
+  actor: string;
+  device: string | null;
+  credential: string | null;
+  scope: string | null;
+  depth: number | null;
+  strict: boolean;
+  entry: string | null;
+  target: number | null;
+  outcome: Outcome | null;
+  exact: boolean;
+  redoable: boolean;
+  /** Hashes, joined by commas. */
+  blobs: string | null;
+  commitment: string;
+}
+
+/** A stored event. */
+export interface Row extends Envelope {
+  hash: string;
+  salt: string | null;
+  /** The label, writes, inverse and the like, as the JSON text that was hashed. */
+  body: string | null;
+  /** On a command's first event: its `{type, args}`, as JSON text. */
+  request: string | null;
+}
+
+type Field = string | number | boolean | null;
+
+/** An envelope's values, in the order of the hash and of the table's columns. */
+export function envelopeFields(e: Envelope): Field[] {
+  // prettier-ignore
+  return [
+    e.version, e.stream, e.seq, e.command, e.part, e.kind, e.type, e.at, e.actor, e.device, e.credential,
+    e.scope, e.depth, e.strict, e.entry, e.target, e.outcome, e.exact, e.redoable, e.blobs, e.commitment,
+  ];
+}
+
+/** The SHA-256, in hex, of length-prefixed fields. The first names what is being hashed. */
+export function hashFields(fields: readonly Field[]): string {
+  let input = '';
+  for (const field of fields) {
+    const text = field === null ? '' : `${field}`;
+    input += `${typeof field === 'string' ? Buffer.byteLength(text) : text.length}:${text}`;
+  }
+  return digest('sha256', input);
+}
+
+export function commitmentOf({ salt, body, request }: Pick<Row, 'salt' | 'body' | 'request'>): string {
+  return hashFields(['turnback/1/body', salt, body, request]);
+}
+
+export function hashOf(previous: string, envelope: Envelope): string {
+  return hashFields(['turnback/1/event', previous, ...envelopeFields(envelope)]);
+}
+
+/** An event in its three forms: to store, to fold and to send. */
+export interface Sealed {
+  readonly row: Row;
+  readonly event: Event;
+  readonly json: string;
+}
+
+/** What the log records of an event besides the event itself. */
+export interface Provenance {
+  readonly part: number;
+  readonly request: string | null;
+  readonly credential: string | null;
+}
+
+/** Chains an event to the one before it. The body is serialised once, for the log and the wire. */
+export function seal(
+  fact: Fact,
+  previous: string,
+  { part, request, credential }: Provenance,
+  idOf: (name: string) => string,
+): Sealed {
+  // prettier-ignore
+  const {
+    stream, seq, command, kind, type, at, actor, device, scope, depth, strict, entry, target, outcome,
+    exact, redoable, blobs, ...content
+  } = fact;
+  const body = JSON.stringify(content);
+  const row: Row = {
+    version: FORMAT,
+    stream,
+    seq,
+    command,
+    part,
+    kind,
+    type,
+    at,
+    actor: idOf(actor),
+    device: device === null ? null : idOf(device),
+    credential: credential === null ? null : idOf(credential),
+    scope: scope === undefined ? null : idOf(scope),
+    depth: depth ?? null,
+    strict: strict ?? false,
+    entry: entry ?? null,
+    target: target ?? null,
+    outcome: outcome ?? null,
+    exact: exact ?? true,
+    redoable: redoable ?? true,
+    blobs: blobs?.join() ?? null,
+    commitment: '',
+    hash: '',
+    salt: randomUUID(),
+    body,
+    request,
+  };
+  row.commitment = commitmentOf(row);
+  const hash = (row.hash = hashOf(previous, row));
+  // prettier-ignore
+  const head = JSON.stringify({
+    stream, seq, hash, command, kind, type, at, actor, device, scope, depth, strict, entry, target, outcome,
+    exact, redoable, blobs,
+  });
+  return { row, event: Object.assign(fact, { hash }), json: `${head.slice(0, -1)},${body.slice(1)}` };
+}
+
+const ERASED = { label: '', writes: [], inverse: [], erased: true } as const;
+
+/** The event that a row holds. */
+export function unseal(row: Row, nameOf: (id: string) => string): Event {
+  const head = {
+    stream: row.stream,
+    seq: row.seq,
+    hash: row.hash,
+    command: row.command,
+    kind: row.kind,
+    type: row.type,
+    at: row.at,
+    actor: nameOf(row.actor),
+    device: row.device === null ? null : nameOf(row.device),
+    scope: row.scope === null ? undefined : nameOf(row.scope),
+    depth: row.depth ?? undefined,
+    strict: row.strict || undefined,
+    entry: row.entry ?? undefined,
+    target: row.target ?? undefined,
+    outcome: row.outcome ?? undefined,
+    exact: row.exact && undefined,
+    redoable: row.redoable && undefined,
+    blobs: row.blobs?.split(','),
+  };
+  type Body = Pick<Fact, 'label' | 'writes' | 'inverse'>;
+  return Object.assign(head, row.body === null ? ERASED : (JSON.parse(row.body) as Body));
+}

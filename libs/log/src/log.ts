@@ -1,0 +1,62 @@
+import { Kysely, PostgresDialect } from 'kysely';
+import type { Pool } from 'pg';
+import { PAGE } from '#protocol';
+import { GroupCommit } from './group-commit.js';
+import { migrate } from './migrate.js';
+import { Names } from './names.js';
+import { Reader, type Head, type Stored } from './reader.js';
+import { Snapshots } from './snapshots.js';
+import type { Tables } from './tables.js';
+import { Tip, bytesOf } from './tip.js';
+
+/** The event log in one database. The pool stays its owner's to close. */
+export class Log {
+  readonly names: Names;
+  readonly reader: Reader;
+  readonly writer: GroupCommit;
+  readonly snapshots: Snapshots;
+
+  private constructor(
+    readonly db: Kysely<Tables>,
+    salt: string,
+  ) {
+    this.names = new Names(db, salt);
+    this.reader = new Reader(db, this.names);
+    this.writer = new GroupCommit(db, this.names);
+    this.snapshots = new Snapshots(db);
+  }
+
+  /** Opens the log, and makes or migrates its schema first if need be. */
+  static async open(pool: Pool): Promise<Log> {
+    const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
+    await migrate(db);
+    const { salt } = await db.selectFrom('turnback.meta').select('salt').executeTakeFirstOrThrow();
+    return new Log(db, salt);
+  }
+
+  /** A stream as it was at `seq`, which lies between its baseline and its head: the nearest snapshot and a tail. */
+  async load(stream: string, { baseline }: Head, seq: number): Promise<Tip> {
+    let tip = seq > 1 ? await this.snapshots.nearest(stream, seq) : undefined;
+    if (!tip || tip.model.seq < baseline) {
+      tip = new Tip(stream);
+      tip.model.seq = Math.max(0, baseline - 1);
+    }
+    await this.advance(tip, seq);
+    return tip;
+  }
+
+  /** Folds a tip forward to `seq`, and shows each page of events to `seen` once it is in. */
+  async advance(tip: Tip, seq: number, seen?: (page: readonly Stored[]) => void): Promise<void> {
+    const { stream, model } = tip;
+    do {
+      const limit = Math.min(PAGE.most, seq - model.seq);
+      const page = limit > 0 ? await this.reader.page(stream, model.seq, limit) : [];
+      if (limit > 0 && (!page.length || page.some(({ row }, i) => row.seq !== model.seq + 1 + i))) {
+        throw new Error(`The log of ${stream} has a gap after event ${model.seq}`);
+      }
+      for (const { event, row } of page) tip.apply(event, bytesOf(row));
+      model.recall(await this.reader.pick(stream, model.missing()));
+      if (page.length) seen?.(page);
+    } while (model.seq < seq);
+  }
+}

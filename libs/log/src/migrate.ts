@@ -1,0 +1,43 @@
+import { sql, type Kysely } from 'kysely';
+import { LOG } from './format-1/log.js';
+import type { Tables } from './tables.js';
+
+/** The SQL of each storage format, in order. A released one never changes. */
+const FORMATS: readonly (readonly string[])[] = [[LOG]];
+
+/** Any number will do, so long as every node takes the same lock. */
+const MIGRATION_LOCK = 0x7475726e;
+
+async function formatOf(db: Kysely<Tables>): Promise<number> {
+  // A query on the catalogue sees what another node has just committed; `to_regclass` may not.
+  const { rows } = await sql`
+    select from pg_tables where schemaname = 'turnback' and tablename = 'formats'`.execute(db);
+  if (!rows.length) return 0;
+  const latest = db.selectFrom('turnback.formats').select((eb) => eb.fn.max('format').as('format'));
+  const { format } = await latest.executeTakeFirstOrThrow();
+  if (format > FORMATS.length) {
+    throw new Error(
+      `The database holds storage format ${format}, but this Turnback knows only up to ${FORMATS.length}. Upgrade Turnback.`,
+    );
+  }
+  return format;
+}
+
+/** Brings the schema up to date. Of nodes that start together, one does it while the others wait. */
+export async function migrate(db: Kysely<Tables>): Promise<void> {
+  if ((await formatOf(db)) === FORMATS.length) return;
+  await db.transaction().execute(async (tx) => {
+    await sql`select pg_advisory_xact_lock(${MIGRATION_LOCK})`.execute(tx);
+    const current = await formatOf(tx);
+    if (current === 0) {
+      // `create schema if not exists` needs a right that the owner of a ready-made schema may lack.
+      const { rows } = await sql`select from pg_namespace where nspname = 'turnback'`.execute(tx);
+      if (!rows.length) await sql`create schema turnback`.execute(tx);
+      await sql`create table turnback.formats (format integer primary key)`.execute(tx);
+    }
+    for (let format = current + 1; format <= FORMATS.length; format++) {
+      for (const script of FORMATS[format - 1]!) await sql.raw(script).execute(tx);
+      await tx.insertInto('turnback.formats').values({ format }).execute();
+    }
+  });
+}

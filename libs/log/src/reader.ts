@@ -1,0 +1,158 @@
+import { sql, type Kysely, type Selectable } from 'kysely';
+import type { Event } from '#engine';
+import { GENESIS, type Cursor, type Membership } from '#protocol';
+import { Batcher } from './batcher.js';
+import { unseal, type Row } from './chain.js';
+import type { Names } from './names.js';
+import type { Tables } from './tables.js';
+
+/** Where a stream ends, and where its readable log starts. */
+export interface Head extends Cursor {
+  /** The `seq` of the latest erasure, or 0. */
+  readonly baseline: number;
+}
+
+/** An event read back, with the row that holds it. */
+export interface Stored {
+  readonly row: Row;
+  readonly event: Event;
+}
+
+const NO_HEAD: Head = { seq: 0, hash: GENESIS, baseline: 0 };
+
+/** A page of events ends early once it holds this much. */
+const PAGE_BYTES = 32 * 1024 * 1024;
+
+/** The row as the driver gave it, with its `bigint`s parsed. */
+export function parseRow(raw: Selectable<Tables['turnback.events']>): Row {
+  return Object.assign(raw, { seq: Number(raw.seq), target: raw.target === null ? null : Number(raw.target) });
+}
+
+/** Reads the log. Every query is a lookup by key, so none slows as a stream grows. */
+export class Reader {
+  private readonly headBatcher = new Batcher(
+    (streams: string[]) => this.heads(streams),
+    () => 1 / 5000,
+  );
+
+  constructor(
+    private readonly db: Kysely<Tables>,
+    private readonly names: Names,
+  ) {}
+
+  /** A stream's head, read after this call was made. Calls made together share one query. */
+  head(stream: string): Promise<Head> {
+    return this.headBatcher.add(stream);
+  }
+
+  async heads(streams: readonly string[]): Promise<Head[]> {
+    const rows = await this.db
+      .selectFrom('turnback.streams')
+      .select(['stream', 'seq', 'hash', 'baseline'])
+      .where('stream', '=', sql<string>`any(${streams})`)
+      .execute();
+    const heads = new Map(
+      rows.map(({ stream, seq, hash, baseline }) => [stream, { seq: Number(seq), hash, baseline: Number(baseline) }]),
+    );
+    return streams.map((stream) => heads.get(stream) ?? NO_HEAD);
+  }
+
+  /** Up to `limit` events after `after`, oldest first. */
+  async page(stream: string, after: number, limit: number): Promise<Stored[]> {
+    const { rows } = await sql<Selectable<Tables['turnback.events']>>`
+      select * from (
+        select *, sum(octet_length(body)) over (order by seq rows between unbounded preceding and 1 preceding) as sent
+        from turnback.events where stream = ${stream} and seq > ${after} and seq <= ${after + limit}
+      ) as page where coalesce(sent, 0) < ${PAGE_BYTES} order by seq`.execute(this.db);
+    return this.open(rows);
+  }
+
+  /** The events at these positions, by `seq`. */
+  async pick(stream: string, seqs: readonly number[]): Promise<Map<number, Event>> {
+    if (!seqs.length) return new Map();
+    const rows = await this.events(stream).where('seq', '=', sql<string>`any(${seqs}::bigint[])`).execute();
+    return new Map((await this.open(rows)).map(({ event }) => [event.seq, event]));
+  }
+
+  /** The latest event of an entry in an unlimited history, up to `seq`. */
+  async latestOf(stream: string, entry: string, seq: number): Promise<Event | undefined> {
+    const { rows } = await sql<{ seq: string | null }>`
+      select max(seq + 0) as seq from turnback.events
+      where stream = ${stream} and entry = ${entry} and depth is null and seq + 0 <= ${seq}`.execute(this.db);
+    const latest = Number(rows[0]!.seq);
+    return (await this.pick(stream, [latest])).get(latest);
+  }
+
+  /** The events that these commands made, by command id. */
+  async commands(stream: string, ids: readonly string[]): Promise<Map<string, Stored[]>> {
+    const made = new Map<string, Stored[]>();
+    if (!ids.length) return made;
+    const { rows } = await sql<Selectable<Tables['turnback.events']>>`
+      select e.* from unnest(${[...new Set(ids)]}::text[]) as id,
+      lateral (
+        select seq from turnback.events where stream = ${stream} and command = id and part = 0 offset 0
+      ) as first,
+      lateral (
+        select * from turnback.events where stream = ${stream} and seq >= first.seq and seq < coalesce((
+          select seq from turnback.events where stream = ${stream} and seq > first.seq and part < 1
+          order by seq limit 1
+        ), ${Number.MAX_SAFE_INTEGER}::bigint) offset 0
+      ) as e
+      order by e.seq`.execute(this.db);
+    for (const stored of await this.open(rows)) {
+      const { command } = stored.row;
+      (made.get(command) ?? made.set(command, []).get(command)!).push(stored);
+    }
+    return made;
+  }
+
+  /** The hash at a position, if the log reaches it. */
+  async hashAt(stream: string, seq: number): Promise<string | undefined> {
+    return seq === 0 ? GENESIS : (await this.envelopeAt(stream, seq))?.hash;
+  }
+
+  /** The last `seq` up to `head` at or before a time. A stream's times never go back, so it bisects. */
+  async seqAt(stream: string, time: string, head: number): Promise<number> {
+    let [low, high] = [0, head];
+    while (low < high) {
+      const middle = Math.ceil((low + high) / 2);
+      if ((await this.envelopeAt(stream, middle))!.at <= time) low = middle;
+      else high = middle - 1;
+    }
+    return low;
+  }
+
+  streamsOf(user: string): Promise<Membership[]> {
+    const members = this.db.selectFrom('turnback.members').select(['stream', 'role']);
+    return members.where('member', '=', user).orderBy('stream').execute();
+  }
+
+  /** The streams of these kinds whose timers are due. */
+  async due(kinds: readonly string[], now: string, limit: number): Promise<string[]> {
+    const rows = await this.db
+      .selectFrom('turnback.streams')
+      .select('stream')
+      .where('wake_at', '<=', now)
+      .where(sql<boolean>`split_part(stream, ':', 1) = any(${kinds})`)
+      .orderBy('wake_at')
+      .limit(limit)
+      .execute();
+    return rows.map(({ stream }) => stream);
+  }
+
+  /** Turns rows of the events table into events. */
+  async open(raw: Selectable<Tables['turnback.events']>[]): Promise<Stored[]> {
+    const rows = raw.map(parseRow);
+    const nameOf = await this.names.resolve(rows);
+    return rows.map((row) => ({ row, event: unseal(row, nameOf) }));
+  }
+
+  private events(stream: string) {
+    return this.db.selectFrom('turnback.events').selectAll().where('stream', '=', stream);
+  }
+
+  private envelopeAt(stream: string, seq: number) {
+    const event = this.events(stream).where('seq', '=', `${seq}`);
+    return event.clearSelect().select(['hash', 'at']).executeTakeFirst();
+  }
+}

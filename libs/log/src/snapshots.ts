@@ -1,0 +1,44 @@
+import { promisify } from 'node:util';
+import { constants, gunzip, gzip } from 'node:zlib';
+import { sql, type Kysely } from 'kysely';
+import { Model, type SavedModel } from '#engine';
+import type { Tables } from './tables.js';
+import { Tip } from './tip.js';
+
+/** Snapshots are disposable: one that is damaged, or is not of this log, is deleted when it is met. */
+export class Snapshots {
+  constructor(private readonly db: Kysely<Tables>) {}
+
+  /** Stores a snapshot of the tip as it is now; the tip may move on at once. */
+  async save(tip: Tip): Promise<void> {
+    const { stream, cursor } = tip;
+    const body = await promisify(gzip)(tip.snapshot(), { level: constants.Z_BEST_SPEED });
+    // An erasure locks the head row, so a snapshot of what it erased can't slip in behind it.
+    await sql`
+      insert into turnback.snapshots (stream, seq, body)
+      select stream, ${cursor.seq}, ${body} from turnback.streams
+      where stream = ${stream} and baseline <= ${cursor.seq} for key share
+      on conflict do nothing`.execute(this.db);
+  }
+
+  /** The latest sound snapshot at or before `seq`. */
+  async nearest(stream: string, seq: number): Promise<Tip | undefined> {
+    for (;;) {
+      const { rows } = await sql<{ seq: string; body: Buffer; hash: string | null }>`
+        select seq, body, (select hash from turnback.events e where e.stream = s.stream and e.seq = s.seq)
+        from turnback.snapshots s where stream = ${stream} and seq <= ${seq}
+        order by seq desc limit 1`.execute(this.db);
+      const [found] = rows;
+      if (!found) return undefined;
+      const tip = await unpack(stream, found.body).catch(() => undefined);
+      if (tip?.hash === found.hash && tip.model.seq === Number(found.seq)) return tip;
+      await this.db.deleteFrom('turnback.snapshots').where('stream', '=', stream).where('seq', '=', found.seq).execute();
+    }
+  }
+}
+
+async function unpack(stream: string, body: Buffer): Promise<Tip> {
+  const text = (await promisify(gunzip)(body)).toString();
+  const { hash, at, model } = JSON.parse(text) as { hash: string; at: string; model: SavedModel };
+  return new Tip(stream, new Model(model), hash, at, text.length);
+}

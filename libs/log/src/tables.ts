@@ -1,0 +1,25 @@
+import type { ColumnType, Generated } from 'kysely';
+import type { Role } from '#engine';
+import type { Row } from './chain.js';
+
+/** A `bigint`. The driver reads it as text, unless the pool's owner has set another parser. */
+export type Big<Absent = never> = ColumnType<string | Absent, number | Absent, number | Absent>;
+
+/** The schema, for Kysely. */
+export interface Tables {
+  'turnback.formats': { format: number };
+  'turnback.meta': { salt: string; epoch: number };
+  'turnback.names': { id: string; name: string };
+  'turnback.streams': {
+    stream: string;
+    seq: Big;
+    hash: string;
+    baseline: ColumnType<string, number | undefined, number>;
+    wake_at: string | null;
+    claim: string | null;
+    claim_until: Date | null;
+  };
+  'turnback.events': Omit<Row, 'seq' | 'target'> & { seq: Big; target: Big<null>; xid: Generated<string> };
+  'turnback.members': { member: string; stream: string; role: Role };
+  'turnback.snapshots': { stream: string; seq: Big; body: Buffer };
+}
