@@ -88,15 +88,21 @@ export class GroupCommit {
   private async send(batch: Append[]): Promise<string[]> {
     const heads: string[] = [];
     const events: string[] = [];
-    for (const { stream, from, rows, wakeAt, members } of batch.toSorted((a, b) => (a.stream < b.stream ? -1 : 1))) {
+    for (const { stream, from, rows, wakeAt, members } of batch.toSorted((a, b) =>
+      a.stream < b.stream ? -1 : 1,
+    )) {
       const { seq, hash } = rows.at(-1)!;
-      heads.push([stream, from.seq, from.hash, seq, hash, wakeAt, members && JSON.stringify(members)].join(FIELD));
+      heads.push(
+        [stream, from.seq, from.hash, seq, hash, wakeAt, members && JSON.stringify(members)].join(FIELD),
+      );
       for (const row of rows) {
         events.push([...envelopeFields(row), row.hash, row.salt, row.body, row.request].join(FIELD));
       }
     }
     const { rows } = await sql<{ losers: string[] }>`
-      select turnback.append(${heads.join(RECORD)}, ${events.join(RECORD)}, ${this.node}) as losers`.execute(this.db);
+      select turnback.append(${heads.join(RECORD)}, ${events.join(RECORD)}, ${this.node}) as losers`.execute(
+      this.db,
+    );
     return rows[0]!.losers;
   }
 

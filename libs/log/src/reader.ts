@@ -25,7 +25,10 @@ const PAGE_BYTES = 32 * 1024 * 1024;
 
 /** The row as the driver gave it, with its `bigint`s parsed. */
 export function parseRow(raw: Selectable<Tables['turnback.events']>): Row {
-  return Object.assign(raw, { seq: Number(raw.seq), target: raw.target === null ? null : Number(raw.target) });
+  return Object.assign(raw, {
+    seq: Number(raw.seq),
+    target: raw.target === null ? null : Number(raw.target),
+  });
 }
 
 /** Reads the log. Every query is a lookup by key, so none slows as a stream grows. */
@@ -52,7 +55,10 @@ export class Reader {
       .where('stream', '=', sql<string>`any(${streams})`)
       .execute();
     const heads = new Map(
-      rows.map(({ stream, seq, hash, baseline }) => [stream, { seq: Number(seq), hash, baseline: Number(baseline) }]),
+      rows.map(({ stream, seq, hash, baseline }) => [
+        stream,
+        { seq: Number(seq), hash, baseline: Number(baseline) },
+      ]),
     );
     return streams.map((stream) => heads.get(stream) ?? NO_HEAD);
   }
@@ -70,7 +76,9 @@ export class Reader {
   /** The events at these positions, by `seq`. */
   async pick(stream: string, seqs: readonly number[]): Promise<Map<number, Event>> {
     if (!seqs.length) return new Map();
-    const rows = await this.events(stream).where('seq', '=', sql<string>`any(${seqs}::bigint[])`).execute();
+    const rows = await this.events(stream)
+      .where('seq', '=', sql<string>`any(${seqs}::bigint[])`)
+      .execute();
     return new Map((await this.open(rows)).map(({ event }) => [event.seq, event]));
   }
 

@@ -32,7 +32,11 @@ export class Snapshots {
       if (!found) return undefined;
       const tip = await unpack(stream, found.body).catch(() => undefined);
       if (tip?.hash === found.hash && tip.model.seq === Number(found.seq)) return tip;
-      await this.db.deleteFrom('turnback.snapshots').where('stream', '=', stream).where('seq', '=', found.seq).execute();
+      await this.db
+        .deleteFrom('turnback.snapshots')
+        .where('stream', '=', stream)
+        .where('seq', '=', found.seq)
+        .execute();
     }
   }
 }

@@ -1,0 +1,82 @@
+import 'reflect-metadata';
+import { Module } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
+import { DocumentBuilder, SwaggerModule } from '@nestjs/swagger';
+import type { FastifyReply } from 'fastify';
+import { pino } from 'pino';
+import { isRefusal } from '#engine';
+import { Log } from '#log';
+import { COMMAND_LIMITS, TurnbackError, problemOf } from '#protocol';
+import { CoreModule } from './core.module.js';
+import { FEATURES } from './features.js';
+import { parseJson } from './http/parse-json.js';
+import { problemFor, sendProblem } from './http/problems.js';
+import { allowedOrigins, provenanceCheck } from './http/provenance.js';
+import type { Options, ServerOptions } from './options.js';
+import { Problem } from './streams/shapes.js';
+import { SyncAdapter } from './sync/sync.adapter.js';
+
+@Module({})
+class ApiModule {}
+
+/**
+ * Builds the server as a Nest application of its own, ready to listen. Its guard, filter and
+ * adapter are global only within it. Closing it drains it, and leaves the database open.
+ */
+export async function createApp(given: ServerOptions): Promise<NestFastifyApplication> {
+  const options: Options = { ...given, logger: given.logger ?? pino({ enabled: false }) };
+  const log = await Log.open(options.database.pool);
+  const app = await NestFactory.create<NestFastifyApplication>(
+    { module: ApiModule, imports: [CoreModule.with(options, log), ...FEATURES] },
+    httpAdapter(options),
+    { bodyParser: false, abortOnError: false, logger: false },
+  );
+  app.useWebSocketAdapter(new SyncAdapter(app, options));
+  const origin = allowedOrigins(options);
+  if (origin.length) app.enableCors({ origin, methods: ['GET', 'POST', 'PUT', 'DELETE'], maxAge: 600 });
+  serveOpenApi(app);
+  await app.init();
+  return app;
+}
+
+function httpAdapter(options: Options): FastifyAdapter {
+  const adapter = new FastifyAdapter({
+    bodyLimit: COMMAND_LIMITS.bytes,
+    routerOptions: { maxParamLength: 2048 },
+    // The dispatcher refuses new work during a shutdown, in the protocol's own words.
+    return503OnClosing: false,
+    frameworkErrors: (error: Error, _: unknown, reply: FastifyReply) =>
+      sendProblem(reply, problemFor(error, options.logger)),
+  });
+  const fastify = adapter.getInstance();
+  const check = provenanceCheck(options);
+  fastify.addHook('onRequest', (request, reply, done) => {
+    reply.header('x-content-type-options', 'nosniff').header('cache-control', 'no-store');
+    // A load balancer probes a node under whatever name it has for it.
+    const refusal = request.url === '/readyz' ? undefined : check(request.headers);
+    if (refusal) sendProblem(reply, problemOf(refusal));
+    else done();
+  });
+  fastify.removeAllContentTypeParsers();
+  fastify.addContentTypeParser('application/json', { parseAs: 'buffer' }, (_, body: Buffer, done) => {
+    const parsed = body.length ? parseJson(body, 'The body') : { json: undefined };
+    if (isRefusal(parsed)) done(TurnbackError.from(parsed));
+    else done(null, parsed.json);
+  });
+  return adapter;
+}
+
+function serveOpenApi(app: NestFastifyApplication): void {
+  const about = new DocumentBuilder()
+    .setTitle('Turnback')
+    .setVersion('1')
+    .addBearerAuth()
+    .addGlobalResponse({ status: 'default', description: 'An RFC 9457 problem', type: Problem })
+    .build();
+  SwaggerModule.setup('v1/openapi', app, () => SwaggerModule.createDocument(app, about), {
+    ui: false,
+    raw: ['json'],
+    jsonDocumentUrl: 'v1/openapi.json',
+  });
+}

@@ -1,0 +1,58 @@
+import {
+  Injectable,
+  SetMetadata,
+  applyDecorators,
+  createParamDecorator,
+  type CanActivate,
+  type ExecutionContext,
+} from '@nestjs/common';
+import { Reflector } from '@nestjs/core';
+import { ApiBearerAuth } from '@nestjs/swagger';
+import type { FastifyRequest } from 'fastify';
+import { TurnbackError } from '#protocol';
+import { Authenticator, type Principal, type Scope } from './authenticator.js';
+
+const SCOPES = Symbol('scopes');
+
+type Request = FastifyRequest & { principal?: Principal };
+
+/** Names the credentials that may call a route. A route that names none is closed. */
+export const Allow = (...scopes: Scope[]) => applyDecorators(SetMetadata(SCOPES, scopes), ApiBearerAuth());
+
+/** Opens a route to callers with no credential. */
+export const Anyone = () => SetMetadata(SCOPES, 'anyone');
+
+/** The request's principal. */
+export const Who = createParamDecorator(
+  (_: unknown, context: ExecutionContext) => context.switchToHttp().getRequest<Request>().principal,
+);
+
+/** Authenticates every HTTP request and checks its scope against the route's. */
+@Injectable()
+export class AccessGuard implements CanActivate {
+  constructor(
+    private readonly reflector: Reflector,
+    private readonly authenticator: Authenticator,
+  ) {}
+
+  async canActivate(context: ExecutionContext): Promise<boolean> {
+    const targets = [context.getHandler(), context.getClass()];
+    const scopes = this.reflector.getAllAndOverride<Scope[] | 'anyone' | undefined>(SCOPES, targets) ?? [];
+    if (scopes === 'anyone') return true;
+
+    const request = context.switchToHttp().getRequest<Request>();
+    const token = /^Bearer +(.+)$/i.exec(request.headers.authorization ?? '')?.[1];
+    if (!token)
+      throw new TurnbackError('unauthorized', 'Send a token in the header Authorization: Bearer <token>');
+    const principal = await this.authenticator.authenticate(token, request.headers['turnback-device']);
+    if (!scopes.includes(principal.scope)) {
+      const needed = scopes.join(' or ');
+      throw new TurnbackError(
+        'forbidden',
+        `This route needs the scope ${needed}; the token has ${principal.scope}`,
+      );
+    }
+    request.principal = principal;
+    return true;
+  }
+}

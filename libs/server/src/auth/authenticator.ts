@@ -1,0 +1,87 @@
+import { hash, timingSafeEqual } from 'node:crypto';
+import { Inject, Injectable } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
+import { ID_RULE, isId } from '#engine';
+import { TurnbackError } from '#protocol';
+import { Dispatcher } from '../dispatch/dispatcher.js';
+import type { Sender } from '../dispatch/job.js';
+import { OPTIONS, type Options } from '../options.js';
+import { homeOf } from './home.js';
+import type { TokenScope } from './system-kind.js';
+import { RESERVED_USERS, TOKEN_PREFIX, Tokens } from './tokens.js';
+
+export type Scope = TokenScope | 'admin';
+
+/** A sender who has shown a valid credential. */
+export interface Principal extends Sender {
+  readonly credential: string;
+  readonly scope: Scope;
+  /** In milliseconds since 1970. */
+  readonly expiresAt?: number;
+  /** Whether the credential is still valid, as far as this node has heard. */
+  readonly valid: () => boolean;
+}
+
+type Holder = Omit<Principal, 'device'>;
+
+const digest = (text: string) => hash('sha256', text, 'buffer');
+
+/** Turns a token into a principal, for HTTP, WebSocket and MCP alike. */
+@Injectable()
+export class Authenticator {
+  private readonly housed = new LRUCache<string, true>({ max: 100_000, ttl: 60_000 });
+
+  constructor(
+    private readonly tokens: Tokens,
+    private readonly dispatcher: Dispatcher,
+    @Inject(OPTIONS) private readonly options: Options,
+  ) {}
+
+  /** Rejects with a `TurnbackError`. A user's home space exists once this resolves. */
+  async authenticate(token: unknown, device: unknown = null): Promise<Principal> {
+    if (typeof token !== 'string' || !token) throw new TurnbackError('unauthorized', 'A token is needed');
+    const holder =
+      this.admin(token) ?? (await (token.startsWith(TOKEN_PREFIX) ? this.own(token) : this.foreign(token)));
+    if (!holder?.valid()) throw new TurnbackError('unauthorized', 'The token is unknown, revoked or expired');
+    if (device !== null && !isId(device))
+      throw new TurnbackError('invalid', `A device's name must be ${ID_RULE}`);
+    const principal = { ...holder, device };
+    if (holder.scope === 'user') await this.ensureHome(principal);
+    return principal;
+  }
+
+  async ensureHome(user: Sender): Promise<void> {
+    if (this.housed.has(user.actor)) return;
+    await this.dispatcher.ensure(user, homeOf(user.actor));
+    this.housed.set(user.actor, true);
+  }
+
+  private admin(token: string): Holder | undefined {
+    const { adminToken } = this.options;
+    if (!adminToken || !timingSafeEqual(digest(token), digest(adminToken))) return undefined;
+    return { actor: 'admin', credential: 'admin', scope: 'admin', privileged: true, valid: () => true };
+  }
+
+  private async own(token: string): Promise<Holder | undefined> {
+    const record = await this.tokens.verify(token);
+    if (!record) return undefined;
+    const { id, user, scope, expiresAt } = record;
+    return {
+      actor: user,
+      credential: id,
+      scope,
+      // The routes that a scope may call are what bounds it.
+      privileged: scope === 'user' ? undefined : true,
+      expiresAt: expiresAt ? Date.parse(expiresAt) : undefined,
+      valid: () => this.tokens.get(id) !== undefined,
+    };
+  }
+
+  private async foreign(token: string): Promise<Holder | undefined> {
+    const found = await this.options.authenticate?.(token);
+    if (!found || !isId(found.user) || RESERVED_USERS.includes(found.user)) return undefined;
+    const expiresAt = found.expiresAt?.getTime();
+    const valid = () => Date.now() < (expiresAt ?? Infinity);
+    return { actor: found.user, credential: 'external', scope: 'user', expiresAt, valid };
+  }
+}

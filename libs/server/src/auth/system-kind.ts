@@ -1,0 +1,73 @@
+import { IsIn, IsString } from 'class-validator';
+import { collection, defineKind, refuse, type Change } from '#engine';
+import { IsId, Optional } from '#kinds/checks';
+
+/** The stream of admin actions. Users and credentials are its state. */
+export const SYSTEM_STREAM = 'system:admin';
+
+/** What a token may do: act as its user, read everything, or only make user tokens. */
+export const TOKEN_SCOPES = ['user', 'auditor', 'minter'] as const;
+export type TokenScope = (typeof TOKEN_SCOPES)[number];
+
+/** A credential. Only the hash of its secret is stored. */
+export type Token = {
+  user: string;
+  scope: TokenScope;
+  hash: string;
+  createdAt: string;
+  expiresAt: string | null;
+};
+
+type System = { users: { createdAt: string }; tokens: Token };
+
+class IdArgs {
+  @IsId() id!: string;
+}
+
+class TokenArgs extends IdArgs {
+  @IsId() user!: string;
+  @IsIn(TOKEN_SCOPES) scope!: TokenScope;
+  @IsString() hash!: string;
+  @Optional() @IsString() expiresAt?: string;
+}
+
+export const systemKind = defineKind({
+  name: 'system',
+  collections: { users: collection<System['users']>(), tokens: collection<Token>() },
+  indexes: {
+    expiring: {
+      of: 'tokens',
+      group: ({ expiresAt }) => (expiresAt ? 'all' : undefined),
+      order: ({ expiresAt }) => expiresAt!,
+    },
+  },
+  timer: { next: (index) => index('expiring', 'all')[0]?.order, action: 'token.expire' },
+  actions: (action) => ({
+    'token.create': action({
+      args: TokenArgs,
+      undoable: false,
+      run({ users }, { id, user, scope, hash, expiresAt = null }, { now }) {
+        const changes: Change<System>[] = [
+          { put: 'tokens', id, record: { user, scope, hash, createdAt: now, expiresAt } },
+        ];
+        if (!users[user]) changes.push({ put: 'users', id: user, record: { createdAt: now } });
+        return { label: `Made a token for ${user}`, changes };
+      },
+    }),
+    'token.revoke': action({
+      args: IdArgs,
+      undoable: false,
+      run: ({ tokens }, { id }) =>
+        tokens[id]
+          ? { label: `Revoked a token of ${tokens[id].user}`, changes: [{ remove: 'tokens', id }] }
+          : refuse('not_found', `There is no token ${id}`),
+    }),
+    'token.expire': action({
+      undoable: false,
+      run(_state, _args, { index, now }) {
+        const expired = index('expiring', 'all').filter(({ order }) => order <= now);
+        return { label: 'Tokens expired', changes: expired.map(({ id }) => ({ remove: 'tokens', id })) };
+      },
+    }),
+  }),
+});

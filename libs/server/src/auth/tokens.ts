@@ -1,0 +1,108 @@
+import { hash, randomBytes } from 'node:crypto';
+import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
+import { Subject, type Subscription } from 'rxjs';
+import { Model } from '#engine';
+import { TurnbackError } from '#protocol';
+import { Dispatcher } from '../dispatch/dispatcher.js';
+import { SYSTEM, type Notice, type Sender } from '../dispatch/job.js';
+import { SYSTEM_STREAM, type Token, type TokenScope } from './system-kind.js';
+
+/** How long this node trusts its copy of the credentials. */
+const TRUST_MS = 750;
+
+/** The actors that are not users. */
+export const RESERVED_USERS = ['admin', 'system'];
+
+export const TOKEN_PREFIX = 'tb_';
+
+export interface TokenRequest {
+  readonly user: string;
+  /** Default `user`. */
+  readonly scope?: TokenScope;
+  /** In seconds. Default: never. */
+  readonly expiresIn?: number;
+}
+
+/** Turnback's own credentials: records in the system stream, of which each node follows a copy. */
+@Injectable()
+export class Tokens implements OnModuleInit, OnModuleDestroy {
+  /** Fires when a token may have stopped being valid. */
+  readonly withdrawn = new Subject<void>();
+  private copy = new Model();
+  private subscription?: Subscription;
+  private confirmedAt = -Infinity;
+
+  constructor(private readonly dispatcher: Dispatcher) {}
+
+  onModuleInit(): Promise<void> {
+    return this.confirm();
+  }
+
+  onModuleDestroy(): void {
+    this.subscription?.unsubscribe();
+  }
+
+  async create(
+    by: Sender,
+    { user, scope = 'user', expiresIn }: TokenRequest,
+  ): Promise<{ id: string; token: string }> {
+    if (RESERVED_USERS.includes(user))
+      throw new TurnbackError('invalid', `The user name “${user}” is reserved`);
+    const id = randomBytes(8).toString('hex');
+    const token = `${TOKEN_PREFIX}${id}_${randomBytes(32).toString('base64url')}`;
+    const expiresAt =
+      expiresIn === undefined ? undefined : new Date(Date.now() + expiresIn * 1000).toISOString();
+    const args = { id, user, scope, hash: hash('sha256', token), expiresAt };
+    await this.dispatcher.execute(by, SYSTEM_STREAM, { type: 'token.create', args });
+    return { id, token };
+  }
+
+  async revoke(by: Sender, id: string): Promise<void> {
+    await this.dispatcher.execute(by, SYSTEM_STREAM, { type: 'token.revoke', args: { id } });
+  }
+
+  /** The record of a token that is valid now. */
+  async verify(token: string): Promise<(Token & { id: string }) | undefined> {
+    const [, id = ''] = token.split('_');
+    // An unknown one may have been made on another node a moment ago.
+    if (!this.get(id) || performance.now() - this.confirmedAt > TRUST_MS) await this.confirm();
+    const record = this.get(id);
+    return record?.hash === hash('sha256', token) ? { ...record, id } : undefined;
+  }
+
+  /** A token's record, unless this node knows it to be revoked or expired. */
+  get(id: string): Token | undefined {
+    const record = this.copy.get('tokens', id) as Token | undefined;
+    return record?.expiresAt && Date.parse(record.expiresAt) <= Date.now() ? undefined : record;
+  }
+
+  /** Brings the copy up to the log, and follows it from there. */
+  private async confirm(): Promise<void> {
+    const started = performance.now();
+    if (!this.subscription) await this.dispatcher.ensure(SYSTEM, SYSTEM_STREAM);
+    await this.dispatcher.read(SYSTEM, SYSTEM_STREAM, ({ tip, subscribe }) => {
+      if (this.subscription) return;
+      this.copy = new Model(tip.model.save());
+      this.subscription = subscribe((notice) => this.hear(notice));
+      this.withdrawn.next();
+    });
+    this.confirmedAt = started;
+  }
+
+  private hear(notice: Notice): void {
+    if (notice === 'reset') {
+      this.subscription?.unsubscribe();
+      this.subscription = undefined;
+      this.confirmedAt = -Infinity;
+      // If the copy can't be renewed, no token in it is to be trusted.
+      this.confirm().catch(() => {
+        this.copy = new Model();
+        this.withdrawn.next();
+      });
+      return;
+    }
+    for (const { event } of notice.events) this.copy.apply(event);
+    if (notice.events.some(({ event }) => event.writes.some(({ op }) => op === 'remove')))
+      this.withdrawn.next();
+  }
+}

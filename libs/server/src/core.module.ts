@@ -1,0 +1,40 @@
+import { Module, type DynamicModule } from '@nestjs/common';
+import { APP_FILTER, APP_GUARD } from '@nestjs/core';
+import { Log } from '#log';
+import { AccessGuard } from './auth/access.js';
+import { Authenticator } from './auth/authenticator.js';
+import { TokensController } from './auth/tokens.controller.js';
+import { Tokens } from './auth/tokens.js';
+import { Dispatcher } from './dispatch/dispatcher.js';
+import { Peers } from './dispatch/peers.js';
+import { Timers } from './dispatch/timers.js';
+import { HealthController } from './http/health.controller.js';
+import { ProblemFilter } from './http/problems.js';
+import { OPTIONS, type Options } from './options.js';
+import { Reads } from './streams/reads.js';
+import { StreamsController } from './streams/streams.controller.js';
+import { SyncGateway } from './sync/sync.gateway.js';
+
+const SHARED = [Dispatcher, Reads, Tokens, Authenticator, SyncGateway];
+
+/** The write path, credentials, REST and sync. Every feature module can inject what it exports. */
+@Module({
+  controllers: [HealthController, StreamsController, TokensController],
+  providers: [
+    ...SHARED,
+    Timers,
+    Peers,
+    { provide: APP_GUARD, useClass: AccessGuard },
+    { provide: APP_FILTER, useClass: ProblemFilter },
+  ],
+  exports: SHARED,
+})
+export class CoreModule {
+  static with(options: Options, log: Log): DynamicModule {
+    const providers = [
+      { provide: OPTIONS, useValue: options },
+      { provide: Log, useValue: log },
+    ];
+    return { module: CoreModule, global: true, providers, exports: [OPTIONS, Log] };
+  }
+}

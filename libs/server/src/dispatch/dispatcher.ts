@@ -1,0 +1,198 @@
+import { randomUUID } from 'node:crypto';
+import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
+import { Subject, type Subscription } from 'rxjs';
+import { isObject, isRefusal, noSuchStream, refuse, type Kind, type Refusal } from '#engine';
+import { builtInKinds } from '#kinds/built-in';
+import { Log, type Head, type Tip } from '#log';
+import {
+  STREAM_RULE,
+  TurnbackError,
+  isStreamName,
+  kindNameOf,
+  type CommandResult,
+  type Cursor,
+} from '#protocol';
+import { homeOf, isHome } from '../auth/home.js';
+import { systemKind } from '../auth/system-kind.js';
+import { logFault } from '../background.js';
+import { OPTIONS, type Options } from '../options.js';
+import { checkCommand } from './check-command.js';
+import type { Answer, Checked, Job, Notice, Sender } from './job.js';
+import { Lane, type LaneHost } from './lane.js';
+import type { Step } from './turn.js';
+
+const CACHE_BYTES = 64 * 1024 * 1024;
+const BAD_NAME = refuse('invalid', `A stream is named ${STREAM_RULE}`);
+const CLOSING = refuse('unavailable', 'The server is shutting down; send the same request again');
+
+/** A stream at rest, for the length of one read. */
+export interface View {
+  readonly tip: Tip;
+  readonly head: Head;
+  /** Absent if this node hasn't loaded the stream's kind. */
+  readonly kind: Kind | undefined;
+  /** Hears of every event after `head`, in order and with no gap. */
+  readonly subscribe: (hear: (notice: Notice) => void) => Subscription;
+}
+
+/** The one way in: every command and read of every kind goes through here to its stream's lane. */
+@Injectable()
+export class Dispatcher implements OnModuleDestroy {
+  readonly kinds = new Map<string, Kind>();
+  /** Each commit that this node makes. */
+  readonly commits = new Subject<Cursor & { stream: string; steps: readonly Step[] }>();
+  closing = false;
+  private readonly lanes = new Map<string, Lane>();
+  private readonly saving = new Set<Promise<unknown>>();
+  private readonly host: LaneHost;
+
+  constructor(log: Log, @Inject(OPTIONS) { kinds = [], logger, cacheBytes = CACHE_BYTES }: Options) {
+    for (const kind of [systemKind, ...builtInKinds, ...kinds]) {
+      if (this.kinds.has(kind.name)) throw new TypeError(`There are two kinds named “${kind.name}”`);
+      this.kinds.set(kind.name, kind);
+    }
+    // A stream too large for the cache is kept all the same: loading it for each command would be worse.
+    const sizeCalculation = (tip: Tip) => Math.min(tip.bytes, Math.ceil(cacheBytes / 2));
+    const tips = new LRUCache<string, Tip>({ maxSize: cacheBytes, sizeCalculation });
+    const snapshot = (tip: Tip) => {
+      if (!tip.snapshotDue) return;
+      const saved = log.snapshots
+        .save(tip)
+        .catch((error) => logFault(logger, 'A snapshot was not saved', error));
+      this.saving.add(saved);
+      void saved.then(() => this.saving.delete(saved));
+    };
+    this.host = {
+      log,
+      logger,
+      take(stream) {
+        const tip = tips.peek(stream);
+        tips.delete(stream);
+        return tip;
+      },
+      rest: (lane, tip) => {
+        if (tip) snapshot(tip);
+        if (tip?.model.seq) tips.set(lane.stream, tip);
+        this.dropIfIdle(lane);
+      },
+      committed: (tip, { steps }) => {
+        snapshot(tip);
+        this.commits.next({ stream: tip.stream, seq: tip.model.seq, hash: tip.hash, steps });
+      },
+    };
+  }
+
+  /** Checks all of a command that can be checked without the state. */
+  check(sender: Sender, stream: unknown, body: unknown): Checked | Refusal {
+    if (!isStreamName(stream)) return BAD_NAME;
+    const kind = this.kinds.get(kindNameOf(stream));
+    if (!kind) return refuse('invalid', `This server has no kind named “${kindNameOf(stream)}”`);
+    if (kind === systemKind && !sender.privileged) return noSuchStream(stream);
+    const checked = checkCommand(kind, stream, body);
+    return isRefusal(checked) ? checked : (guardHome(sender, checked) ?? checked);
+  }
+
+  /** Queues a checked command. Those of one stream take effect in the order queued. */
+  submit(job: Job): void {
+    if (this.closing) job.reply(CLOSING);
+    else this.laneOf(job.checked.stream).submit(job);
+  }
+
+  /** Checks and runs a command. Rejects with a `TurnbackError`. */
+  answer(sender: Sender, stream: string, body: unknown): Promise<Answer> {
+    return new Promise((resolve, reject) => {
+      const reply: Job['reply'] = (answer) =>
+        isRefusal(answer) ? reject(TurnbackError.from(answer)) : resolve(answer);
+      const checked = this.check(sender, stream, body);
+      if (isRefusal(checked)) reply(checked);
+      else this.submit({ checked, sender, reply });
+    });
+  }
+
+  /** The same for callers in this process: the id is optional, and the events are objects. */
+  async execute(
+    sender: Sender,
+    stream: string,
+    command: { type: string; args?: object; id?: string; expect?: readonly object[]; dryRun?: boolean },
+  ): Promise<CommandResult> {
+    const body: unknown = JSON.parse(JSON.stringify({ ...command, id: command.id ?? randomUUID() }));
+    const answer = await this.answer(sender, stream, body);
+    return { ...answer, events: answer.events.map(({ event }) => event) };
+  }
+
+  /**
+   * Runs `look` on a stream as it is committed on any node, if the sender may read it. Its commands
+   * wait meanwhile, and its collections change afterwards: copy or serialise what is kept.
+   */
+  async read<T>(sender: Sender, stream: unknown, look: (view: View) => T | Promise<T>): Promise<T> {
+    if (!isStreamName(stream)) throw TurnbackError.from(BAD_NAME);
+    if (this.closing) throw TurnbackError.from(CLOSING);
+    const lane = this.laneOf(stream);
+    return lane.read((tip, head) => {
+      const allowed = sender.privileged ? tip.model.seq > 0 : tip.model.role(sender.actor);
+      if (!allowed) throw TurnbackError.from(noSuchStream(stream));
+      const subscribe: View['subscribe'] = (hear) => {
+        const subscription = lane.feed.subscribe(hear);
+        subscription.add(() => this.dropIfIdle(lane));
+        return subscription;
+      };
+      return look({ tip, head, kind: this.kinds.get(kindNameOf(stream)), subscribe });
+    });
+  }
+
+  /** Makes a stream, with the sender as its owner, unless it exists. */
+  async ensure(sender: Sender, stream: string): Promise<void> {
+    if ((await this.host.log.reader.head(stream)).seq > 0) return;
+    await this.execute(sender, stream, { type: 'stream.create' }).catch((error: TurnbackError) => {
+      if (error.code !== 'conflict') throw error;
+    });
+  }
+
+  /** The streams that have subscribers on this node. */
+  watched(): string[] {
+    return [...this.lanes.values()].filter(({ feed }) => feed.observed).map(({ stream }) => stream);
+  }
+
+  /** Told where a stream's log ends. If its subscribers here have heard otherwise, they are caught up. */
+  nudge(stream: string, head: Cursor): void {
+    const lane = this.lanes.get(stream);
+    // The lane has logged a failure, and the next nudge tries again.
+    if (lane?.feed.observed && lane.heard?.hash !== head.hash && !this.closing)
+      lane.read(() => {}).catch(() => {});
+  }
+
+  /** Takes no more work, and finishes what it has. */
+  async onModuleDestroy(): Promise<void> {
+    this.closing = true;
+    await Promise.all([...this.lanes.values()].flatMap(({ running }) => running ?? []));
+    await Promise.all(this.saving);
+  }
+
+  private laneOf(stream: string): Lane {
+    let lane = this.lanes.get(stream);
+    if (!lane) this.lanes.set(stream, (lane = new Lane(stream, this.host)));
+    return lane;
+  }
+
+  private dropIfIdle(lane: Lane): void {
+    if (!lane.running && !lane.feed.observed && this.lanes.get(lane.stream) === lane)
+      this.lanes.delete(lane.stream);
+  }
+}
+
+/** Nobody can claim another user's home space, or take it from them. */
+function guardHome({ actor }: Sender, { stream, command: { type, args } }: Checked): Refusal | undefined {
+  if (type === 'stream.create' && isHome(stream) && stream !== homeOf(actor)) {
+    return refuse('conflict', `The name ${stream} is taken`);
+  }
+  if (
+    type === 'member.set' &&
+    isObject(args) &&
+    args.role !== 'owner' &&
+    stream === homeOf(args.user as string)
+  ) {
+    return refuse('conflict', 'A user is always an owner of their own home space');
+  }
+  return undefined;
+}

@@ -1,0 +1,64 @@
+import type { Caller, Event, Fact, History, HistorySummary, Kind, Refusal } from '#engine';
+import type { Stored } from '#log';
+import type { CommandRequest } from '#protocol';
+
+/** Who sends a command or reads a stream. */
+export interface Sender extends Caller {
+  /** The id of the credential used. */
+  readonly credential: string | null;
+  /** The server itself, or an admin: membership is not checked. */
+  readonly privileged?: boolean;
+}
+
+/** The server, acting by itself. */
+export const SYSTEM: Sender = { actor: 'system', device: null, credential: null, privileged: true };
+
+/** A command that has passed the edge's checks. */
+export interface Checked {
+  readonly stream: string;
+  readonly kind: Kind;
+  readonly command: CommandRequest;
+  /** The type and args as they were sent, in JSON. */
+  readonly request: string;
+}
+
+/** A committed event, serialised once for all who are told of it. */
+export interface Published {
+  readonly event: Event;
+  readonly json: string;
+  /** The history that it belongs to, as it then stood. */
+  readonly history?: History;
+}
+
+/** What a stream's subscribers hear: its next events, or that what they hold is no longer the log. */
+export type Notice = { readonly events: readonly Published[]; readonly origin?: object } | 'reset';
+
+/** A command's result, before it is put on the wire. */
+export interface Answer {
+  readonly id: string;
+  readonly stream: string;
+  readonly seq: number;
+  readonly events: readonly Published[];
+  readonly history: HistorySummary;
+  readonly preview?: readonly Fact[];
+}
+
+/** A command waiting in its stream's lane. */
+export interface Job {
+  readonly checked: Checked;
+  readonly sender: Sender;
+  /** Called once, straight after subscribers have heard of the command's events. */
+  readonly reply: (answer: Answer | Refusal) => void;
+  /** Marks the notice of its events, so that the sender's subscription can leave them to the result. */
+  readonly origin?: object;
+  /** The old events that the engine has asked for. */
+  past?: { events: Map<number, Fact>; entries: Map<string, Fact | null> };
+  /** The events that a command with this id has already made. */
+  earlier?: readonly Stored[];
+}
+
+/** An answer as the JSON of a `CommandResult`. */
+export function resultJson({ id, stream, seq, events, history, preview }: Answer): string {
+  const rest = JSON.stringify({ id, stream, seq, history, preview });
+  return `${rest.slice(0, -1)},"events":[${events.map(({ json }) => json).join()}]}`;
+}

@@ -1,0 +1,218 @@
+/**
+ * A lane runs one stream's commands and reads, in order, against its cached tip.
+ *
+ * The cache is never trusted on its own. A turn that appends is checked by the commit, which swaps
+ * the head only if it is the expected one. A turn that appends nothing, and every read, checks the
+ * head with a query. When the check fails, the lane takes the turn back, catches up with the log,
+ * looks its command ids up, and decides the same commands again.
+ */
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { Subject } from 'rxjs';
+import { refuse, type Need } from '#engine';
+import type { Head, Log, Stored, Tip } from '#log';
+import { TurnbackError, type Cursor } from '#protocol';
+import { logFault } from '../background.js';
+import type { Job, Notice } from './job.js';
+import { Turn } from './turn.js';
+
+/** What a lane needs of its node. */
+export interface LaneHost {
+  readonly log: Log;
+  readonly logger: Logger;
+  /** Hands over the stream's cached tip, if there is one. */
+  take(stream: string): Tip | undefined;
+  /** Told when the lane has nothing left to do, and given the tip back. */
+  rest(lane: Lane, tip: Tip | undefined): void;
+  /** Told of each commit that the lane wins. */
+  committed(tip: Tip, turn: Turn): void;
+}
+
+interface Read {
+  readonly run: (tip: Tip, head: Head) => Promise<void>;
+  readonly reject: (error: Error) => void;
+}
+
+export const UNAVAILABLE = refuse(
+  'unavailable',
+  'The database is not answering; send the same request again',
+);
+
+/** After this many lost races in a row, the lane claims the next commit. */
+const PATIENCE = 2;
+
+const same = (a: Cursor, b: Cursor) => a.seq === b.seq && a.hash === b.hash;
+
+export class Lane {
+  readonly feed = new Subject<Notice>();
+  /** How far the subscribers have heard. */
+  heard: Cursor | undefined;
+  /** Set while the lane has work. */
+  running: Promise<void> | undefined;
+  private readonly jobs: Job[] = [];
+  private readonly reads: Read[] = [];
+  private tip: Tip | undefined;
+  private losses = 0;
+
+  constructor(
+    readonly stream: string,
+    private readonly host: LaneHost,
+  ) {}
+
+  submit(job: Job): void {
+    this.jobs.push(job);
+    this.running ??= this.run();
+  }
+
+  /** Runs `look` on the stream as it is committed. No command runs until it is done. */
+  read<T>(look: (tip: Tip, head: Head) => T | Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const run = (tip: Tip, head: Head) => (async () => look(tip, head))().then(resolve, reject);
+      this.reads.push({ run, reject });
+      this.running ??= this.run();
+    });
+  }
+
+  private async run(): Promise<void> {
+    // Commands that arrived in one packet should share a turn.
+    await Promise.resolve();
+    this.tip = this.host.take(this.stream);
+    let failed = false;
+    while (this.jobs.length || this.reads.length) {
+      try {
+        // After a failure the last commit's outcome is unknown, so it is looked up, never guessed.
+        if (failed) await this.resync(this.jobs);
+        if (this.reads.length) await this.serveReads();
+        if (this.jobs.length) await this.takeTurn(this.tip ?? (await this.catchUp()).tip);
+        failed = false;
+      } catch (error) {
+        this.host.log.names.forget();
+        if (failed) this.giveUp(error);
+        failed = !failed;
+      }
+    }
+    const { tip } = this;
+    this.tip = this.running = undefined;
+    this.host.rest(this, tip);
+  }
+
+  /** Fails all that waits, together, so that no command overtakes an earlier one that failed. */
+  private giveUp(error: unknown): void {
+    logFault(this.host.logger, 'A stream could not be served', error);
+    this.tip = undefined;
+    for (const { reject } of this.reads.splice(0)) reject(TurnbackError.from(UNAVAILABLE));
+    for (const { reply } of this.jobs.splice(0)) reply(UNAVAILABLE);
+  }
+
+  private async serveReads(): Promise<void> {
+    const { length } = this.reads;
+    const { tip, head } = await this.catchUp();
+    await Promise.all(this.reads.splice(0, length).map(({ run }) => run(tip, head)));
+  }
+
+  private async takeTurn(tip: Tip): Promise<void> {
+    const { writer, names } = this.host.log;
+    const turn = new Turn(tip, names.idOf);
+    let won = false;
+    try {
+      for (const job of this.jobs) {
+        const need = turn.add(job);
+        if (need && !turn.steps.length) return await this.fetch(tip, job, need);
+        if (need || turn.full) break;
+      }
+      const append = turn.toAppend();
+      const quiet = turn.quietIds();
+      won = (append && !quiet.length) || (await this.confirm(turn.from, quiet));
+      if (won && append) won = await writer.append(append);
+      else if (won && this.losses >= PATIENCE) await writer.release(this.stream);
+    } finally {
+      if (!won) turn.takeBack();
+    }
+    if (won) return this.settle(tip, turn);
+
+    if (++this.losses >= PATIENCE && !(await writer.claim(this.stream))) await sleep(2);
+    await this.resync(turn.steps.map(({ job }) => job));
+  }
+
+  private async confirm(from: Cursor, ids: readonly string[]): Promise<boolean> {
+    const { reader } = this.host.log;
+    const [head, resent] = await Promise.all([reader.head(this.stream), reader.commands(this.stream, ids)]);
+    return same(head, from) && !resent.size;
+  }
+
+  private settle(tip: Tip, turn: Turn): void {
+    this.losses = 0;
+    this.heard = tip.cursor;
+    this.jobs.splice(0, turn.steps.length);
+    for (const { job, answer, made } of turn.steps) {
+      if (made.length) this.feed.next({ events: made, origin: job.origin });
+      job.reply(answer);
+    }
+    if (tip.model.seq > turn.from.seq) this.host.committed(tip, turn);
+  }
+
+  /** Reads the old events that the engine asked for. */
+  private async fetch({ model }: Tip, job: Job, { need: { seqs, entry } }: Need): Promise<void> {
+    const { reader } = this.host.log;
+    const past = (job.past ??= { events: new Map(), entries: new Map() });
+    const events = await reader.pick(this.stream, seqs);
+    if (events.size < seqs.length)
+      throw new Error(`The log of ${this.stream} lacks an event that it once held`);
+    for (const [seq, event] of events) past.events.set(seq, event);
+    model.recall(events);
+    if (entry !== undefined)
+      past.entries.set(entry, (await reader.latestOf(this.stream, entry, model.seq)) ?? null);
+  }
+
+  /** Finds out which of these jobs are already in the log, and what else is. */
+  private async resync(jobs: readonly Job[]): Promise<void> {
+    const asked = [...jobs];
+    const ids = asked.map(({ checked }) => checked.command.id);
+    const made = await this.host.log.reader.commands(this.stream, ids);
+    await this.catchUp();
+    for (const job of asked) {
+      job.earlier = made.get(job.checked.command.id);
+      job.past = undefined;
+    }
+  }
+
+  /** Brings the tip to the log's head, and tells the subscribers what other nodes have written. */
+  private async catchUp(): Promise<{ tip: Tip; head: Head }> {
+    const { log } = this.host;
+    const head = await log.reader.head(this.stream);
+    const from = this.feed.observed ? this.heard : this.tip?.cursor;
+    const extendsIt =
+      from !== undefined &&
+      (same(from, head) ||
+        (from.seq >= head.baseline &&
+          from.seq < head.seq &&
+          (await log.reader.hashAt(this.stream, from.seq)) === from.hash));
+
+    // Should this fail half way, the tip is loaded afresh from where the subscribers are.
+    let tip = extendsIt ? this.tip : undefined;
+    this.tip = undefined;
+    tip ??= await log.load(this.stream, head, extendsIt ? from.seq : head.seq);
+    const { model } = tip;
+    await log.advance(tip, head.seq, (page) => this.publish(model, page));
+    this.tip = tip;
+    this.heard = tip.cursor;
+    if (from && !extendsIt) {
+      // The stream was erased, or the database restored to an earlier point.
+      log.names.forget();
+      this.feed.next('reset');
+    }
+    return { tip, head };
+  }
+
+  private publish(model: Tip['model'], page: readonly Stored[]): void {
+    const { seq, hash } = page.at(-1)!.event;
+    this.heard = { seq, hash };
+    if (!this.feed.observed) return;
+    const events = page.map(({ event }) => ({
+      event,
+      json: JSON.stringify(event),
+      history: event.scope === undefined ? undefined : model.history(event.scope),
+    }));
+    this.feed.next({ events });
+  }
+}

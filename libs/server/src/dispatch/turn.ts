@@ -1,0 +1,164 @@
+import {
+  NO_HISTORY,
+  decide,
+  equal,
+  indexesOf,
+  isRefusal,
+  keysOf,
+  noSuchStream,
+  refuse,
+  rewind,
+  scopeOf,
+  summarize,
+  type Fact,
+  type Journal,
+  type JsonObject,
+  type Need,
+  type Refusal,
+  type Role,
+} from '#engine';
+import { bytesOf, seal, type Append, type Row, type Stored, type Tip } from '#log';
+import type { Cursor } from '#protocol';
+import type { Answer, Job, Published } from './job.js';
+
+/** A turn ends at either, so that one busy stream can't hold up the others for long. */
+const MOST = { jobs: 500, bytes: 2 * 1024 * 1024 };
+
+/** A job and what it came to. `made` is empty unless it appends events in this turn. */
+export interface Step {
+  readonly job: Job;
+  readonly answer: Answer | Refusal;
+  readonly made: readonly Published[];
+}
+
+/**
+ * The commands of one stream that go in one commit. Each is decided on the tip as the one before
+ * left it. Nobody sees any of it until the commit wins; if it loses, `takeBack` restores the tip.
+ */
+export class Turn {
+  readonly steps: Step[] = [];
+  readonly from: Cursor;
+  private readonly rows: Row[] = [];
+  private readonly byCommand = new Map<string, Stored[]>();
+  private readonly journal: Journal = [];
+  private members: Record<string, Role | null> | undefined;
+  private bytes = 0;
+
+  constructor(
+    private readonly tip: Tip,
+    private readonly idOf: (name: string) => string,
+  ) {
+    this.from = tip.cursor;
+  }
+
+  get full(): boolean {
+    return this.steps.length >= MOST.jobs || this.bytes >= MOST.bytes;
+  }
+
+  /** Decides a job, unless the engine needs old events first. */
+  add(job: Job): Need | undefined {
+    const { kind, stream, command } = job.checked;
+    const earlier = job.earlier ?? this.byCommand.get(command.id);
+    if (earlier) return this.close(job, this.repeat(job, earlier));
+
+    // A stream's times never go back, whatever the nodes' clocks do.
+    const clock = new Date().toISOString();
+    const now = clock > this.tip.at ? clock : this.tip.at;
+    const { actor, device, privileged } = job.sender;
+    const facts = decide(kind, this.tip.model, command, {
+      stream,
+      actor,
+      device,
+      privileged,
+      now,
+      past: job.past,
+    });
+    if ('need' in facts) return facts;
+    if (isRefusal(facts)) return this.close(job, facts);
+    if (command.dryRun) return this.close(job, { ...this.answer(job, []), preview: facts });
+    const made = this.append(job, facts);
+    return this.close(job, this.answer(job, made), made);
+  }
+
+  /** The commands that append nothing. No unique key will show if one of them was a resend. */
+  quietIds(): string[] {
+    const ids = this.steps.filter(({ job, made }) => !made.length && !job.earlier);
+    return ids.map(({ job }) => job.checked.command.id);
+  }
+
+  /** What to commit, if anything. */
+  toAppend(): Append | undefined {
+    const { tip, from, rows, bytes, members } = this;
+    if (!rows.length) return undefined;
+    const { kind } = this.steps[0]!.job.checked;
+    const next = kind.timer?.next(indexesOf(kind, tip.model));
+    return { stream: tip.stream, from, rows, bytes, members, wakeAt: next ? new Date(next).toJSON() : null };
+  }
+
+  takeBack(): void {
+    rewind(this.journal);
+  }
+
+  private close(job: Job, answer: Answer | Refusal, made: readonly Published[] = []): undefined {
+    this.steps.push({ job, answer, made });
+  }
+
+  private append({ checked, sender }: Job, facts: readonly Fact[]): Published[] {
+    const { tip } = this;
+    const stored: Stored[] = [];
+    const made = facts.map((fact, part) => {
+      const provenance = { part, request: part ? null : checked.request, credential: sender.credential };
+      const sealed = seal(fact, tip.hash, provenance, this.idOf);
+      const { row, event, json } = sealed;
+      const bytes = bytesOf(row);
+      tip.apply(event, bytes, this.journal);
+      this.bytes += bytes;
+      this.rows.push(row);
+      stored.push(sealed);
+      for (const user of membersTouchedBy(event)) (this.members ??= {})[user] = tip.model.role(user) ?? null;
+      return { event, json, history: event.scope === undefined ? undefined : tip.model.history(event.scope) };
+    });
+    if (stored.length) this.byCommand.set(checked.command.id, stored);
+    return made;
+  }
+
+  /** The first answer again, if this really is the same command. */
+  private repeat(job: Job, earlier: readonly Stored[]): Answer | Refusal {
+    const { checked, sender } = job;
+    const { row, event } = earlier[0]!;
+    const sameRequest = row.request === null || equal(JSON.parse(row.request), JSON.parse(checked.request));
+    if (event.actor === sender.actor && sameRequest) {
+      const events = earlier.map(({ event }) => ({ event, json: JSON.stringify(event) }));
+      return this.answer(job, events);
+    }
+    if (this.mayRead(job))
+      return refuse('id_reused', `The id ${row.command} was used for a different command`);
+    return checked.command.type === 'stream.create'
+      ? refuse('conflict', `The name ${checked.stream} is taken`)
+      : noSuchStream(checked.stream);
+  }
+
+  private mayRead({ sender }: Job): boolean {
+    return sender.privileged ?? this.tip.model.role(sender.actor) !== undefined;
+  }
+
+  private answer(job: Job, events: readonly Published[]): Answer {
+    const { kind, stream, command } = job.checked;
+    const { model } = this.tip;
+    const scope =
+      events.find(({ event }) => event.scope)?.event.scope ??
+      scopeOf(kind, job.sender, command.args as JsonObject);
+    return {
+      id: command.id,
+      stream,
+      seq: events.at(-1)?.event.seq ?? model.seq,
+      events,
+      history: summarize(this.mayRead(job) ? model.history(scope) : NO_HISTORY),
+    };
+  }
+}
+
+/** The users whose membership an event changes. */
+export function membersTouchedBy({ type, writes }: Fact): string[] {
+  return type === 'stream.create' || type === 'member.set' ? writes.map(({ path }) => keysOf(path)[1]!) : [];
+}

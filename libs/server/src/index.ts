@@ -1,0 +1,5 @@
+export { createApp } from './app.js';
+export { Tokens } from './auth/tokens.js';
+export { Dispatcher } from './dispatch/dispatcher.js';
+export { SYSTEM, type Sender } from './dispatch/job.js';
+export type { Authenticated, ServerOptions } from './options.js';

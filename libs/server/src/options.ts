@@ -1,0 +1,37 @@
+import type { Pool } from 'pg';
+import type { Logger } from 'pino';
+import type { Kind } from '#engine';
+
+/** Who a token belongs to, as told by an authenticator of the operator's. */
+export interface Authenticated {
+  readonly user: string;
+  /** When sockets that hold the token close, unless they renew it. */
+  readonly expiresAt?: Date;
+}
+
+export interface ServerOptions {
+  /** `embedded` says that no other node can share it. */
+  readonly database: { readonly pool: Pool; readonly embedded: boolean };
+  /** The admin credential. */
+  readonly adminToken?: string;
+  /** The folder for what is kept outside the database. */
+  readonly home?: string;
+  /** Kinds to serve besides the built-in ones. */
+  readonly kinds?: readonly Kind[];
+  /** Asked about each token that is not one of Turnback's own. */
+  readonly authenticate?: (token: string) => Promise<Authenticated | undefined> | Authenticated | undefined;
+  /** The address that other devices use. */
+  readonly publicUrl?: string;
+  /** Web origins allowed besides the server's own. */
+  readonly origins?: readonly string[];
+  /** How much of the hot streams' JSON is kept in memory. Default 64 MiB. */
+  readonly cacheBytes?: number;
+  /** Default: silent. */
+  readonly logger?: Logger;
+}
+
+/** The options as providers see them. */
+export type Options = ServerOptions & Required<Pick<ServerOptions, 'logger'>>;
+
+/** The injection token of `Options`. */
+export const OPTIONS = Symbol('turnback options');

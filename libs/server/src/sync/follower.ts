@@ -1,0 +1,111 @@
+import type { Subscription } from 'rxjs';
+import { keysOf, noSuchStream, saveHistory, scopeOf, summarize, type Fact, type History } from '#engine';
+import type { Log } from '#log';
+import { PAGE, problemOf, type Cursor, type Subscribe } from '#protocol';
+import type { View } from '../dispatch/dispatcher.js';
+import type { Notice, Sender } from '../dispatch/job.js';
+import { snapshotOf } from '../streams/reads.js';
+import type { Outlet } from './outlet.js';
+
+/** A cursor is far behind, and gets a snapshot, past either of these. */
+const CATCH_UP = { events: PAGE.most, bytes: 8 * 1024 * 1024 };
+
+/** What a follower needs of its connection. */
+export interface FollowerHost {
+  readonly outlet: Outlet;
+  /** Told when the subscription can't go on: it is to be made again if `resync`, and dropped if not. */
+  lost(request: Subscribe, resync: boolean): void;
+}
+
+/** One connection's subscription to one stream. */
+export class Follower {
+  private readonly unsent: string[] = [];
+  private readonly scope: string;
+  private history: History;
+  private subscription?: Subscription;
+
+  constructor(
+    private readonly host: FollowerHost,
+    private readonly sender: Sender,
+    private readonly request: Subscribe,
+    { kind, tip }: View,
+  ) {
+    this.scope = scopeOf(kind, sender);
+    this.history = tip.model.history(this.scope);
+  }
+
+  /** Sends the first answer and starts to follow. It runs inside a read, so nothing commits in between. */
+  async start(view: View, log: Log): Promise<void> {
+    const { stream, after, pending, stacks } = this.request;
+    const made = pending && (await log.reader.commands(stream, pending));
+    const committed = pending?.filter((id) => made!.get(id)?.[0]!.event.actor === this.sender.actor);
+    const events = after && (await eventsSince(after, view, log));
+    if (events) {
+      this.host.outlet.send({
+        event: 'events',
+        data: { stream, events, history: summarize(this.history), committed },
+      });
+    } else {
+      const saved = stacks && view.kind?.history.depth !== Infinity ? saveHistory(this.history) : undefined;
+      this.host.outlet.send({
+        event: 'snapshot',
+        data: { ...snapshotOf(view.tip, this.scope), stacks: saved, committed },
+      });
+    }
+    this.subscription = view.subscribe((notice) => this.hear(notice));
+  }
+
+  stop(): void {
+    this.subscription?.unsubscribe();
+    this.unsent.length = 0;
+  }
+
+  /** Sends the events heard so far, as one frame. */
+  readonly flush = (): void => {
+    if (!this.unsent.length) return;
+    const history = JSON.stringify(summarize(this.history));
+    const events = this.unsent.splice(0).join();
+    this.host.outlet.sendJson(
+      'events',
+      `{"stream":"${this.request.stream}","events":[${events}],"history":${history}}`,
+    );
+  };
+
+  private hear(notice: Notice): void {
+    if (notice === 'reset') return this.end(true);
+    // The connection's own events travel in its result, which must not overtake earlier ones.
+    const own = notice.origin === this.host;
+    if (own) this.flush();
+    else if (!this.unsent.length) queueMicrotask(this.flush);
+    for (const { event, json, history } of notice.events) {
+      if (event.baseline) return this.end(true);
+      if (event.scope === this.scope) this.history = history!;
+      if (!own) this.unsent.push(json);
+      if (this.isRemovedBy(event)) return this.end(false);
+    }
+  }
+
+  private isRemovedBy({ type, writes: [write] }: Fact): boolean {
+    return type === 'member.set' && write?.op === 'remove' && keysOf(write.path)[1] === this.sender.actor;
+  }
+
+  private end(resync: boolean): void {
+    const { stream } = this.request;
+    this.flush();
+    this.stop();
+    if (!resync)
+      this.host.outlet.send({ event: 'error', data: { stream, ...problemOf(noSuchStream(stream)) } });
+    this.host.lost(this.request, resync);
+  }
+}
+
+/** The events after a cursor, unless it is far behind, not of this log, or before an erasure. */
+async function eventsSince({ seq, hash }: Cursor, { head, tip: { stream } }: View, { reader }: Log) {
+  if (seq === head.seq) return hash === head.hash ? [] : undefined;
+  const behind = head.seq - seq;
+  if (behind < 0 || behind > CATCH_UP.events || seq < head.baseline) return undefined;
+  if ((await reader.hashAt(stream, seq)) !== hash) return undefined;
+  const page = await reader.page(stream, seq, behind);
+  const bytes = page.reduce((sum, { row }) => sum + (row.body?.length ?? 0), 0);
+  return page.length === behind && bytes <= CATCH_UP.bytes ? page.map(({ event }) => event) : undefined;
+}

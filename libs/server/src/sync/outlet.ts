@@ -1,0 +1,42 @@
+import type { ServerFrame } from '#protocol';
+
+/** The socket under a connection. */
+export interface Wire {
+  send(text: string): void;
+  /** The bytes sent that the other end has not yet taken. */
+  buffered(): number;
+  /** Closes once what was sent has gone. */
+  close(code: number, reason: string): void;
+  /** Closes at once, dropping what is buffered. */
+  terminate(): void;
+  /** Stops and restarts the reading of frames. */
+  pause(): void;
+  resume(): void;
+}
+
+/** Past `congested` bytes a connection's own frames wait; past `cap` it is closed. */
+const BUFFER = { congested: 1024 * 1024, cap: 16 * 1024 * 1024 };
+
+/** The sending side of a connection, which a client that stops reading can't fill without end. */
+export class Outlet {
+  /** The largest frame still buffered. A snapshot may be larger than the cap all by itself. */
+  private allowance = 0;
+
+  constructor(private readonly wire: Wire) {}
+
+  get congested(): boolean {
+    return this.wire.buffered() > BUFFER.congested;
+  }
+
+  send({ event, data }: ServerFrame): void {
+    this.sendJson(event, JSON.stringify(data));
+  }
+
+  sendJson(event: ServerFrame['event'], data: string): void {
+    const buffered = this.wire.buffered();
+    if (buffered < BUFFER.congested) this.allowance = 0;
+    if (buffered > BUFFER.cap + this.allowance) return this.wire.terminate();
+    if (data.length > BUFFER.congested) this.allowance = Math.max(this.allowance, Buffer.byteLength(data));
+    this.wire.send(`{"event":"${event}","data":${data}}`);
+  }
+}

@@ -1,0 +1,52 @@
+import { isId, isObject, isRefusal, refuse, type JsonObject, type Refusal } from '#engine';
+import { COMMAND_LIMITS, STREAM_RULE, isStreamName, type Subscribe } from '#protocol';
+import { parseJson } from '../http/parse-json.js';
+import { TOO_LARGE } from '../http/problems.js';
+
+/** What a frame's own fields may add to a command of the largest size. */
+const FRAMING_BYTES = 300;
+
+/** How many command ids `subscribe` can ask about. */
+const MOST_PENDING = 100_000;
+
+/** A frame as it came. `refusal` is set if it is already known to be bad. */
+export interface Incoming {
+  readonly event: string;
+  readonly data: JsonObject;
+  readonly bytes: number;
+  readonly refusal?: Refusal;
+}
+
+export function readFrame(message: Uint8Array, binary: boolean): Incoming {
+  const bytes = message.length;
+  const bad = (refusal: Refusal, event = '', data: JsonObject = {}) => ({ event, data, bytes, refusal });
+  if (binary) return bad(refuse('invalid', 'A frame is a text message, not a binary one'));
+  const parsed = parseJson(message, 'The frame');
+  if (isRefusal(parsed)) return bad(parsed);
+  const { event, data = {} } = isObject(parsed.json) ? parsed.json : ({} as JsonObject);
+  if (typeof event !== 'string' || !isObject(data)) {
+    return bad(refuse('invalid', 'A frame is {"event": "<name>", "data": {…}}'));
+  }
+  if (event === 'command' && bytes > COMMAND_LIMITS.bytes + FRAMING_BYTES) {
+    return bad(refuse(TOO_LARGE.code, TOO_LARGE.detail), event, { id: data.id, stream: data.stream });
+  }
+  return { event, data, bytes };
+}
+
+export function readSubscribe({ stream, after, pending, stacks }: JsonObject): Subscribe | Refusal {
+  if (!isStreamName(stream)) return refuse('invalid', `A stream is named ${STREAM_RULE}`);
+  const isCursor =
+    isObject(after) &&
+    Number.isSafeInteger(after.seq) &&
+    (after.seq as number) >= 0 &&
+    typeof after.hash === 'string';
+  if (after !== undefined && !isCursor) return refuse('invalid', 'after must be {seq, hash}');
+  if (pending !== undefined && !(Array.isArray(pending) && pending.every(isId))) {
+    return refuse('invalid', 'pending must be a list of command ids');
+  }
+  if (pending && pending.length > MOST_PENDING)
+    return refuse('too_large', `pending may hold at most ${MOST_PENDING} ids`);
+  if (stacks !== undefined && typeof stacks !== 'boolean')
+    return refuse('invalid', 'stacks must be true or false');
+  return { stream, after, pending, stacks } as Subscribe;
+}

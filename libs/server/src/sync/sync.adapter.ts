@@ -1,0 +1,28 @@
+import type { INestApplicationContext } from '@nestjs/common';
+import { WsAdapter } from '@nestjs/platform-ws';
+import type { VerifyClientCallbackAsync } from 'ws';
+import { problemOf } from '#protocol';
+import { provenanceCheck } from '../http/provenance.js';
+import type { ServerOptions } from '../options.js';
+
+/** Nest's `ws` adapter, with the origin check, and without its own reading of messages. */
+export class SyncAdapter extends WsAdapter {
+  private readonly verifyClient: VerifyClientCallbackAsync;
+
+  constructor(app: INestApplicationContext, options: ServerOptions) {
+    super(app);
+    const check = provenanceCheck(options);
+    this.verifyClient = ({ req }, done) => {
+      const refusal = check(req.headers);
+      if (!refusal) return done(true);
+      done(false, 403, JSON.stringify(problemOf(refusal)), { 'Content-Type': 'application/problem+json' });
+    };
+  }
+
+  override create(port: number, options?: Record<string, unknown>): unknown {
+    return super.create(port, { ...options, verifyClient: this.verifyClient });
+  }
+
+  /** A `Connection` reads the frames: it must keep their order, and answer those that Nest would drop. */
+  override bindMessageHandlers(): void {}
+}
