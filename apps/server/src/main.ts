@@ -37,7 +37,6 @@ export async function serve(
     // The embedded database starts on its own thread while this one loads the rest.
     const [database, { createApp }, { pino }] = await Promise.all([
       openDatabase({ url: databaseUrl, folder: join(home, 'database') }),
-      // @ts-ignore
       import('#server'),
       import('pino'),
     ]);
