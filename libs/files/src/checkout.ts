@@ -82,7 +82,11 @@ export class Checkout {
       refuse(writes.flatMap((write) => this.#secure(write) ?? []));
       await this.folder.store.flush();
       // Folders that are there already aren't ours to take back.
-      const toMake = makeFolders.filter((path) => this.folder.allows(path) && !this.#isFolder(path));
+      const needed = new Set([
+        ...makeFolders,
+        ...writes.flatMap(({ path, after }) => (after ? ancestors(path) : [])),
+      ]);
+      const toMake = [...needed].filter((path) => this.folder.allows(path) && !this.#isFolder(path));
       this.#record({ intent, writes, makeFolders: toMake, removeFolders });
       await this.#apply(writes);
       return { ok: true, writes };

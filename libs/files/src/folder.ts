@@ -111,8 +111,10 @@ export class Folder {
         return await this.#capture(options);
       } catch (error) {
         this.#premises = undefined;
-        if (error instanceof FilesError || !(error instanceof Error && 'syscall' in error)) throw error;
-        throw new FilesError('unreadable', `Can't save ${this.root}: ${error.message}`);
+        // This failure is being reported now, so the store need not fail the next capture with it.
+        await this.store.flush().catch(() => {});
+        const { syscall, message } = error as NodeJS.ErrnoException;
+        throw syscall ? new FilesError('unreadable', `Can't save ${this.root}: ${message}`) : error;
       }
     });
   }
@@ -130,6 +132,8 @@ export class Folder {
       else if (await this.#watcher?.barrier())
         depth = full || Date.now() > this.#walkDue ? 'all' : 'reported';
     }
+    // The root has no parent to report it: if it is moved or deleted, it reports its own name.
+    if (cache.reported.has(basename(root))) depth = 'afresh';
     if (this.#watcher?.exhausted) this.#stopWatching();
     for (const path of paths ?? []) reportPath(cache, path);
 

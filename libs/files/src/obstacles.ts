@@ -16,6 +16,21 @@ export function nearestFolder(root: string, path: string): string {
   return nearest;
 }
 
+/**
+ * The paths that are another spelling of an earlier one, on a disk that folds case or accents. A change to
+ * one would pass for a change to both.
+ */
+export function findAliases(root: string, paths: Iterable<string>): string[] {
+  const spellings = new Map<string, string>();
+  return [...paths].filter((path) => {
+    const folded = path.normalize().toLowerCase();
+    const other = spellings.get(folded);
+    spellings.set(folded, path);
+    const inode = other && statAt(root, other)?.ino;
+    return inode !== undefined && inode === statAt(root, path)?.ino;
+  });
+}
+
 /** The writes that can't be made: those that would leave the folder, or remove what the plan doesn't name. */
 export function findObstacles(folder: Folder, writes: readonly Write[]): Conflict[] {
   const { root } = folder;

@@ -1,7 +1,7 @@
 import type { Folder } from './folder.js';
 import { ancestors, isContent, isWithin, same } from './model.js';
 import type { Change, Content, LeftOut, PathState, Write } from './model.js';
-import { findObstacles } from './obstacles.js';
+import { findAliases, findObstacles } from './obstacles.js';
 import { holdsSecret } from './secrets.js';
 import type { Store } from './store.js';
 import { compareTrees, entryAt } from './tree.js';
@@ -93,6 +93,8 @@ export async function planChanges(
   const planned = new Map<string, PathState>(onDisk);
   const conflicts = new Map<string, Conflict['reason']>();
   const merged = new Set<string>();
+  const present = [...onDisk.keys()].filter((path) => isContent(onDisk.get(path)));
+  for (const path of findAliases(folder.root, present)) conflicts.set(path, 'blocked');
 
   for (const step of steps) {
     const { path, before, after } = step;
