@@ -1,0 +1,1 @@
+export { testStream, type RunOptions, type TestStream } from './test-stream.js';

@@ -1,0 +1,40 @@
+import { Model, decide, type Command, type Fact, type Kind, type Occasion, type Refusal } from '#engine';
+
+/** A value as it comes back from storage or the wire. */
+export const throughJson = <T>(value: T): T => JSON.parse(JSON.stringify(value)) as T;
+
+/** A stream held in memory: the engine, with a list in place of the database. */
+export class MemoryLog {
+  readonly events: Fact[] = [];
+  readonly model = new Model();
+
+  /** Replays these events, as JSON and with no action code. */
+  constructor(events: readonly Fact[] = []) {
+    this.append(throughJson(events));
+  }
+
+  /** Decides a command, and fetches whatever old events the engine asks for. */
+  decide(kind: Kind, command: Command, occasion: Occasion): Fact[] | Refusal {
+    const past = { events: new Map<number, Fact>(), entries: new Map<string, Fact | null>() };
+    for (;;) {
+      const decided = decide(kind, this.model, command, { ...occasion, past });
+      if (!('need' in decided)) return decided;
+      const { seqs, entry } = decided.need;
+      for (const [seq, event] of this.pick(seqs)) past.events.set(seq, event);
+      this.model.recall(past.events);
+      if (entry !== undefined) past.entries.set(entry, this.events.findLast((event) => event.entry === entry) ?? null);
+    }
+  }
+
+  append(events: readonly Fact[]): void {
+    for (const event of events) {
+      this.events.push(event);
+      this.model.apply(event);
+    }
+    this.model.recall(this.pick(this.model.missing()));
+  }
+
+  private pick(seqs: readonly number[]): Map<number, Fact> {
+    return new Map(seqs.map((seq) => [seq, this.events[seq - 1]!]));
+  }
+}

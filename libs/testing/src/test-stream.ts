@@ -1,0 +1,93 @@
+import assert from 'node:assert/strict';
+import {
+  isRefusal,
+  scopeOf,
+  summarize,
+  type ArgsOf,
+  type Command,
+  type Fact,
+  type HistorySummary,
+  type JsonObject,
+  type Kind,
+  type Refusal,
+  type StateOf,
+  type TypeOf,
+} from '#engine';
+import { TurnbackError } from '#protocol';
+import { checkCommand } from '#server/dispatch/check-command';
+import { checkLaws } from './laws.js';
+import { MemoryLog, throughJson } from './memory-log.js';
+
+export interface RunOptions {
+  /** Default `alice`, the stream's owner. `system` is the server itself. */
+  readonly actor?: string;
+  readonly device?: string;
+  /** Default: a fixed time in 2030. */
+  readonly now?: string;
+  readonly expect?: Command['expect'];
+}
+
+/** A stream in memory. Every command that it runs is also checked against the laws of undo. */
+export class TestStream<K extends Kind> {
+  private readonly log: MemoryLog;
+
+  constructor(
+    private readonly kind: K,
+    events: readonly Fact[],
+  ) {
+    this.log = new MemoryLog(events);
+    if (!events.length) this.attempt('stream.create', {}, {});
+  }
+
+  /** A copy of the state. */
+  get state(): StateOf<K> {
+    return throughJson(this.log.model.state) as StateOf<K>;
+  }
+
+  /** The log so far. */
+  get events(): readonly Fact[] {
+    return throughJson(this.log.events);
+  }
+
+  /** A caller's history. `args` picks one where the kind's policy needs them. */
+  history({ actor = 'alice', device }: RunOptions = {}, args?: JsonObject): HistorySummary {
+    return summarize(this.log.model.history(scopeOf(this.kind, { actor, device: device ?? null }, args)));
+  }
+
+  /** Runs a command and returns its events. Throws a `TurnbackError` if it is refused. */
+  run<T extends TypeOf<K>>(type: T, args?: ArgsOf<K, T>, options: RunOptions = {}): readonly Fact[] {
+    const made = this.attempt(type, args, options);
+    if (isRefusal(made)) throw TurnbackError.from(made);
+    return made;
+  }
+
+  /** Runs a command that should be refused, and returns the refusal. */
+  refusal(type: string, args?: unknown, options: RunOptions = {}): Refusal {
+    const made = this.attempt(type, args, options);
+    assert.ok(isRefusal(made), `${type} was not refused`);
+    return made;
+  }
+
+  private attempt(type: string, args: unknown, options: RunOptions): readonly Fact[] | Refusal {
+    const { kind, log } = this;
+    const { actor = 'alice', device = null, now = '2030-01-01T00:00:00.000Z', expect } = options;
+    const stream = `${kind.name}:test`;
+    const checked = checkCommand(kind, stream, throughJson({ id: `c${log.model.seq + 1}`, type, args, expect }));
+    if (isRefusal(checked)) return checked;
+
+    const occasion = { stream, actor, device, now, privileged: actor === 'system' };
+    const before = this.state;
+    const made = log.decide(kind, checked.command, occasion);
+    assert.deepEqual(this.state, before, `Deciding ${type} changed the state`);
+    if (isRefusal(made)) return made;
+    assert.deepEqual(log.decide(kind, checked.command, occasion), made, `${type} is not a pure function`);
+    log.append(made);
+    checkLaws(kind, log, made, occasion);
+    return throughJson(made);
+  }
+}
+
+/** Makes a stream of a kind in memory, owned by `alice`, or goes on from the events of another. */
+export function testStream<K extends Kind>(kind: K, events: readonly Fact[] = []): TestStream<K> {
+  return new TestStream(kind, events);
+}
