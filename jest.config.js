@@ -27,7 +27,7 @@ const common = {
   },
   // Fastify's plugins `require` these ESM-only packages, which jest cannot load untransformed.
   transformIgnorePatterns: [
-    '/node_modules/(?!(path-to-regexp|content-disposition|cookie|set-cookie-parser)/)',
+    '/node_modules/(?!(.*/)?(path-to-regexp|content-disposition|cookie|set-cookie-parser)/)',
   ],
 };
 

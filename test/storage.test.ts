@@ -22,7 +22,8 @@ describeDatabases('storage', ({ open }) => {
     return {
       dispatcher,
       run: (stream, type, args, more) => dispatcher.execute(alice, stream, { type, args, ...more }),
-      get: async (path) => (await request(app.getHttpServer()).get(path).auth(token, { type: 'bearer' })).body,
+      get: async (path) =>
+        (await request(app.getHttpServer()).get(path).auth(token, { type: 'bearer' })).body,
     };
   }
 
@@ -31,7 +32,9 @@ describeDatabases('storage', ({ open }) => {
     const stream = `notes:${++count}`;
     await node.run(stream, 'stream.create');
     const results = await Promise.all(
-      Array.from({ length: events }, (_, n) => node.run(stream, 'set', { notes: { [n]: { n } } }, { id: `c${n}` })),
+      Array.from({ length: events }, (_, n) =>
+        node.run(stream, 'set', { notes: { [n]: { n } } }, { id: `c${n}` }),
+      ),
     );
     return { stream, results, path: `/v1/streams/${stream}` };
   }
@@ -100,14 +103,19 @@ describeDatabases('storage', ({ open }) => {
   test('a snapshot and its tail give what the whole log gives, and a damaged one is rebuilt', async () => {
     const { stream, path } = await filled(600);
     await node.run(stream, 'history.undo', { steps: 3 });
-    await waitFor(async () => (await snapshotsOf(stream)) > 0);
+    await waitFor('a snapshot', async () => (await snapshotsOf(stream)) > 0);
     const [now, then] = [await node.get(`${path}/state`), await node.get(`${path}/state?at=550`)];
     expect(Object.keys(then.state.notes)).toHaveLength(549);
     expect(await (await startNode()).get(`${path}/state`)).toEqual(now);
 
-    await database.pool.query('update turnback.snapshots set body = set_byte(body, 99, get_byte(body, 99) # 1)');
+    await database.pool.query(
+      'update turnback.snapshots set body = set_byte(body, 99, get_byte(body, 99) # 1)',
+    );
     const healed = await startNode();
-    expect([await healed.get(`${path}/state`), await healed.get(`${path}/state?at=550`)]).toEqual([now, then]);
+    expect([await healed.get(`${path}/state`), await healed.get(`${path}/state?at=550`)]).toEqual([
+      now,
+      then,
+    ]);
   });
 
   test('an unlimited history is read in pages, and undone from any depth, with no cache to speak of', async () => {
@@ -115,7 +123,9 @@ describeDatabases('storage', ({ open }) => {
     const cold = await startNode({ cacheBytes: 2 });
     const { undo: first } = await cold.get(`${path}/history`);
     const { undo: rest } = await cold.get(`${path}/history?before=${first.at(-1).seq}`);
-    expect([...first, ...rest].map(({ entry }) => entry)).toEqual(Array.from({ length: 150 }, (_, n) => `c${149 - n}`));
+    expect([...first, ...rest].map(({ entry }) => entry)).toEqual(
+      Array.from({ length: 150 }, (_, n) => `c${149 - n}`),
+    );
 
     await cold.run(stream, 'history.undo', { entry: 'c7' });
     await Promise.all([filled(1), filled(1)].map(async (other) => cold.get(`${(await other).path}/state`)));

@@ -25,7 +25,10 @@ class Naive {
   set(actor, notes, id) {
     const next = Object.fromEntries(Object.entries({ ...this.notes, ...notes }).filter(([, note]) => note));
     if (same(next, this.notes)) return;
-    this.stacks[actor] = { undo: [...this.of(actor).undo, { id, ...this.change(next) }].slice(-this.depth), redo: [] };
+    this.stacks[actor] = {
+      undo: [...this.of(actor).undo, { id, ...this.change(next) }].slice(-this.depth),
+      redo: [],
+    };
   }
 
   move(actor, direction, fromTop) {
@@ -43,7 +46,9 @@ class Naive {
         continue;
       }
       restored++;
-      const record = fields ? { ...now, ...Object.fromEntries(fields.map((field) => [field, before[field]])) } : before;
+      const record = fields
+        ? { ...now, ...Object.fromEntries(fields.map((field) => [field, before[field]])) }
+        : before;
       if (record) next[id] = JSON.parse(JSON.stringify(record));
       else delete next[id];
     }
@@ -78,16 +83,26 @@ test.each([3, Infinity])('random histories of three users, %s deep, agree with a
           const expected = naive.move(actor, verb, fromTop);
           const type = `history.${verb}`;
           const refused = !['applied', 'partial', 'failed'].includes(expected);
-          expect(refused ? stream.refusal(type, args, { actor }).code : stream.run(type, args, { actor })[0].outcome).toBe(expected);
+          expect(
+            refused
+              ? stream.refusal(type, args, { actor }).code
+              : stream.run(type, args, { actor })[0].outcome,
+          ).toBe(expected);
           seen.add(expected);
         }
         const { undo, redo } = naive.of(actor);
         const history = stream.history({ actor });
         expect(stream.state.notes).toEqual(naive.notes);
-        expect([history.undo, history.redo, history.nextUndo?.entry]).toEqual([undo.length, redo.length, undo.at(-1)?.id]);
+        expect([history.undo, history.redo, history.nextUndo?.entry]).toEqual([
+          undo.length,
+          redo.length,
+          undo.at(-1)?.id,
+        ]);
       }
     }),
     { seed: 20, numRuns: 30 },
   );
-  expect(seen).toEqual(new Set(['applied', 'partial', 'failed', 'conflict', 'nothing_to_undo', 'nothing_to_redo']));
+  expect(seen).toEqual(
+    new Set(['applied', 'partial', 'failed', 'conflict', 'nothing_to_undo', 'nothing_to_redo']),
+  );
 });

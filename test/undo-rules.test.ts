@@ -7,7 +7,9 @@ const bob = { actor: 'bob' };
 function open(history?, more?) {
   const stream = testStream(notesKind(history, more));
   stream.run('member.set', { user: 'bob', role: 'editor' });
-  return Object.assign(stream, { set: (notes, options?, args?) => stream.run('set', { notes, ...args }, options)[0] });
+  return Object.assign(stream, {
+    set: (notes, options?, args?) => stream.run('set', { notes, ...args }, options)[0],
+  });
 }
 
 describe('histories', () => {
@@ -46,7 +48,9 @@ describe('histories', () => {
 
   test('an unlimited one holds little, and still reaches any entry', () => {
     const stream = open({ scope: 'stream', depth: Infinity });
-    const made = Array.from({ length: 70 }, (_, n) => stream.set({ [n]: {} }, {}, n === 9 ? { tag: 'x' } : {}));
+    const made = Array.from({ length: 70 }, (_, n) =>
+      stream.set({ [n]: {} }, {}, n === 9 ? { tag: 'x' } : {}),
+    );
     const model = new Model();
     stream.events.forEach((event) => model.apply(event));
     expect(model.history('stream').undo.recent.length).toBeLessThan(20);
@@ -104,19 +108,28 @@ describe('the guard', () => {
     stream.set({ a: { n: 1 }, b: { n: 1 } });
     stream.set({ c: {} });
     stream.set({ a: { n: 2 } }, bob);
-    expect(stream.refusal('history.undo', { steps: 2 })).toMatchObject({ code: 'conflict', detail: expect.stringContaining('/notes/a') });
+    expect(stream.refusal('history.undo', { steps: 2 })).toMatchObject({
+      code: 'conflict',
+      detail: expect.stringContaining('/notes/a'),
+    });
     expect(stream.history().undo).toBe(2);
   });
 
   test('a rule can veto removing a record that another refers to', () => {
     const stream = open(undefined, {
       indexes: { children: { of: 'notes', group: (note) => note.parent } },
-      rules: { notes: ({ id, after, index }) => (!after && index('children', id).length ? 'It has children' : undefined) },
+      rules: {
+        notes: ({ id, after, index }) =>
+          !after && index('children', id).length ? 'It has children' : undefined,
+      },
     });
     stream.set({ top: {}, middle: { parent: 'top' }, loose: {} });
     stream.set({ leaf: { parent: 'middle' } }, bob);
     expect(stream.refusal('set', { notes: { top: null } }).detail).toBe('It has children');
-    expect(stream.run('history.undo')[0].skipped.map(({ path }) => path)).toEqual(['/notes/middle', '/notes/top']);
+    expect(stream.run('history.undo')[0].skipped.map(({ path }) => path)).toEqual([
+      '/notes/middle',
+      '/notes/top',
+    ]);
   });
 
   test('an event stays the same size over 1,000 cycles', () => {
@@ -172,8 +185,16 @@ describe('commands', () => {
   test('a collection added later arrives by an upgrade, which undo leaves alone', () => {
     const old = open();
     old.set({ a: {} });
-    const label = { run: ({ labels }) => ({ label: 'Labelled', changes: labels.x ? [] : [{ put: 'labels', id: 'x', record: {} }] }) };
-    const stream = testStream(notesKind({}, { collections: { labels: collection() }, actions: { label } }), old.events);
+    const label = {
+      run: ({ labels }) => ({
+        label: 'Labelled',
+        changes: labels.x ? [] : [{ put: 'labels', id: 'x', record: {} }],
+      }),
+    };
+    const stream = testStream(
+      notesKind({}, { collections: { labels: collection() }, actions: { label } }),
+      old.events,
+    );
     expect(stream.run('set', { notes: {} })).toEqual([]);
     expect(stream.run('label').map(({ type }) => type)).toEqual(['stream.upgrade', 'label']);
     stream.run('history.undo', { steps: 2 });
@@ -184,7 +205,10 @@ describe('commands', () => {
     ['throws', () => JSON.parse('{')],
     ['changes a record', ({ notes }) => notes.a.list.push(1)],
     ['changes a collection', ({ notes }) => delete notes.a],
-    ['writes elsewhere', () => ({ label: '', changes: [{ put: 'members', id: 'eve', record: { role: 'owner' } }] })],
+    [
+      'writes elsewhere',
+      () => ({ label: '', changes: [{ put: 'members', id: 'eve', record: { role: 'owner' } }] }),
+    ],
     ['returns nothing', () => {}],
   ])('an action that %s fails alone', (_, run) => {
     const stream = open({}, { actions: { bad: { run } } });
@@ -193,6 +217,8 @@ describe('commands', () => {
   });
 
   test('a wrongly defined kind says what is wrong', () => {
-    expect(() => defineKind({ name: 'x', collections: {}, actions: { go: {} } })).toThrow(/“x”.*go has no run/);
+    expect(() => defineKind({ name: 'x', collections: {}, actions: { go: {} } })).toThrow(
+      /“x”.*go has no run/,
+    );
   });
 });

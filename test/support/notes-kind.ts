@@ -25,7 +25,10 @@ export function notesKind(history = {}, more = {}) {
           ),
         }),
       },
-      ...(typeof history.scope === 'function' && { 'history.undo': move('undo'), 'history.redo': move('redo') }),
+      ...(typeof history.scope === 'function' && {
+        'history.undo': move('undo'),
+        'history.redo': move('redo'),
+      }),
       ...more.actions,
     },
   });

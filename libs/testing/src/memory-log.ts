@@ -22,7 +22,8 @@ export class MemoryLog {
       const { seqs, entry } = decided.need;
       for (const [seq, event] of this.pick(seqs)) past.events.set(seq, event);
       this.model.recall(past.events);
-      if (entry !== undefined) past.entries.set(entry, this.events.findLast((event) => event.entry === entry) ?? null);
+      if (entry !== undefined)
+        past.entries.set(entry, this.events.findLast((event) => event.entry === entry) ?? null);
     }
   }
 

@@ -72,7 +72,11 @@ export class TestStream<K extends Kind> {
     const { kind, log } = this;
     const { actor = 'alice', device = null, now = '2030-01-01T00:00:00.000Z', expect } = options;
     const stream = `${kind.name}:test`;
-    const checked = checkCommand(kind, stream, throughJson({ id: `c${log.model.seq + 1}`, type, args, expect }));
+    const checked = checkCommand(
+      kind,
+      stream,
+      throughJson({ id: `c${log.model.seq + 1}`, type, args, expect }),
+    );
     if (isRefusal(checked)) return checked;
 
     const occasion = { stream, actor, device, now, privileged: actor === 'system' };

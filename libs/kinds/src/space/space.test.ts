@@ -111,7 +111,9 @@ describe('moving', () => {
 
   test('gives the order asked for, with positions that never repeat', () => {
     const ids = ['a', 'b', 'c', 'd', 'e'];
-    const moves = fc.array(fc.tuple(fc.shuffledSubarray(ids, { minLength: 2 }), fc.boolean()), { maxLength: 15 });
+    const moves = fc.array(fc.tuple(fc.shuffledSubarray(ids, { minLength: 2 }), fc.boolean()), {
+      maxLength: 15,
+    });
     fc.assert(
       fc.property(moves, (list) => {
         const stream = spaceWith(...ids);
@@ -123,7 +125,9 @@ describe('moving', () => {
           if (thenUndo && events.length) undo(stream);
         }
         const made = stream.events.filter(({ kind }) => kind === 'do').flatMap(({ writes }) => writes);
-        const positions = made.flatMap(({ path, value }) => (path.endsWith('position') ? value : (value?.position ?? [])));
+        const positions = made.flatMap(({ path, value }) =>
+          path.endsWith('position') ? value : (value?.position ?? []),
+        );
         expect(new Set(positions).size).toBe(positions.length);
       }),
       { seed: 2, numRuns: 25 },
@@ -138,7 +142,10 @@ describe('moving', () => {
     expect(stream.refusal('project.delete', { id: 'p' }).code).toBe('invalid');
     stream.run('project.delete', { id: 'p', confirm: true });
     expect(stream.state.sessions.b.projectId).toBeNull();
-    expect(undo(stream)).toMatchObject({ outcome: 'failed', skipped: [{ path: '/sessions/a', reason: 'invalid' }] });
+    expect(undo(stream)).toMatchObject({
+      outcome: 'failed',
+      skipped: [{ path: '/sessions/a', reason: 'invalid' }],
+    });
   });
 });
 
@@ -170,7 +177,10 @@ test('preferences are the caller’s own: toasts merge and keys replace', () => 
   stream.run('preferences.set', { toasts: { sessionActions: true }, keys: { undo: ['U'] } }, bob);
   stream.run('preferences.set', { toasts: { deletions: false }, keys: { redo: ['R'] } }, bob);
   expect(stream.state.preferences).toEqual({
-    bob: { toasts: { sessionActions: true, sessionArchived: false, deletions: false }, keys: { redo: ['R'] } },
+    bob: {
+      toasts: { sessionActions: true, sessionArchived: false, deletions: false },
+      keys: { redo: ['R'] },
+    },
   });
   expect(stream.refusal('preferences.set', { toasts: { loud: true } }).code).toBe('invalid');
 });
