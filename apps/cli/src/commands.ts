@@ -22,5 +22,7 @@ export interface CommandEntry {
 export const COMMANDS: CommandEntry[] = [
   { name: 'serve', summary: 'Run the server', examples: ['serve --port 8080'], load: () => import('./commands/serve.js') },
   { name: 'stop', summary: 'End the server and host that were started in the background', examples: ['stop'], load: () => import('./commands/stop.js') },
+  { name: 'session', summary: 'List and change sessions, with undo', examples: ['session new "Fix login"', 'session list --archived', 'session archive "Fix login"', 'session snooze "Fix login" --for 2h', 'session move "Fix login" --to Website', 'session undo', 'session history'], load: () => import('./commands/session.js') },
+  { name: 'watch', summary: 'Print the events of a stream as they commit', examples: ['watch', 'watch space:team --after 0 --json'], load: () => import('./commands/watch.js') },
   { name: 'token', summary: 'Make a credential for a user', examples: ['token alice --expires-in 30d'], load: () => import('./commands/token.js') },
 ];

@@ -73,14 +73,14 @@ export class Outbox {
   }
 
   /**
-   * The commands that the server is known to be past: each one that `committed`, and all before it
+   * The commands that the server is known to be past: each one that committed, and all before it
    * in its lane. One of those that made no event was a no-op or was refused, and must stay so.
    */
-  passed(committed: (item: Item) => unknown): Set<Item> {
+  passed(): Set<Item> {
     const lanes = new Set<string>();
     const passed = new Set<Item>();
     for (const item of this.all().reverse()) {
-      if (committed(item)) lanes.add(item.queued.lane);
+      if (item.events) lanes.add(item.queued.lane);
       if (lanes.has(item.queued.lane)) passed.add(item);
     }
     return passed;

@@ -33,7 +33,11 @@ export interface Checkpoint {
   readonly model: SavedModel;
   readonly hash: string;
   readonly summary: HistorySummary;
+  readonly recent: readonly string[];
 }
+
+/** How many of the user's latest commands a replica remembers. */
+const RECENT = 100;
 
 /** The caller's history, pending commands included. */
 export interface HistoryView extends HistorySummary {
@@ -56,6 +60,9 @@ export class Replica {
   cursor: Cursor = { seq: 0, hash: GENESIS };
   /** The history as the server last described it. */
   summary = summarize(NO_HISTORY);
+
+  /** The user's latest commands that the confirmed state includes. One may still be in a stored outbox. */
+  recent: string[] = [];
 
   private model = new Model();
   private readonly journal: Journal = [];
@@ -108,6 +115,7 @@ export class Replica {
   confirm(event: Event): void {
     this.apply(event);
     this.cursor = { seq: event.seq, hash: event.hash };
+    if (event.actor === this.caller.actor && this.recent.push(event.command) > RECENT) this.recent.shift();
   }
 
   /** Starts over from the server's snapshot, or without one from nothing. */
@@ -115,17 +123,19 @@ export class Replica {
     const { seq = 0, hash = GENESIS, state = {}, history = summarize(NO_HISTORY), stacks } = snapshot ?? {};
     const scope = (stacks?.undo.recent[0] ?? stacks?.redo.recent[0])?.scope;
     const histories = stacks && scope !== undefined ? [[scope, stacks] as const] : [];
-    this.restore({ model: { seq, state, histories }, hash, summary: history });
+    const recent = snapshot?.committed?.slice(-RECENT) ?? [];
+    this.restore({ model: { seq, state, histories }, hash, summary: history, recent });
   }
 
-  restore({ model, hash, summary }: Checkpoint): void {
+  restore({ model, hash, summary, recent }: Checkpoint): void {
+    this.recent = [...recent];
     [this.model, this.cursor, this.summary] = [new Model(model), { seq: model.seq, hash }, summary];
     this.view.touch();
   }
 
   /** It shares the live state, so serialise it at once. */
   checkpoint(): Checkpoint {
-    return { model: this.model.save(), hash: this.cursor.hash, summary: this.summary };
+    return { model: this.model.save(), hash: this.cursor.hash, summary: this.summary, recent: this.recent };
   }
 
   private apply(fact: Fact, journal?: Journal): void {

@@ -67,6 +67,7 @@ export class Sync {
   /** Takes over stored commands. */
   adopt(stored: readonly Queued[]): void {
     this.outbox.adopt(stored);
+    this.markIncluded(this.replica.recent);
     if (this.online) this.subscribe();
     this.rebase();
   }
@@ -122,7 +123,7 @@ export class Sync {
     for (const frame of this.inbox.splice(0)) this.take(frame);
     this.cache.compact(replica);
 
-    const passed = outbox.passed((item) => item.events);
+    const passed = outbox.passed();
     for (const item of outbox.all()) {
       if (!passed.has(item)) replica.predict(this.around.kind(), item.queued.command, item.queued.at);
     }
@@ -139,27 +140,31 @@ export class Sync {
     if (event === 'snapshot') {
       this.replica.reset(data);
       this.cache.clear();
-      const included = new Set(data.committed);
-      for (const item of this.outbox.all()) {
-        item.events = included.has(item.queued.command.id) ? [] : undefined;
-      }
+      for (const item of this.outbox.all()) item.events = undefined;
       this.subscribed(data.committed);
     } else if (event === 'events') {
       this.takeEvents(data);
       this.subscribed(data.committed);
     } else if (event === 'result') {
-      this.takeEvents(data);
-      this.answer(this.outbox.get(data.id), data);
+      const item = this.outbox.get(data.id);
+      const isLoaded = this.replica.cursor.seq > 0 && !this.error;
+      // Past a gap its events can't be confirmed yet, so it stays predicted until the new subscription answers.
+      if (this.takeEvents(data) || !isLoaded) this.answer(item, data);
+      else if (item) item.sent = false;
       // If the stream was missing, this command has made it.
       this.retry();
     }
   }
 
-  private takeEvents({ events, history }: Events): void {
+  /** Returns false at a gap, which it asks the server to fill. */
+  private takeEvents({ events, history }: Events): boolean {
     const { replica } = this;
     for (const event of events) {
       const { seq, hash } = replica.cursor;
-      if (event.seq > seq + 1) return this.live ? this.subscribe() : undefined;
+      if (event.seq > seq + 1) {
+        if (this.live) this.subscribe();
+        return false;
+      }
       const item = event.actor === this.around.lanes.user ? this.outbox.get(event.command) : undefined;
       if (item) (item.events ??= []).push(event);
       if (event.seq <= seq) continue;
@@ -168,6 +173,14 @@ export class Sync {
       this.confirmed.push(event);
     }
     replica.summary = history;
+    return true;
+  }
+
+  private markIncluded(ids: readonly string[]): void {
+    for (const id of ids) {
+      const item = this.outbox.get(id);
+      if (item) item.events ??= [];
+    }
   }
 
   private takeError(problem: ErrorData): void {
@@ -189,15 +202,15 @@ export class Sync {
   private subscribed(committed: readonly string[] | undefined): void {
     if (!committed) return;
     [this.error, this.asking] = [undefined, Math.max(0, this.asking - 1)];
-    const ids = new Set(committed);
+    this.markIncluded(committed);
     const { stream } = this.around;
     const { cursor, summary: history } = this.replica;
-    const passed = this.outbox.passed(({ queued, events }) => events ?? ids.has(queued.command.id));
-    for (const item of [...passed].reverse()) {
+
+    for (const item of [...this.outbox.passed()].reverse()) {
       const { events = [], queued } = item;
       const { id } = queued.command;
       // One that committed, but whose events were not seen, is sent again to fetch its first answer.
-      if (item.sent || (ids.has(id) && !events.length)) continue;
+      if (item.sent || item.events?.length === 0) continue;
       const lost = !events.length && queued.label !== undefined;
       const result = { id, stream, seq: (events.at(-1) ?? cursor).seq, events, history };
       this.answer(item, lost ? new TurnbackError('conflict', NO_EFFECT) : result);

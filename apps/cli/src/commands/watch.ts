@@ -1,0 +1,53 @@
+import type { Command } from 'commander';
+import type { Event } from '#engine';
+import { clientOptions } from '#local/client';
+import { connect } from '#local/connect';
+import { integer } from '../arguments.js';
+import { headline, localTime, skips } from '../session/describe.js';
+import { result, tell } from '../terminal/output.js';
+import { style } from '../terminal/text.js';
+
+export function define(command: Command): void {
+  command
+    .argument('[stream]', 'such as space:team (default: your own space)')
+    .option(
+      '--after <seq>',
+      'start after this event; 0 is the whole log (default: now)',
+      integer('--after', 0),
+    )
+    .action(watch);
+}
+
+/** Runs until it is interrupted, or may no longer read the stream. Across a reconnect it misses nothing. */
+async function watch(name: string | undefined, { after }: { after?: number }): Promise<void> {
+  const [server, { createClient }] = await Promise.all([connect(), import('#client')]);
+  const client = createClient(clientOptions(server, 'cli'));
+  try {
+    // A wrong address or token is an error now, where a later outage is waited out.
+    const { home } = await client.rest.me();
+    const stream = client.open(name ?? home);
+    await stream.synced();
+    const events = stream.follow(after ?? stream.seq);
+    tell(`Watching ${stream.name}. Ctrl+C stops.`);
+    let wasOnline = true;
+    await new Promise((_, reject) => {
+      events.subscribe({ next: show, error: reject });
+      client.status$.subscribe(({ connection, error }) => {
+        if (connection === 'unauthorized') return reject(error);
+        if (connection === 'closed' || wasOnline === (connection === 'online')) return;
+        wasOnline = !wasOnline;
+        tell(wasOnline ? 'Connected again.' : 'Lost the server; trying again.');
+      });
+    });
+  } finally {
+    await client.close();
+  }
+}
+
+function show(event: Event): void {
+  const { seq, at, actor, device } = event;
+  const lead = style.dim(
+    `${String(seq).padStart(5)}  ${localTime(at)}  ${actor}${device ? ` (${device})` : ''}`,
+  );
+  result(event, () => [`${lead}  ${headline(event)}`, ...skips(event)]);
+}
