@@ -2,7 +2,7 @@
 const MAY_IMPORT = {
   engine: [],
   files: [],
-  local: ['client'],
+  local: ['protocol', 'client'],
   protocol: ['engine'],
   kinds: ['engine'],
   client: ['engine', 'kinds', 'protocol'],

@@ -43,7 +43,15 @@ export async function serve(
     undo.unshift(() => database.close());
 
     const logger = pino({ level: settings.logLevel }, pino.destination({ fd: 2, sync: true }));
-    const app = await createApp({ database, adminToken, home, publicUrl, origins, logger });
+    const app = await createApp({
+      ...settings.limits,
+      database,
+      adminToken,
+      home,
+      publicUrl,
+      origins,
+      logger,
+    });
     undo.unshift(() => app.close());
     await app.init();
     await app.getHttpAdapter().getInstance().ready();

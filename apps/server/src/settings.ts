@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { tokenIn } from '#local/connect';
 import { Failure, usageFailure } from '#local/failure';
 import { homePath, keepSecret } from '#local/home';
+import type { ServerOptions } from '#server';
 
 const MIN_ADMIN_TOKEN = 32;
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'];
@@ -15,6 +16,8 @@ export interface Settings {
   publicUrl?: string;
   origins: string[];
   logLevel: string;
+  /** The limits that the operator has changed. */
+  limits: Pick<ServerOptions, 'blobQuota'>;
 }
 
 /** Reads the settings without touching the disk. A bad one is a `Failure` that names its variable. */
@@ -40,6 +43,7 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
     publicUrl: publicUrl && parsePublicUrl(publicUrl),
     origins: (value('TURNBACK_ORIGINS')?.split(/[\s,]+/) ?? []).filter(Boolean).map(parseOrigin),
     logLevel,
+    limits: { blobQuota: parseBytes('TURNBACK_BLOB_QUOTA', value) },
   };
 }
 
@@ -51,6 +55,16 @@ export function keptAdminToken(home: string): string {
   throw new Failure(`The admin token in ${file} is shorter than ${MIN_ADMIN_TOKEN} characters.`, {
     hint: 'Delete the file to have a new one made.',
   });
+}
+
+/** A size such as `1000000`, `512MB` or `20 GiB`. A kilobyte is 1,024 bytes however it is spelt. */
+function parseBytes(name: string, value: (name: string) => string | undefined): number | undefined {
+  const text = value(name);
+  if (text === undefined) return undefined;
+  const [, amount, unit] = /^(\d{1,15}(?:\.\d+)?) *(?:([kmgt])i?)?b?$/.exec(text.toLowerCase()) ?? [];
+  const bytes = Math.floor(Number(amount) * 1024 ** (unit ? 'kmgt'.indexOf(unit) + 1 : 0));
+  if (bytes > 0 && Number.isSafeInteger(bytes)) return bytes;
+  throw usageFailure(`${name} must be a size like 512MB or 20GB, not '${text}'.`);
 }
 
 function parsePublicUrl(text: string): string {

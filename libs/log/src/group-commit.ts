@@ -19,6 +19,8 @@ export interface Append {
   readonly wakeAt: string | null;
   /** The roles that the events change; `null` removes a member. */
   readonly members?: Readonly<Record<string, Role | null>>;
+  /** The blobs that the events declare. */
+  readonly blobs?: readonly string[];
 }
 
 const BATCH_BYTES = 8 * 1024 * 1024;
@@ -40,8 +42,8 @@ export class GroupCommit {
 
   /**
    * Resolves to true once the events are durable. False means that nothing was written: the head
-   * has moved, another node has claimed it, or a command id is already in the log. After a
-   * rejection the outcome is unknown.
+   * has moved, another node has claimed it, a blob is gone, or a command id is already in the log.
+   * After a rejection the outcome is unknown.
    */
   append(append: Append): Promise<boolean> {
     return this.batcher.add(append);
@@ -88,12 +90,14 @@ export class GroupCommit {
   private async send(batch: Append[]): Promise<string[]> {
     const heads: string[] = [];
     const events: string[] = [];
-    for (const { stream, from, rows, wakeAt, members } of batch.toSorted((a, b) =>
+    for (const { stream, from, rows, wakeAt, members, blobs } of batch.toSorted((a, b) =>
       a.stream < b.stream ? -1 : 1,
     )) {
       const { seq, hash } = rows.at(-1)!;
       heads.push(
-        [stream, from.seq, from.hash, seq, hash, wakeAt, members && JSON.stringify(members)].join(FIELD),
+        [stream, from.seq, from.hash, seq, hash, wakeAt, members && JSON.stringify(members), blobs].join(
+          FIELD,
+        ),
       );
       for (const row of rows) {
         events.push([...envelopeFields(row), row.hash, row.salt, row.body, row.request].join(FIELD));

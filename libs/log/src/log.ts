@@ -1,6 +1,7 @@
 import { Kysely, PostgresDialect } from 'kysely';
 import type { Pool } from 'pg';
 import { PAGE } from '#protocol';
+import { BlobStore } from './blobs/store.js';
 import { GroupCommit } from './group-commit.js';
 import { migrate } from './migrate.js';
 import { Names } from './names.js';
@@ -15,6 +16,7 @@ export class Log {
   readonly reader: Reader;
   readonly writer: GroupCommit;
   readonly snapshots: Snapshots;
+  readonly blobs: BlobStore;
 
   private constructor(
     readonly db: Kysely<Tables>,
@@ -24,6 +26,7 @@ export class Log {
     this.reader = new Reader(db, this.names);
     this.writer = new GroupCommit(db, this.names);
     this.snapshots = new Snapshots(db);
+    this.blobs = new BlobStore(db);
   }
 
   /** Opens the log, and makes or migrates its schema first if need be. */

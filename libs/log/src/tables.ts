@@ -1,5 +1,6 @@
 import type { ColumnType, Generated } from 'kysely';
 import type { Role } from '#engine';
+import type { Packed } from './blobs/codec.js';
 import type { Row } from './chain.js';
 
 /** A `bigint`. The driver reads it as text, unless the pool's owner has set another parser. */
@@ -21,5 +22,16 @@ export interface Tables {
   };
   'turnback.events': Omit<Row, 'seq' | 'target'> & { seq: Big; target: Big<null>; xid: Generated<string> };
   'turnback.members': { member: string; stream: string; role: Role };
+  'turnback.blobs': {
+    hash: string;
+    size: number;
+    upload: string | null;
+    chunks: number;
+    codec: Packed['codec'];
+    tail: Buffer;
+  };
+  'turnback.blob_chunks': Packed & { upload: string; part: number };
+  'turnback.blob_uploads': { upload: string; started: Generated<Date> };
+  'turnback.blob_accounts': { stream: string; payer: string; bytes: Big; unswept: Date | null };
   'turnback.snapshots': { stream: string; seq: Big; body: Buffer };
 }

@@ -6,3 +6,10 @@ export const PAGE = { usual: 100, most: 1000 } as const;
 
 /** The `hash` at `seq` 0. */
 export const GENESIS = '0'.repeat(64);
+
+/** The largest blob, and how many blobs and bytes one batch may hold. */
+export const BLOB_LIMITS = {
+  bytes: 100 * 1024 * 1024,
+  batchBlobs: 10_000,
+  batchBytes: 64 * 1024 * 1024,
+} as const;

@@ -13,6 +13,7 @@ import { FEATURES } from './features.js';
 import { parseJson } from './http/parse-json.js';
 import { problemFor, sendProblem } from './http/problems.js';
 import { allowedOrigins, provenanceCheck } from './http/provenance.js';
+import { allowUnparsed } from './http/raw-body.js';
 import type { Options, ServerOptions } from './options.js';
 import { Problem } from './streams/shapes.js';
 import { SyncAdapter } from './sync/sync.adapter.js';
@@ -64,6 +65,7 @@ function httpAdapter(options: Options): FastifyAdapter {
     if (isRefusal(parsed)) done(TurnbackError.from(parsed));
     else done(null, parsed.json);
   });
+  allowUnparsed(fastify);
   return adapter;
 }
 

@@ -5,6 +5,8 @@ import { AccessGuard } from './auth/access.js';
 import { Authenticator } from './auth/authenticator.js';
 import { TokensController } from './auth/tokens.controller.js';
 import { Tokens } from './auth/tokens.js';
+import { BlobsController } from './blobs/blobs.controller.js';
+import { Blobs } from './blobs/blobs.js';
 import { Dispatcher } from './dispatch/dispatcher.js';
 import { Peers } from './dispatch/peers.js';
 import { Timers } from './dispatch/timers.js';
@@ -15,11 +17,11 @@ import { Reads } from './streams/reads.js';
 import { StreamsController } from './streams/streams.controller.js';
 import { SyncGateway } from './sync/sync.gateway.js';
 
-const SHARED = [Dispatcher, Reads, Tokens, Authenticator, SyncGateway];
+const SHARED = [Dispatcher, Reads, Tokens, Authenticator, SyncGateway, Blobs];
 
 /** The write path, credentials, REST and sync. Every feature module can inject what it exports. */
 @Module({
-  controllers: [HealthController, StreamsController, TokensController],
+  controllers: [HealthController, StreamsController, TokensController, BlobsController],
   providers: [
     ...SHARED,
     Timers,

@@ -26,6 +26,10 @@ export interface ServerOptions {
   readonly origins?: readonly string[];
   /** How much of the hot streams' JSON is kept in memory. Default 64 MiB. */
   readonly cacheBytes?: number;
+  /** How many bytes of blobs the streams that one user created may hold. Default 50 GiB. */
+  readonly blobQuota?: number;
+  /** How long a blob that no event declares is kept. Default seven days. */
+  readonly blobGraceMs?: number;
   /** Default: silent. */
   readonly logger?: Logger;
 }

@@ -111,8 +111,14 @@ declare
   losers text[] := '{}';
 begin
   foreach line in array string_to_array(heads, E'\x1e') loop
-    -- stream, expected seq and hash, new seq and hash, next wake-up, changes of members
+    -- stream, expected seq and hash, new seq and hash, next wake-up, changes of members, blobs declared
     h := string_to_array(line, E'\x1f', '');
+    if h[8] is not null then
+      if not turnback.declare_blobs(h[1], string_to_array(h[8], ',')) then
+        losers := losers || h[1];
+        continue;
+      end if;
+    end if;
     if h[2] = '0' then
       insert into turnback.streams (stream, seq, hash, wake_at) values (h[1], h[4]::bigint, h[5], h[6])
       on conflict do nothing;

@@ -53,6 +53,8 @@ export interface Job {
   readonly origin?: object;
   /** The old events that the engine has asked for. */
   past?: { events: Map<number, Fact>; entries: Map<string, Fact | null> };
+  /** Whether the stream holds each blob that its events would declare. */
+  held?: Map<string, boolean>;
   /** The events that a command with this id has already made. */
   earlier?: readonly Stored[];
 }

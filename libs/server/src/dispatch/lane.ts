@@ -9,12 +9,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { Subject } from 'rxjs';
-import { refuse, type Need } from '#engine';
+import { refuse } from '#engine';
 import type { Head, Log, Stored, Tip } from '#log';
 import { TurnbackError, type Cursor } from '#protocol';
 import { logFault } from '../background.js';
 import type { Job, Notice } from './job.js';
-import { Turn } from './turn.js';
+import { Turn, type Question } from './turn.js';
 
 /** What a lane needs of its node. */
 export interface LaneHost {
@@ -151,9 +151,16 @@ export class Lane {
     if (tip.model.seq > turn.from.seq) this.host.committed(tip, turn);
   }
 
-  /** Reads the old events that the engine asked for. */
-  private async fetch({ model }: Tip, job: Job, { need: { seqs, entry } }: Need): Promise<void> {
-    const { reader } = this.host.log;
+  /** Reads what a job could not be decided without. */
+  private async fetch({ model }: Tip, job: Job, question: Question): Promise<void> {
+    const { reader, blobs } = this.host.log;
+    if ('blobs' in question) {
+      const lacking = new Set(await blobs.lacking(this.stream, question.blobs));
+      job.held ??= new Map();
+      for (const hash of question.blobs) job.held.set(hash, !lacking.has(hash));
+      return;
+    }
+    const { seqs, entry } = question.need;
     const past = (job.past ??= { events: new Map(), entries: new Map() });
     const events = await reader.pick(this.stream, seqs);
     if (events.size < seqs.length)
@@ -172,7 +179,7 @@ export class Lane {
     await this.catchUp();
     for (const job of asked) {
       job.earlier = made.get(job.checked.command.id);
-      job.past = undefined;
+      job.past = job.held = undefined;
     }
   }
 

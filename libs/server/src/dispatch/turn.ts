@@ -24,6 +24,13 @@ import type { Answer, Job, Published } from './job.js';
 /** A turn ends at either, so that one busy stream can't hold up the others for long. */
 const MOST = { jobs: 500, bytes: 2 * 1024 * 1024 };
 
+/** What must be read before a job can be decided: old events, or whether the stream holds these blobs. */
+export type Question = Need | { readonly blobs: readonly string[] };
+
+/** The refusal for a blob that a stream doesn't hold, whether or not another does. */
+export const noSuchBlob = (stream: string, hash: string) =>
+  refuse('not_found', `${stream} holds no blob ${hash}`);
+
 /** A job and what it came to. `made` is empty unless it appends events in this turn. */
 export interface Step {
   readonly job: Job;
@@ -42,6 +49,7 @@ export class Turn {
   private readonly byCommand = new Map<string, Stored[]>();
   private readonly journal: Journal = [];
   private members: Record<string, Role | null> | undefined;
+  private blobs: string[] | undefined;
   private bytes = 0;
 
   constructor(
@@ -55,8 +63,8 @@ export class Turn {
     return this.steps.length >= MOST.jobs || this.bytes >= MOST.bytes;
   }
 
-  /** Decides a job, unless the engine needs old events first. */
-  add(job: Job): Need | undefined {
+  /** Decides a job, unless something must be read first. */
+  add(job: Job): Question | undefined {
     const { kind, stream, command } = job.checked;
     const earlier = job.earlier ?? this.byCommand.get(command.id);
     if (earlier) return this.close(job, this.repeat(job, earlier));
@@ -75,6 +83,14 @@ export class Turn {
     });
     if ('need' in facts) return facts;
     if (isRefusal(facts)) return this.close(job, facts);
+    if (facts.some(({ blobs }) => blobs)) {
+      const blobs = facts.flatMap((fact) => fact.blobs ?? []);
+      if (!blobs.every((hash) => job.held?.has(hash))) return { blobs };
+      const lacking = blobs.find((hash) => !job.held!.get(hash));
+      if (lacking !== undefined) return this.close(job, noSuchBlob(stream, lacking));
+      // The commit checks again, under the lock that a sweep takes.
+      if (!command.dryRun) this.blobs = blobs.concat(this.blobs ?? []);
+    }
     if (command.dryRun) return this.close(job, { ...this.answer(job, []), preview: facts });
     const made = this.append(job, facts);
     return this.close(job, this.answer(job, made), made);
@@ -88,11 +104,19 @@ export class Turn {
 
   /** What to commit, if anything. */
   toAppend(): Append | undefined {
-    const { tip, from, rows, bytes, members } = this;
+    const { tip, from, rows, bytes, members, blobs } = this;
     if (!rows.length) return undefined;
     const { kind } = this.steps[0]!.job.checked;
     const next = kind.timer?.next(indexesOf(kind, tip.model));
-    return { stream: tip.stream, from, rows, bytes, members, wakeAt: next ? new Date(next).toJSON() : null };
+    return {
+      stream: tip.stream,
+      from,
+      rows,
+      bytes,
+      members,
+      blobs,
+      wakeAt: next ? new Date(next).toJSON() : null,
+    };
   }
 
   takeBack(): void {

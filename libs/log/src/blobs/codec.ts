@@ -1,0 +1,36 @@
+import { promisify } from 'node:util';
+import { constants, deflateRaw, deflateRawSync, inflateRaw, inflateRawSync } from 'node:zlib';
+
+/** A piece of content as it is stored. */
+export interface Packed {
+  readonly codec: 'raw' | 'deflate';
+  readonly bytes: Buffer;
+}
+
+const FAST = { level: constants.Z_BEST_SPEED };
+const TOO_SMALL_TO_GAIN = 256;
+/** Up to this size, handing the work to another thread costs more than doing it. */
+const SMALL = 8 * 1024;
+
+const gains = (packed: Buffer, plain: Buffer) => packed.length < plain.length * 0.9;
+
+/** Compresses what compresses. A sample spares images and archives the attempt. */
+export async function pack(plain: Buffer): Promise<Packed> {
+  const raw = { codec: 'raw', bytes: plain } as const;
+  if (plain.length < TOO_SMALL_TO_GAIN) return raw;
+  if (plain.length > 8 * SMALL) {
+    const sample = plain.subarray(plain.length >> 1).subarray(0, SMALL);
+    if (!gains(deflateRawSync(sample, FAST), sample)) return raw;
+  }
+  const bytes =
+    plain.length <= SMALL
+      ? deflateRawSync(plain, { ...FAST, windowBits: 13, memLevel: 6, chunkSize: 4000 })
+      : await promisify(deflateRaw)(plain, { ...FAST, chunkSize: plain.length });
+  return gains(bytes, plain) ? { codec: 'deflate', bytes } : raw;
+}
+
+export async function unpack({ codec, bytes }: Packed): Promise<Buffer> {
+  if (codec === 'raw') return bytes;
+  if (bytes.length <= SMALL) return inflateRawSync(bytes);
+  return promisify(inflateRaw)(bytes, { chunkSize: 4 * bytes.length });
+}

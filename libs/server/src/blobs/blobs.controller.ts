@@ -1,0 +1,135 @@
+import { Readable } from 'node:stream';
+import { Body, Controller, Get, HttpCode, Param, Post, Put, Req, Res } from '@nestjs/common';
+import { ApiBody, ApiConsumes, ApiOperation, ApiProduces, ApiProperty, ApiTags } from '@nestjs/swagger';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { Is, isSha256 } from '#kinds/checks';
+import { Log } from '#log';
+import { BLOB_TOO_LARGE, CHUNK_BYTES } from '#log/blobs/upload';
+import { BLOB_LIMITS, TurnbackError } from '#protocol';
+import { blobHead, readBatch, type BatchBlob } from '#protocol/blob-batch';
+import { Allow, Who } from '../auth/access.js';
+import type { Principal } from '../auth/authenticator.js';
+import { noSuchBlob } from '../dispatch/turn.js';
+import { Unparsed, bodyOf } from '../http/raw-body.js';
+import { Valid } from '../http/valid.pipe.js';
+import { Blobs } from './blobs.js';
+
+const BYTES = 'application/octet-stream';
+const BINARY = { schema: { type: 'string', format: 'binary' } };
+const BATCH_TOO_LARGE = `A batch may hold at most ${BLOB_LIMITS.batchBlobs} blobs and ${BLOB_LIMITS.batchBytes} bytes`;
+
+class Hashes {
+  @ApiProperty({ type: [String], maxItems: BLOB_LIMITS.batchBlobs })
+  @Is(
+    (list) => Array.isArray(list) && list.length <= BLOB_LIMITS.batchBlobs && list.every(isSha256),
+    `a list of at most ${BLOB_LIMITS.batchBlobs} SHA-256 hashes in lower-case hex`,
+  )
+  hashes!: string[];
+}
+
+function checkHash(hash: string): void {
+  if (!isSha256(hash))
+    throw new TurnbackError('invalid', 'A blob is named by its SHA-256, in lower-case hex');
+}
+
+/** Whatever a blob holds, a browser neither guesses its type nor runs it. */
+function sendBytes(reply: FastifyReply, bytes: AsyncIterable<Uint8Array>): void {
+  reply.type(BYTES).header('content-security-policy', "sandbox; default-src 'none'");
+  reply.send(Readable.from(bytes, { objectMode: false }));
+}
+
+@ApiTags('blobs')
+@Controller('v1/streams/:stream/blobs')
+@Allow('user')
+export class BlobsController {
+  constructor(
+    private readonly blobs: Blobs,
+    private readonly log: Log,
+  ) {}
+
+  @Put(':sha256')
+  @Unparsed()
+  @ApiOperation({ summary: 'Store up to 100 MiB; it stays once an event declares it' })
+  @ApiConsumes(BYTES)
+  @ApiBody(BINARY)
+  async put(
+    @Who() who: Principal,
+    @Param('stream') stream: string,
+    @Param('sha256') hash: string,
+    @Req() request: FastifyRequest,
+  ): Promise<{ hash: string }> {
+    checkHash(hash);
+    await this.blobs.admit(who, stream, 'write');
+    const size = Number(request.headers['content-length']);
+    if (size > CHUNK_BYTES && size <= BLOB_LIMITS.bytes) await this.blobs.expect(stream, hash, size);
+    await this.blobs.put(stream, [{ hash, bytes: bodyOf(request, BLOB_LIMITS.bytes, BLOB_TOO_LARGE) }]);
+    return { hash };
+  }
+
+  @Get(':sha256')
+  @Allow('user', 'admin', 'auditor')
+  @ApiOperation({ summary: 'Read a blob that the stream holds' })
+  @ApiProduces(BYTES)
+  async get(
+    @Who() who: Principal,
+    @Param('stream') stream: string,
+    @Param('sha256') hash: string,
+    @Res() reply: FastifyReply,
+  ): Promise<void> {
+    checkHash(hash);
+    await this.blobs.admit(who, stream, 'read');
+    const { value: blob } = await this.log.blobs.read(stream, [hash]).next();
+    if (!blob) throw TurnbackError.from(noSuchBlob(stream, hash));
+    sendBytes(reply.header('content-length', blob.size), blob.content());
+  }
+
+  @Post('missing')
+  @HttpCode(200)
+  @ApiOperation({ summary: 'Which of these blobs the stream lacks, as {missing}' })
+  async missing(@Who() who: Principal, @Param('stream') stream: string, @Body(Valid) { hashes }: Hashes) {
+    await this.blobs.admit(who, stream, 'write');
+    return { missing: await this.log.blobs.want(stream, hashes) };
+  }
+
+  @Post('put')
+  @HttpCode(200)
+  @Unparsed()
+  @ApiOperation({ summary: 'Store a batch of blobs, all or none' })
+  @ApiConsumes(BYTES)
+  @ApiBody(BINARY)
+  async putBatch(@Who() who: Principal, @Param('stream') stream: string, @Req() request: FastifyRequest) {
+    await this.blobs.admit(who, stream, 'write');
+    const pieces: Buffer[] = [];
+    for await (const piece of bodyOf(request, BLOB_LIMITS.batchBytes, BATCH_TOO_LARGE)) pieces.push(piece);
+    const batch: BatchBlob[] = [];
+    for (const blob of readBatch(Buffer.concat(pieces))) {
+      checkHash(blob.hash);
+      blob.children?.forEach(checkHash);
+      if (batch.push(blob) > BLOB_LIMITS.batchBlobs) throw new TurnbackError('too_large', BATCH_TOO_LARGE);
+    }
+    await this.blobs.put(stream, batch);
+    return { stored: batch.length };
+  }
+
+  @Post('get')
+  @HttpCode(200)
+  @Allow('user', 'admin', 'auditor')
+  @ApiOperation({ summary: 'Those of these blobs that the stream holds, as a batch' })
+  @ApiProduces(BYTES)
+  async getBatch(
+    @Who() who: Principal,
+    @Param('stream') stream: string,
+    @Body(Valid) { hashes }: Hashes,
+    @Res() reply: FastifyReply,
+  ): Promise<void> {
+    await this.blobs.admit(who, stream, 'read');
+    sendBytes(reply, this.batchOf(stream, [...new Set(hashes)]));
+  }
+
+  private async *batchOf(stream: string, hashes: string[]): AsyncGenerator<Uint8Array> {
+    for await (const { hash, size, content } of this.log.blobs.read(stream, hashes)) {
+      yield blobHead(hash, size);
+      yield* content();
+    }
+  }
+}
