@@ -58,6 +58,8 @@ export interface KindDefinition<S, A> {
   /** Obeyed by actions, and by undo, redo and revert. */
   readonly rules?: NoInfer<{ readonly [C in keyof S]?: Rule<S, S[C]> }>;
   readonly timer?: Timer;
+  /** A few facts about the state that each command's answer carries, to save callers a read. Keep it small. */
+  readonly summary?: NoInfer<(state: State<S>) => JsonObject>;
   /** The table of actions, or a function that builds it with `action`, which infers each one's types. */
   readonly actions:
     A | ((action: <Args = Record<string, never>>(action: Action<S, Args>) => Action<S, Args>) => A);
@@ -71,6 +73,7 @@ export interface Kind<S = unknown, A = unknown> {
   readonly history: Required<HistoryPolicy>;
   readonly rules: Readonly<Record<string, Rule>>;
   readonly timer?: Timer;
+  readonly summary?: (state: State) => JsonObject;
   readonly actions: ReadonlyMap<string, Action>;
   readonly types?: { readonly shape: S; readonly actions: A };
 }
@@ -127,6 +130,7 @@ export function defineKind<S, A extends Actions<S>>(
     history: { scope, depth, conflict },
     rules: Object.assign(Object.create(null) as Kind['rules'], rules),
     timer,
+    summary: definition.summary as Kind['summary'],
     actions: new Map(Object.entries({ ...commonActions, ...table }) as [string, Action][]),
   };
 }

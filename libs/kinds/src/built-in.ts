@@ -4,6 +4,12 @@ import { agent } from './agent/index.js';
 import { withArgs } from './checks.js';
 import { spaceArgs } from './space/args.js';
 import { space } from './space/index.js';
+import { studioArgs } from './studio/args.js';
+import { studio } from './studio/index.js';
 
 /** The kinds that every server has, with their args' schemas. */
-export const builtInKinds: readonly Kind[] = [withArgs(space, spaceArgs), withArgs(agent, agentArgs)];
+export const builtInKinds: readonly Kind[] = [
+  withArgs(space, spaceArgs),
+  withArgs(agent, agentArgs),
+  withArgs(studio, studioArgs),
+];

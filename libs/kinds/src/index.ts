@@ -1,3 +1,4 @@
 /** The built-in kinds as clients use them: actions and types, without the server's validators. */
 export { agent } from './agent/index.js';
 export * from './space/index.js';
+export { studio } from './studio/index.js';

@@ -10,7 +10,7 @@
  * client applies the events of both frames and ignores a `seq` that it already has. REST carries
  * the same commands, results and snapshots.
  */
-import type { Command, Event, Fact, HistorySummary, RawState, Role, SavedHistory } from '#engine';
+import type { Command, Event, Fact, HistorySummary, JsonObject, RawState, Role, SavedHistory } from '#engine';
 import type { Problem } from './problem.js';
 
 /** A position in a stream's log. */
@@ -31,6 +31,8 @@ export interface CommandResult {
   readonly seq: number;
   readonly events: readonly Event[];
   readonly history: HistorySummary;
+  /** What the kind's `summary` says of the state that `history` describes. */
+  readonly summary?: JsonObject;
   readonly preview?: readonly Fact[];
 }
 

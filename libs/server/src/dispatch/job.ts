@@ -1,4 +1,4 @@
-import type { Caller, Event, Fact, History, HistorySummary, Kind, Refusal } from '#engine';
+import type { Caller, Event, Fact, History, HistorySummary, JsonObject, Kind, Refusal } from '#engine';
 import type { Stored } from '#log';
 import type { CommandRequest } from '#protocol';
 
@@ -40,6 +40,7 @@ export interface Answer {
   readonly seq: number;
   readonly events: readonly Published[];
   readonly history: HistorySummary;
+  readonly summary?: JsonObject;
   readonly preview?: readonly Fact[];
 }
 
@@ -60,7 +61,7 @@ export interface Job {
 }
 
 /** An answer as the JSON of a `CommandResult`. */
-export function resultJson({ id, stream, seq, events, history, preview }: Answer): string {
-  const rest = JSON.stringify({ id, stream, seq, history, preview });
+export function resultJson({ id, stream, seq, events, history, summary, preview }: Answer): string {
+  const rest = JSON.stringify({ id, stream, seq, history, summary, preview });
   return `${rest.slice(0, -1)},"events":[${events.map(({ json }) => json).join()}]}`;
 }

@@ -1,5 +1,6 @@
 import {
   NO_HISTORY,
+  asStored,
   decide,
   equal,
   indexesOf,
@@ -16,6 +17,7 @@ import {
   type Need,
   type Refusal,
   type Role,
+  type State,
 } from '#engine';
 import { bytesOf, seal, type Append, type Row, type Stored, type Tip } from '#log';
 import type { Cursor } from '#protocol';
@@ -166,6 +168,14 @@ export class Turn {
     return sender.privileged ?? this.tip.model.role(sender.actor) !== undefined;
   }
 
+  private summaryFor(job: Job): JsonObject | undefined {
+    const { kind } = job.checked;
+    const { view } = this.tip.model;
+    // A stream that predates one of the kind's collections gains it only with its next event.
+    const whole = kind.collections.every((name) => view[name]);
+    return whole && this.mayRead(job) ? (asStored(kind.summary!(view as State)) as JsonObject) : undefined;
+  }
+
   private answer(job: Job, events: readonly Published[]): Answer {
     const { kind, stream, command } = job.checked;
     const { model } = this.tip;
@@ -178,6 +188,7 @@ export class Turn {
       seq: events.at(-1)?.event.seq ?? model.seq,
       events,
       history: summarize(this.mayRead(job) ? model.history(scope) : NO_HISTORY),
+      summary: kind.summary && this.summaryFor(job),
     };
   }
 }

@@ -1,0 +1,4 @@
+export * from './backend.js';
+export * from './tool.js';
+export { Toolbox } from './toolbox.js';
+export { TOOLS } from './tools/index.js';

@@ -1,0 +1,10 @@
+import type { Tool } from '../tool.js';
+import { sessionListTools } from './session-list.js';
+import { studioTools } from './studio.js';
+
+/** The tools of both transports. Those that touch a folder are added by `turnback mcp`. */
+// prettier-ignore
+export const TOOLS: readonly Tool[] = [
+  ...studioTools,
+  ...sessionListTools,
+];
