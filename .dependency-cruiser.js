@@ -3,6 +3,7 @@ const MAY_IMPORT = {
   engine: [],
   files: [],
   local: ['protocol', 'client'],
+  agents: ['engine', 'files', 'kinds', 'protocol', 'local'],
   protocol: ['engine'],
   kinds: ['engine'],
   client: ['engine', 'kinds', 'protocol'],

@@ -1,6 +1,8 @@
 import type { Tool } from '#mcp';
+import { agentFolderTools } from './agent-tools.js';
 
 /** The tools that touch a folder on this machine, and so are served on stdio only. */
 // prettier-ignore
 export const FOLDER_TOOLS: readonly Tool[] = [
+  ...agentFolderTools,
 ];

@@ -1,4 +1,5 @@
 import type { Tool } from '../tool.js';
+import { agentTools } from './agents.js';
 import { sessionListTools } from './session-list.js';
 import { studioTools } from './studio.js';
 
@@ -7,4 +8,5 @@ import { studioTools } from './studio.js';
 export const TOOLS: readonly Tool[] = [
   ...studioTools,
   ...sessionListTools,
+  ...agentTools,
 ];
