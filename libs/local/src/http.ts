@@ -1,5 +1,4 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
-import { createRequire } from 'node:module';
 import type { Readable } from 'node:stream';
 import { Failure } from './failure.js';
 
@@ -29,8 +28,7 @@ export function send(
   { headers, json, body, signal, timeoutMs = 120_000 }: RequestOptions = {},
 ): Promise<IncomingMessage> {
   // `import` would read every export of node:http, and on newer Nodes one of them loads all of `fetch`.
-  const module = url.startsWith('https:') ? 'node:https' : 'node:http';
-  const { request } = createRequire(import.meta.url)(module) as typeof import('node:http');
+  const { request } = process.getBuiltinModule(url.startsWith('https:') ? 'node:https' : 'node:http');
   return new Promise((resolve, reject) => {
     const type = json === undefined ? body && 'application/octet-stream' : 'application/json';
     const outgoing = request(url + path, {
