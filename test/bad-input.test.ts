@@ -15,7 +15,12 @@ const BAD_COMMANDS = [
   ['a type that every object has', { type: 'constructor' }, 'invalid', /constructor/],
   ['no type', { type: undefined }, 'invalid', /type/],
   ['an unknown field', rename('t', { dryrun: true }), 'invalid', /dryrun/],
-  ['an unknown arg', { type: 'session.rename', args: { id: 'a', title: 't', colour: 1 } }, 'invalid', /colour/],
+  [
+    'an unknown arg',
+    { type: 'session.rename', args: { id: 'a', title: 't', colour: 1 } },
+    'invalid',
+    /colour/,
+  ],
   ['args that are a list', { type: 'history.undo', args: [] }, 'invalid', /args/],
   ['a missing arg', { type: 'session.rename', args: { id: 'a' } }, 'invalid', /title/],
   ['a blank title', rename(' \t'), 'invalid', /title/],
@@ -27,13 +32,33 @@ const BAD_COMMANDS = [
   ['a control character in an id', archive(['a\x1f']), 'invalid', /ids/],
   ['a reserved path', write({}, '/items/constructor'), 'invalid', /constructor|path/],
   ['a path outside the items', write({ role: 'owner' }, '/members/eve'), 'invalid', /items/],
-  ['bad args for a missing row', { type: 'session.rename', args: { id: 'nope', title: '' } }, 'invalid', /title/],
+  [
+    'bad args for a missing row',
+    { type: 'session.rename', args: { id: 'nope', title: '' } },
+    'invalid',
+    /title/,
+  ],
   ['steps of 0', { type: 'history.undo', args: { steps: 0 } }, 'invalid', /steps/],
   ['steps as text', { type: 'history.undo', args: { steps: '1' } }, 'invalid', /steps/],
   ['steps with an entry', { type: 'history.undo', args: { steps: 1, entry: 'e' } }, 'invalid', /steps|entry/],
-  ['a time with no offset', { type: 'session.snooze', args: { ids: ['a'], until: '2999-01-01T00:00' } }, 'invalid', /until/],
-  ['a day that never comes', { type: 'session.snooze', args: { ids: ['a'], until: '2999-02-30T00:00:00Z' } }, 'invalid', /until/],
-  ['a time in the past', { type: 'session.snooze', args: { ids: ['a'], until: '2001-01-01T00:00:00Z' } }, 'invalid', /until|future/],
+  [
+    'a time with no offset',
+    { type: 'session.snooze', args: { ids: ['a'], until: '2999-01-01T00:00' } },
+    'invalid',
+    /until/,
+  ],
+  [
+    'a day that never comes',
+    { type: 'session.snooze', args: { ids: ['a'], until: '2999-02-30T00:00:00Z' } },
+    'invalid',
+    /until/,
+  ],
+  [
+    'a time in the past',
+    { type: 'session.snooze', args: { ids: ['a'], until: '2001-01-01T00:00:00Z' } },
+    'invalid',
+    /until|future/,
+  ],
   ['an unknown role', { type: 'member.set', args: { user: 'bo', role: 'king' } }, 'invalid', /role/],
   ['an unconfirmed deletion', { type: 'project.delete', args: { id: 'p' } }, 'invalid', /confirm/],
   ['a malformed expect', rename('t', { expect: [{ path: 'title' }] }), 'invalid', /expect/],
@@ -59,7 +84,9 @@ describeDatabases('bad input', ({ env }) => {
 
   test.each(BAD_COMMANDS)('%s is refused over REST', async (_, command, code, cause) => {
     const before = await head();
-    const { status, headers, body } = await user.request('POST', user.route('commands'), { json: { id: 'c', ...command } });
+    const { status, headers, body } = await user.request('POST', user.route('commands'), {
+      json: { id: 'c', ...command },
+    });
     expect(body).toMatchObject({ status, code, detail: expect.stringMatching(cause) });
     expect(headers['content-type']).toMatch(/^application\/problem\+json/);
     expect(await head()).toBe(before);
@@ -73,7 +100,9 @@ describeDatabases('bad input', ({ env }) => {
         device.attempt('session.rename', { id: 'a', title: `Good ${n}` }),
       ]),
     );
-    expect(answers.map(({ code, seq }) => code ?? seq)).toEqual(BAD_COMMANDS.flatMap(([, , code], n) => [code, before + n + 1]));
+    expect(answers.map(({ code, seq }) => code ?? seq)).toEqual(
+      BAD_COMMANDS.flatMap(([, , code], n) => [code, before + n + 1]),
+    );
   });
 
   test.each([
@@ -86,14 +115,25 @@ describeDatabases('bad input', ({ env }) => {
     ['a number past a double', '{"id":"c","type":"history.undo","args":{"steps":1e999}}'],
     ['a __proto__ key', '{"id":"c","type":"history.undo","args":{"__proto__":{"steps":1}}}'],
   ])('a body that is %s is invalid', async (_, body) => {
-    const answer = await user.request('POST', user.route('commands'), { body, headers: { 'content-type': 'application/json' } });
+    const answer = await user.request('POST', user.route('commands'), {
+      body,
+      headers: { 'content-type': 'application/json' },
+    });
     expect([answer.status, answer.body.code]).toEqual([400, 'invalid']);
   });
 
   test('JSON nested far past the stack is too large, and a byte order mark is no fault', async () => {
-    const post = (body) => user.request('POST', user.route('commands'), { body, headers: { 'content-type': 'application/json; charset=UTF-8' } });
-    expect((await post(`{"id":"c","args":${'['.repeat(200_000)}${']'.repeat(200_000)}}`)).body.code).toBe('too_large');
-    expect((await post(`\ufeff${JSON.stringify({ id: 'bom', ...rename('Saved by Notepad') })}\r\n`)).status).toBe(200);
+    const post = (body) =>
+      user.request('POST', user.route('commands'), {
+        body,
+        headers: { 'content-type': 'application/json; charset=UTF-8' },
+      });
+    expect((await post(`{"id":"c","args":${'['.repeat(200_000)}${']'.repeat(200_000)}}`)).body.code).toBe(
+      'too_large',
+    );
+    expect(
+      (await post(`\ufeff${JSON.stringify({ id: 'bom', ...rename('Saved by Notepad') })}\r\n`)).status,
+    ).toBe(200);
   });
 
   test.each([
@@ -106,7 +146,10 @@ describeDatabases('bad input', ({ env }) => {
     ['history?limit=x', 400],
     ['nothing', 404],
   ])('GET %s is a %i problem', async (rest, status) => {
-    expect((await user.request('GET', user.route(rest))).body).toMatchObject({ status, detail: expect.any(String) });
+    expect((await user.request('GET', user.route(rest))).body).toMatchObject({
+      status,
+      detail: expect.any(String),
+    });
   });
 
   test.each([
@@ -135,12 +178,17 @@ describeDatabases('bad input', ({ env }) => {
     expect((await user.request('GET', '/v1/me', { headers })).body.code).toBe(code);
   });
 
-  test.each([{}, { user: '' }, { user: 'system' }, { user: 'a\n' }, { user: 'a', expiresIn: -1 }, { user: 'a', expiresIn: 1e300 }, { user: 'a', admin: true }])(
-    'a token for %j is invalid',
-    async (json) => {
-      expect((await server.admin.request('POST', '/v1/admin/tokens', { json })).body.code).toBe('invalid');
-    },
-  );
+  test.each([
+    {},
+    { user: '' },
+    { user: 'system' },
+    { user: 'a\n' },
+    { user: 'a', expiresIn: -1 },
+    { user: 'a', expiresIn: 1e300 },
+    { user: 'a', admin: true },
+  ])('a token for %j is invalid', async (json) => {
+    expect((await server.admin.request('POST', '/v1/admin/tokens', { json })).body.code).toBe('invalid');
+  });
 
   test('each bad frame is answered, and the socket goes on', async () => {
     const device = await user.device();
@@ -164,13 +212,20 @@ describeDatabases('bad input', ({ env }) => {
     ];
     for (const text of frames) {
       device.socket.send(text);
-      expect([text, await device.next('error', 'snapshot')]).toMatchObject([text, { status: 400, code: 'invalid' }]);
+      expect([text, await device.next('error', 'snapshot')]).toMatchObject([
+        text,
+        { status: 400, code: 'invalid' },
+      ]);
     }
     await device.caughtUp((await user.run('session.rename', { id: 'a', title: 'Still here' })).seq);
   });
 
   test.each([
-    ['a command before hello', () => ['command', { stream: user.stream, id: 'c', type: 'history.undo' }], 'unauthorized'],
+    [
+      'a command before hello',
+      () => ['command', { stream: user.stream, id: 'c', type: 'history.undo' }],
+      'unauthorized',
+    ],
     ['a hello with no token', () => ['hello', {}], 'unauthorized'],
     ['a hello with a wrong token', () => ['hello', { token: `${user.token}x` }], 'unauthorized'],
     ['a device that is no name', () => ['hello', { token: user.token, device: {} }], 'invalid'],
@@ -183,14 +238,22 @@ describeDatabases('bad input', ({ env }) => {
   });
 
   test('a socket from another origin is refused', async () => {
-    await expect(TestDevice.open(server.url, undefined, { origin: 'https://elsewhere.example.com' })).rejects.toThrow(/403/);
+    await expect(
+      TestDevice.open(server.url, undefined, { origin: 'https://elsewhere.example.com' }),
+    ).rejects.toThrow(/403/);
   });
 
   test('broken HTTP and broken WebSocket bytes leave the server running', async () => {
     const upgrade = (path, host = '127.0.0.1') =>
       `GET ${path} HTTP/1.1\r\nHost: ${host}\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n` +
       `Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: ${Buffer.alloc(16).toString('base64')}\r\n\r\n`;
-    for (const bytes of ['\0\0\0\r\n\r\n', upgrade('//'), upgrade('/nowhere'), upgrade('/v1/sync', '['), `${upgrade('/v1/sync')}\xff\xff\xff\xff`]) {
+    for (const bytes of [
+      '\0\0\0\r\n\r\n',
+      upgrade('//'),
+      upgrade('/nowhere'),
+      upgrade('/v1/sync', '['),
+      `${upgrade('/v1/sync')}\xff\xff\xff\xff`,
+    ]) {
       const socket = connect(server.port, '127.0.0.1').on('error', () => {});
       socket.end(bytes, 'latin1').resume();
       await new Promise((closed) => socket.once('close', closed));
@@ -201,7 +264,10 @@ describeDatabases('bad input', ({ env }) => {
   test('the log holds no text and no token of the user', async () => {
     await server.stop();
     for (const secret of [user.token, 'Still here', 'Good 1']) expect(server.log).not.toContain(secret);
-    const levels = server.log.trim().split('\n').map((line) => JSON.parse(line).level);
+    const levels = server.log
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line).level);
     expect(Math.max(...levels)).toBeLessThan(50);
   });
 });

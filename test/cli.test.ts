@@ -46,7 +46,11 @@ describe('usage', () => {
     [['stop', '--\x1b[2J'], /unknown option '--\\u001b\[2J'/],
   ])('%j is wrong usage, and makes no home', async (args, message) => {
     const home = tempHome();
-    expect(await turnback(args, { home })).toEqual({ code: 2, stdout: '', stderr: expect.stringMatching(message) });
+    expect(await turnback(args, { home })).toEqual({
+      code: 2,
+      stdout: '',
+      stderr: expect.stringMatching(message),
+    });
     expect(existsSync(home)).toBe(false);
   });
 });
@@ -74,7 +78,10 @@ describe('a server that cannot start says why in one line', () => {
   test('a home that is a file', async () => {
     const home = join(tempFolder(), 'file');
     writeFileSync(home, '');
-    expect(await turnback(['serve'], { home })).toMatchObject({ code: 1, stderr: oneLine('as the home folder') });
+    expect(await turnback(['serve'], { home })).toMatchObject({
+      code: 1,
+      stderr: oneLine('as the home folder'),
+    });
   });
 
   test('an unreachable database, also when started in the background', async () => {
@@ -103,10 +110,15 @@ describe('with a server that was started by hand', () => {
   });
 
   test('TURNBACK_URL needs a token of its own, and a refusal exits 1', async () => {
-    const token = (env) => turnback(['token', 'bo'], { home, env: { TURNBACK_URL: `${server.url}/`, ...env } });
+    const token = (env) =>
+      turnback(['token', 'bo'], { home, env: { TURNBACK_URL: `${server.url}/`, ...env } });
     expect(await token({ TURNBACK_TOKEN: `${ADMIN_TOKEN}\r` })).toMatchObject({ code: 0, stderr: '' });
     expect(await token({})).toMatchObject({ code: 2, stderr: oneLine('TURNBACK_TOKEN is not') });
-    expect(await token({ TURNBACK_TOKEN: 'wrong' })).toEqual({ code: 1, stdout: '', stderr: oneLine('unknown') });
+    expect(await token({ TURNBACK_TOKEN: 'wrong' })).toEqual({
+      code: 1,
+      stdout: '',
+      stderr: oneLine('unknown'),
+    });
   });
 
   test('a second server on the home is refused', async () => {
@@ -131,7 +143,10 @@ describe('with a server that was started by hand', () => {
 
   test('stop leaves it alone, and stop --all ends it', async () => {
     expect((await turnback(['stop', '--json'], { home })).json).toEqual({ stopped: [], left: ['server'] });
-    expect((await turnback(['--json', 'stop', '--all'], { home })).json).toEqual({ stopped: ['server'], left: [] });
+    expect((await turnback(['--json', 'stop', '--all'], { home })).json).toEqual({
+      stopped: ['server'],
+      left: [],
+    });
     await waitFor('the server to exit', () => !server.process.running);
     expect(await server.stop()).toBe(0);
   });
@@ -152,7 +167,9 @@ test('commands start one server in the background, and never trust whoever holds
   const stranger = await squatter(Number(new URL(made[0].url).port)).catch(() => ({ heard: [] }));
   const { url } = await token('e');
   expect(stranger.heard).toEqual([]);
-  expect((await fetch(`${url}/v1/me`, { headers: { authorization: `Bearer ${made[0].token}` } })).status).toBe(200);
+  expect(
+    (await fetch(`${url}/v1/me`, { headers: { authorization: `Bearer ${made[0].token}` } })).status,
+  ).toBe(200);
 
   expect((await turnback(['stop', '--json'], { home })).json.stopped).toEqual(['server']);
   expect(await turnback(['stop'], { home })).toMatchObject({ code: 0, stderr: 'Nothing was running.\n' });

@@ -34,7 +34,9 @@ describeDatabases('undo and sync', ({ env }) => {
     await ana.run('session.rename', { id: 'a', title: 'By Ana' });
     await bo.run('session.rename', { id: 'a', title: 'By Bo' });
     const { events, history } = await ana.run('history.undo');
-    expect(events).toMatchObject([{ outcome: 'failed', skipped: [{ path: '/sessions/a', reason: 'changed' }] }]);
+    expect(events).toMatchObject([
+      { outcome: 'failed', skipped: [{ path: '/sessions/a', reason: 'changed' }] },
+    ]);
     expect(history.undo).toBe(1);
     expect((await ana.state()).sessions.a).toMatchObject({ bookmarked: true, title: 'By Bo' });
   });
@@ -51,7 +53,9 @@ describeDatabases('undo and sync', ({ env }) => {
     const user = await withSession();
     const device = await user.device();
     const { seq } = await device.run('session.archive', { ids: ['a'] });
-    await Promise.all(Array.from({ length: 2000 }, (_, n) => device.run(n % 2 ? 'history.redo' : 'history.undo')));
+    await Promise.all(
+      Array.from({ length: 2000 }, (_, n) => device.run(n % 2 ? 'history.redo' : 'history.undo')),
+    );
     const log = await user.events();
     expect(log.map((event) => event.seq)).toEqual(Array.from({ length: seq + 2000 }, (_, n) => n + 1));
     const size = (event) => JSON.stringify({ ...event, seq: 0, target: 0 }).length;
@@ -74,7 +78,10 @@ describeDatabases('undo and sync', ({ env }) => {
     await ana.run('session.rename', { id: 'b', title: 'Later' });
     expect(twin.events).toEqual(first.events);
     expect(await create(ana, 'B')).toMatchObject({ seq: first.seq, events: first.events });
-    expect([(await create(ana, 'Other')).code, (await create(bo, 'B')).code]).toEqual(['id_reused', 'id_reused']);
+    expect([(await create(ana, 'Other')).code, (await create(bo, 'B')).code]).toEqual([
+      'id_reused',
+      'id_reused',
+    ]);
     expect(await ana.events()).toHaveLength(first.seq + 1);
   });
 
@@ -83,7 +90,9 @@ describeDatabases('undo and sync', ({ env }) => {
     const devices = await Promise.all([ana.device(), ana.device(), bo.device()]);
     const queue = (device, who) =>
       Array.from({ length: 60 }, (_, n) =>
-        n % 3 === 2 ? device.run('history.undo') : device.run('session.rename', { id: 'a', title: `${who} ${n}` }),
+        n % 3 === 2
+          ? device.run('history.undo')
+          : device.run('session.rename', { id: 'a', title: `${who} ${n}` }),
       );
     const last = Math.max(...(await Promise.all(devices.flatMap(queue))).map(({ seq }) => seq));
     await Promise.all(devices.map((device) => device.caughtUp(last)));
@@ -130,12 +139,15 @@ describeDatabases('undo and sync', ({ env }) => {
 
   test('a snooze wakes once, and leaves redo alone', async () => {
     const user = await withSession();
-    const snooze = () => user.attempt('session.snooze', { ids: ['a'], until: new Date(Date.now() + 400).toISOString() });
+    const snooze = () =>
+      user.attempt('session.snooze', { ids: ['a'], until: new Date(Date.now() + 400).toISOString() });
     await waitFor('a snooze that is still ahead when it arrives', async () => (await snooze()).seq);
     await user.run('session.bookmark', { ids: ['a'] });
     await user.run('history.undo');
     await waitFor('the wake', async () => (await user.state()).sessions.a.snoozedUntil === null);
-    expect((await user.events()).filter(({ type }) => type === 'session.wake')).toMatchObject([{ actor: 'system' }]);
+    expect((await user.events()).filter(({ type }) => type === 'session.wake')).toMatchObject([
+      { actor: 'system' },
+    ]);
     expect((await user.history()).redo).toHaveLength(1);
   });
 });

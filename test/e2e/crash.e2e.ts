@@ -1,6 +1,12 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { describeDatabases, describePostgres, startPostgres, startServer, waitFor } from '../support/index.js';
+import {
+  describeDatabases,
+  describePostgres,
+  startPostgres,
+  startServer,
+  waitFor,
+} from '../support/index.js';
 
 /** A user whose commands each make one session, and who resends whatever was not answered, in order. */
 async function writer(server) {
@@ -19,7 +25,7 @@ async function writer(server) {
     user,
     acknowledged,
     /** Keeps eight commands in flight until the socket closes. */
-    async flood() {
+    flood: async () => {
       const device = await user.device();
       const resent = [...unanswered].map((id) => send(device, id));
       const lane = async () => {
@@ -28,7 +34,7 @@ async function writer(server) {
       await Promise.all([...resent, ...Array.from({ length: 8 }, lane)]);
     },
     /** The log holds what was acknowledged, exactly as acknowledged; and after a resend, all that was sent, once. */
-    async check() {
+    check: async () => {
       const kept = new Map((await user.events()).map((event) => [event.command, event]));
       for (const [id, event] of acknowledged) expect(kept.get(id)).toEqual(event);
       const device = await user.device();
@@ -72,7 +78,10 @@ describeDatabases('a server under load', ({ env }) => {
     let last;
     for (let n = 0; n < 30; n++) {
       const value = { text: `${n}`.padEnd(900_000, 'x') };
-      last = await fast.run('items.write', { label: 'Wrote', writes: [{ op: 'add', path: '/items/big', value }] });
+      last = await fast.run('items.write', {
+        label: 'Wrote',
+        writes: [{ op: 'add', path: '/items/big', value }],
+      });
     }
     slow.socket.resume();
     await slow.closed();

@@ -22,8 +22,12 @@ describePostgres('two nodes on one PostgreSQL, sharing a home folder', () => {
     const user = await one.user();
     const devices = [await user.device(), await user.via(two).device()];
     const ids = Array.from({ length: 150 }, (_, n) => `s${n}`);
-    const send = (device, order) => Promise.all(order.map((id) => device.run('session.create', { id, title: id }, { id })));
-    const [forward, backward] = await Promise.all([send(devices[0], ids), send(devices[1], ids.toReversed())]);
+    const send = (device, order) =>
+      Promise.all(order.map((id) => device.run('session.create', { id, title: id }, { id })));
+    const [forward, backward] = await Promise.all([
+      send(devices[0], ids),
+      send(devices[1], ids.toReversed()),
+    ]);
     expect(backward.map(({ events }) => events).toReversed()).toEqual(forward.map(({ events }) => events));
 
     const [, ...log] = await user.events();

@@ -1,7 +1,7 @@
 /** The server as a process: settings in, the Nest app started, and an orderly end. */
 import { join } from 'node:path';
 import { claimDaemon, stopSignal } from '#local/claim';
-import { Failure, usageFailure } from '#local/failure';
+import { errorText, Failure, usageFailure } from '#local/failure';
 import { openDatabase } from '#log/database/open';
 import { listen } from './listen.js';
 import { localDoor } from './local-door.js';
@@ -51,9 +51,11 @@ export async function serve(
       publicUrl,
       origins,
       logger,
+    }).catch((error: unknown) => {
+      // Such as a role that may not make the schema, or data from a later release.
+      throw error instanceof Failure ? error : new Failure(`The server cannot start: ${errorText(error)}`);
     });
     undo.unshift(() => app.close());
-    await app.init();
     await app.getHttpAdapter().getInstance().ready();
 
     const url = await listen(app.getHttpServer(), { host, port }, claim?.background ?? false);

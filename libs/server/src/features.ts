@@ -1,4 +1,5 @@
 import type { Type } from '@nestjs/common';
+import { StragglersModule } from './http/stragglers.module.js';
 
 /** The modules that build on the core. */
-export const FEATURES: Type[] = [];
+export const FEATURES: Type[] = [StragglersModule];
