@@ -19,6 +19,7 @@ export interface ConnectionListener {
 
 const BACKOFF_MS = { first: 250, most: 15_000 };
 const HEARTBEAT_MS = 10_000;
+const PROBE_MS = 5000;
 const RENEW_MS = { early: 60_000, least: 500, most: 86_400_000 };
 
 type Timer = ReturnType<typeof setTimeout>;
@@ -34,7 +35,7 @@ export class Connection {
   private readonly dial: (url: string) => Socket;
   /** The current try. Whatever an earlier one reports is ignored. */
   private attempt?: { socket?: Socket; token?: string };
-  private timers: { retry?: Timer; heartbeat?: Timer; renewal?: Timer } = {};
+  private timers: { retry?: Timer; heartbeat?: Timer; renewal?: Timer; probe?: Timer } = {};
   private failures = 0;
   private refused = false;
   private silentBeats = 0;
@@ -67,7 +68,7 @@ export class Connection {
   /** Connects now, or checks that the socket is alive. For coming to the foreground, and after a sign-in. */
   wake(): void {
     if (this.state === 'closed') return;
-    if (this.state === 'online') return void this.send('ping', {});
+    if (this.state === 'online') return this.probe();
     if (this.state === 'unauthorized') this.enter('connecting');
     this.hangUp();
     this.connect();
@@ -143,6 +144,7 @@ export class Connection {
       return this.drop();
     }
     this.silentBeats = 0;
+    clearTimeout(this.timers.probe);
     // A welcome is not yet success: a server in trouble welcomes, then fails the first command.
     if (frame.event === 'result' || frame.event === 'pong') this.failures = 0;
     if (frame.event === 'pong') return void (this.patience = 1);
@@ -175,17 +177,29 @@ export class Connection {
 
   /** Asks for a token ever more often as the end nears, until there is a new one to say hello with. */
   private renewBefore(end: number): void {
-    const { attempt } = this;
     const left = end - Date.now();
     // Past the end by our clock, but not by the server's.
     const wait = left < 0 ? RENEW_MS.early : Math.max(left - RENEW_MS.early, left / 2, RENEW_MS.least);
-    const renew = async () => {
-      const token = await this.token().catch(() => undefined);
+    this.timers.renewal = setTimeout(() => this.renew(() => this.renewBefore(end)), Math.min(wait, RENEW_MS.most));
+  }
+
+  /** Says hello again if there is a new token. The server ends the socket if it is another user's. */
+  private renew(otherwise?: () => void): void {
+    const { attempt } = this;
+    const use = (token?: string | null) => {
       if (this.attempt !== attempt) return;
       if (token && token !== attempt?.token) this.hello(token);
-      else this.renewBefore(end);
+      else otherwise?.();
     };
-    this.timers.renewal = setTimeout(() => void renew(), Math.min(wait, RENEW_MS.most));
+    this.token().then(use, () => use());
+  }
+
+  /** A phone's socket often dies unnoticed in the background, so this doesn't wait for the heartbeat. */
+  private probe(): void {
+    clearTimeout(this.timers.probe);
+    this.timers.probe = setTimeout(() => this.drop(), PROBE_MS * this.patience);
+    this.send('ping', {});
+    this.renew();
   }
 
   private beat(): void {
@@ -201,6 +215,7 @@ export class Connection {
     const socket = this.attempt?.socket;
     this.attempt = undefined;
     clearTimeout(this.timers.retry);
+    clearTimeout(this.timers.probe);
     clearTimeout(this.timers.renewal);
     clearInterval(this.timers.heartbeat);
     if (socket?.terminate) socket.terminate();

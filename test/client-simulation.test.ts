@@ -1,0 +1,171 @@
+/**
+ * Four devices of two users work on one stream through a network that delays, loses and drops.
+ * `SEED=n` runs one seed, and `SEEDS=n` that many.
+ */
+import { setImmediate as tick } from 'node:timers/promises';
+import { builtInKinds } from '#kinds/built-in';
+import { anyArgs, startNetwork } from './support/network.js';
+
+const STEPS = 300;
+const ROWS = ['a', 'b', 'c'];
+const { SEED, SEEDS = 4 } = process.env;
+const seeds = SEED ? [Number(SEED)] : Array.from({ length: Number(SEEDS) }, (_, i) => i + 1);
+
+/** Adds one to a device's tally. Unlike most actions, it shows if it runs twice, or is taken back for a moment. */
+const tally = {
+  args: anyArgs,
+  undoable: false,
+  run: ({ items }, { of }) => ({
+    label: `Counted ${of}`,
+    changes: [{ put: 'items', id: of, record: { n: (items[of]?.n ?? 0) + 1 } }],
+  }),
+};
+const space = builtInKinds.find(({ name }) => name === 'space');
+const kind = { ...space, name: 'sim', actions: new Map([...space.actions, ['tally', tally]]) };
+
+function randomOf(seed) {
+  let state = seed * 2_654_435_761;
+  const below = (n) => {
+    state = (Math.imul(state, 1_664_525) + 1_013_904_223) >>> 0;
+    return Math.floor((state / 2 ** 32) * n);
+  };
+  return { below, pick: (list) => list[below(list.length)] };
+}
+
+/** One device, with a record of all that its user did and saw. */
+class Player {
+  issued = [];
+  answered = new Map();
+  tallies = 0;
+  faults = [];
+  highest = {};
+
+  constructor(network, user, name, streamName) {
+    Object.assign(this, { name, streamName, device: network.device(user, { device: name }) });
+  }
+
+  async open() {
+    const stream = (this.stream = this.device.client.open(this.streamName, kind));
+    await stream.ready();
+    stream.changes$.subscribe(() => stream.state && this.look(stream.state.items));
+    this.look(stream.state.items);
+  }
+
+  look(items) {
+    const own = items[this.name]?.n ?? 0;
+    if (own !== this.tallies) this.faults.push(`${this.name} showed ${own} of its ${this.tallies} tallies`);
+    for (const [of, { n }] of Object.entries(items)) {
+      if (n < this.highest[of]) this.faults.push(`${this.name} saw ${of} go back to ${n}`);
+      this.highest[of] = n;
+    }
+  }
+
+  track(pending) {
+    this.issued.push(pending.id);
+    pending.then(
+      ({ events, event }) => this.answered.set(pending.id, events ? events.length > 0 : !!event),
+      () => {},
+    );
+    return pending.predicted.length > 0;
+  }
+}
+
+const exercised = {
+  lostAnswers: 0,
+  lostCommands: 0,
+  reloadsWithPending: 0,
+  offlineMoves: 0,
+  refusals: 0,
+  refusalsAfterReload: 0,
+  noOps: 0,
+  skips: 0,
+};
+
+async function step(player, { below, pick }) {
+  const { device, stream, name } = player;
+  const { link } = device;
+  const [roll, id] = [below(100), pick(ROWS)];
+  if (roll < 12) {
+    player.tallies++;
+    player.track(stream.run('tally', { of: name }));
+  } else if (roll < 30) {
+    const type = pick(['archive', 'unarchive', 'bookmark', 'unbookmark', 'pause', 'pin']);
+    player.track(stream.run(`session.${type}`, { ids: [id, pick(ROWS)] }));
+  } else if (roll < 38) {
+    const expect = below(2) ? [{ path: `/sessions/${id}/title`, value: stream.state.sessions[id].title }] : [];
+    player.track(stream.run('session.rename', { id, title: `T${below(1000)}` }, { expect }));
+  } else if (roll < 50) {
+    const moved = player.track(below(3) ? stream.undo() : stream.redo());
+    if (moved && !stream.status.live) exercised.offlineMoves++;
+  } else if (roll < 54) {
+    if (!link.ended && link.down.some((text) => text?.startsWith('{"event":"result"'))) exercised.lostAnswers++;
+    if (!link.ended && link.up.some((text) => text.startsWith('{"event":"command"'))) exercised.lostCommands++;
+    link.cut();
+  } else if (roll < 57) {
+    if (stream.status.pending) exercised.reloadsWithPending++;
+    await device.reload();
+    await player.open();
+  } else if (link.ended) {
+    device.client.wake();
+  } else if (link.opened && link.down.length && below(2)) {
+    link.deliverDown(1 + below(4));
+  } else {
+    // Some rounds go through whole, or a handshake would seldom outlive the next cut.
+    for (let rounds = below(3); rounds > 0; rounds--) {
+      link.deliverUp();
+      await link.handled();
+      link.deliverDown();
+      await tick();
+    }
+    link.deliverUp(1 + below(6));
+    await link.handled();
+  }
+  await tick();
+}
+
+let network;
+beforeAll(async () => {
+  network = await startNetwork({ kinds: [kind] });
+});
+
+test.each(seeds)('seed %i: all converge, with each command once and in order, and no flicker', async (seed) => {
+  const name = `sim:${seed}`;
+  const users = [await network.user(), await network.user()];
+  const { rest } = network.device(users[0]).client;
+  await rest.command(name, { type: 'stream.create' });
+  await rest.command(name, { type: 'member.set', args: { user: users[1].name, role: 'editor' } });
+  for (const id of ROWS) await rest.command(name, { type: 'session.create', args: { id, title: id } });
+  const players = [0, 1, 2, 3].map((i) => new Player(network, users[i % 2], `device-${i}`, name));
+  for (const player of players) await player.open();
+
+  const random = randomOf(seed);
+  for (const { device } of players) device.set('manual');
+  for (let i = 0; i < STEPS; i++) await step(random.pick(players), random);
+  for (const { device } of players) device.set('online');
+  await Promise.all(players.map(({ stream }) => stream.synced()));
+
+  const log = await rest.events(name, { limit: 1000 });
+  exercised.skips += log.filter(({ skipped }) => skipped?.length).length;
+  for (const player of players) {
+    const { device, stream, issued, answered } = player;
+    const truth = await device.client.rest.state(name);
+    await device.until('the last event', () => stream.seq === truth.seq);
+    expect(player.faults).toEqual([]);
+    expect(stream.state).toEqual(truth.state);
+    expect(stream.history).toMatchObject({ ...truth.history, entries: await device.client.rest.history(name) });
+
+    const committed = log.filter((event) => event.device === player.name).map(({ command }) => command);
+    expect(committed).toEqual(issued.filter((id) => committed.includes(id)));
+    for (const [id, madeEvents] of answered) expect([id, committed.includes(id)]).toEqual([id, madeEvents]);
+    expect(device.refusals.filter(({ command }) => committed.includes(command.id))).toEqual([]);
+    expect(await device.storage.read('outbox')).toEqual([]);
+    exercised.refusals += device.refusals.length;
+    exercised.refusalsAfterReload += device.refusals.filter(({ restored }) => restored).length;
+    exercised.noOps += [...answered.values()].filter((madeEvents) => !madeEvents).length;
+  }
+  for (const { device } of players) await device.client.close();
+});
+
+test('the runs met every case', () => {
+  expect(Object.keys(exercised).filter((name) => !exercised[name])).toEqual([]);
+});

@@ -1,0 +1,110 @@
+/** The client and its hooks where unit tests can't go: IndexedDB, Web Locks, React and the compiler. */
+import { execFileSync, spawnSync } from 'node:child_process';
+import { join } from 'node:path';
+import { chromium } from 'playwright-core';
+import { atEnd, describeIf, findProgram, ROOT, startServer, tempFolder, waitFor } from '../support/index.js';
+
+const bin = (name) => join(ROOT, 'node_modules/.bin', name);
+const fixture = (name) => join(ROOT, 'test/e2e/fixtures', name);
+
+test('a wrong action or argument does not compile', () => {
+  const flags = '--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --target es2024 --types node';
+  const { status, stdout } = spawnSync(bin('tsc'), [...flags.split(' '), fixture('client-types.ts')], {
+    cwd: ROOT,
+    encoding: 'utf8',
+  });
+  expect([stdout, status]).toEqual(['', 0]);
+});
+
+const executablePath = findProgram('chromium');
+
+describeIf(executablePath, 'Chromium')('in a browser', () => {
+  let server, browser, script;
+  beforeAll(async () => {
+    script = join(tempFolder(), 'page.js');
+    execFileSync(bin('rolldown'), [fixture('list-page.tsx'), '--file', script, '--minify'], { cwd: ROOT });
+    [server, browser] = await Promise.all([startServer(), chromium.launch({ executablePath })]);
+    atEnd(() => browser.close());
+  });
+
+  /** A browser profile of a new user who has three sessions. Its sockets can be refused, and its pages still load. */
+  async function profile() {
+    const user = await server.user();
+    for (const id of ['a', 'b', 'c']) await user.run('session.create', { id, title: id });
+    const context = await browser.newContext({ permissions: ['local-network-access'] });
+    const body = '<main></main><script type="module" src="/list.js"></script>';
+    await context.route('**/list', (route) => route.fulfill({ contentType: 'text/html', body }));
+    await context.route('**/list.js', (route) => route.fulfill({ path: script }));
+    const open = async () => {
+      const page = await context.newPage();
+      await page.goto(`${server.url}/list#${user.token}`);
+      await page.locator('li').first().waitFor();
+      return page;
+    };
+    return { user, context, open };
+  }
+
+  const rename = (page, id, title) => page.evaluate((args) => void stream.run('session.rename', args), { id, title });
+  const says = (page, status) => page.getByText(status, { exact: true }).waitFor();
+  const shows = (page, titles) =>
+    waitFor(titles, async () => (await page.locator('li').allTextContents()).join(' ') === titles);
+
+  test('a change to one row renders one row, and the keys undo it unless a text box has them', async () => {
+    const { user, open } = await profile();
+    const page = await open();
+    await says(page, 'online 0');
+    await page.evaluate(() => renders.splice(0));
+    await page.evaluate(() => stream.run('session.rename', { id: 'b', title: 'mine' }));
+    await user.run('session.rename', { id: 'c', title: 'remote' });
+    await shows(page, 'a mine remote');
+    expect(await page.evaluate(() => renders)).toEqual(['b', 'c']);
+
+    await page.getByRole('searchbox').fill('typed');
+    await page.keyboard.press('Control+z');
+    expect(await page.evaluate(() => stream.history.undo)).toBe(2);
+    await page.getByRole('button').click();
+    await page.keyboard.press('Control+z');
+    await shows(page, 'a b c');
+    await page.keyboard.press('Control+y');
+    await page.keyboard.press('Alt+r');
+    await shows(page, 'a mine c');
+  });
+
+  test('offline work survives a reload and a closed tab, and lands once', async () => {
+    const { user, context, open } = await profile();
+    const [first, second] = [await open(), await open()];
+    await context.setOffline(true);
+    await Promise.all([says(first, 'offline 0'), says(second, 'offline 0')]);
+    await rename(first, 'a', 'first');
+    await rename(second, 'b', 'second');
+    await rename(second, 'c', 'mistake');
+    for (const page of [first, second]) await page.evaluate(() => client.saved());
+
+    await second.reload();
+    await shows(second, 'a second mistake');
+    await second.getByRole('button').click();
+    await says(second, 'offline 3');
+    await first.close();
+    await context.setOffline(false);
+    await shows(second, 'first second c');
+    await says(second, 'online 0');
+    const labels = (await user.events()).slice(4).map(({ kind, label }) => `${kind} ${label}`);
+    expect(labels.sort()).toEqual([
+      'do Renamed “a” to “first”',
+      'do Renamed “b” to “second”',
+      'do Renamed “c” to “mistake”',
+      'undo Renamed “c” to “mistake”',
+    ]);
+  });
+
+  test('blocked IndexedDB is reported, and the list works', async () => {
+    const { context, open } = await profile();
+    await context.addInitScript(() => {
+      IDBFactory.prototype.open = () => {
+        throw new DOMException('Access is denied', 'SecurityError');
+      };
+    });
+    const page = await open();
+    expect(await page.evaluate(() => client.status.storageError)).toMatch(/Access is denied/);
+  });
+});

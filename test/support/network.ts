@@ -1,0 +1,151 @@
+/** The real server in this process, behind sockets whose every frame a test delivers, delays or loses. */
+import { randomUUID } from 'node:crypto';
+import { setImmediate as tick } from 'node:timers/promises';
+import { pino } from 'pino';
+import { createClient, memoryStorage } from '#client';
+import { Log } from '#log';
+import { openDatabase } from '#log/database/open';
+import { createApp, Dispatcher, SYSTEM, Tokens } from '#server';
+import { Authenticator } from '../../libs/server/src/auth/authenticator.js';
+import { Connection } from '../../libs/server/src/sync/connection.js';
+import { atEnd, tempFolder, waitFor } from './scratch.js';
+
+/** A client's socket and the server's connection, with a queue in each direction. */
+class Link {
+  up = [];
+  down = [];
+  sent = [];
+  opened = false;
+  ended = false;
+  listeners = {};
+
+  constructor(services, device) {
+    this.device = device;
+    const push = (text) => {
+      this.down.push(text);
+      this.flow();
+    };
+    const wire = { send: push, close: () => push(null), terminate: () => this.cut() };
+    this.server = new Connection({ ...wire, buffered: () => 0, pause() {}, resume() {} }, services);
+    this.flow();
+  }
+
+  addEventListener(type, listener) {
+    this.listeners[type] = listener;
+  }
+
+  send(text) {
+    this.sent.push(JSON.parse(text));
+    this.up.push(text);
+    this.flow();
+  }
+
+  close() {
+    this.cut();
+  }
+
+  /** Loses whatever is on its way. */
+  cut() {
+    if (this.ended) return;
+    this.ended = true;
+    this.server.end(1001, 'closed');
+    this.listeners.close?.();
+  }
+
+  deliverUp(count = Infinity) {
+    if (!this.opened && !this.ended) {
+      this.opened = true;
+      this.listeners.open();
+    }
+    if (!this.ended) for (const text of this.up.splice(0, count)) this.server.receive(Buffer.from(text), false);
+  }
+
+  deliverDown(count = Infinity) {
+    for (const data of this.down.splice(0, count)) {
+      if (data === null) this.cut();
+      if (!this.ended) this.listeners.message({ data });
+    }
+  }
+
+  /** Resolves once the server has answered all that it was given. */
+  async handled() {
+    const { server } = this;
+    do await tick();
+    while (server.busy || server.flight.frames || server.inbox.length);
+  }
+
+  flow() {
+    setImmediate(() => {
+      const { mode } = this.device;
+      if (mode === 'offline') this.cut();
+      if (mode === 'online' || mode === 'deaf') this.deliverUp();
+      if (mode === 'online') this.deliverDown();
+    });
+  }
+}
+
+/** A client with a network of its own. Its mode is `online`, `offline`, `deaf` (nothing arrives) or `manual`. */
+class Device {
+  refusals = [];
+
+  constructor(network, user, { mode = 'online', storage = memoryStorage(), ...options } = {}) {
+    Object.assign(this, { network, user, mode, storage, options });
+    this.boot();
+    atEnd(() => this.client.close());
+  }
+
+  boot() {
+    this.client = createClient({
+      url: this.network.url,
+      getToken: () => this.user.token,
+      socket: () => (this.link = new Link(this.network.services, this)),
+      storage: this.storage,
+      ...this.options,
+    });
+    this.client.refusals$.subscribe((refused) => this.refusals.push(refused));
+  }
+
+  /** A new client on the same storage. */
+  async reload() {
+    await this.client.saved();
+    await this.client.close();
+    this.boot();
+  }
+
+  set(mode) {
+    this.mode = mode;
+    if (mode === 'offline') this.link.cut();
+    else if (this.link.ended) this.client.wake();
+    else this.link.flow();
+  }
+
+  until(what, check) {
+    return waitFor(what, () => check(this.client.status));
+  }
+}
+
+/** Starts a server on the embedded database. `options` are those of `createApp`. */
+export async function startNetwork(options = {}) {
+  const database = await openDatabase({ folder: tempFolder() });
+  const app = await createApp({ database, ...options });
+  await app.listen(0, '127.0.0.1');
+  atEnd(async () => {
+    await app.close();
+    await database.close();
+  });
+  const [dispatcher, log, tokens] = [app.get(Dispatcher), app.get(Log), app.get(Tokens)];
+  const network = {
+    url: await app.getUrl(),
+    services: { authenticator: app.get(Authenticator), dispatcher, log, logger: pino({ enabled: false }) },
+    /** `{name, id, token}`. */
+    async user(name = `user-${randomUUID().slice(0, 8)}`, expiresIn?) {
+      return { name, ...(await tokens.create(SYSTEM, { user: name, expiresIn })) };
+    },
+    revoke: ({ id }) => tokens.revoke(SYSTEM, id),
+    device: (user, settings?) => new Device(network, user, settings),
+  };
+  return network;
+}
+
+/** Args that pass as they are, for the kinds of tests. */
+export const anyArgs = { '~standard': { version: 1, vendor: 'test', validate: (value) => ({ value }) } };
