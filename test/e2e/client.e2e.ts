@@ -62,10 +62,12 @@ describeIf(executablePath, 'Chromium')('in a browser', () => {
     await page.getByRole('searchbox').fill('typed');
     await page.keyboard.press('Control+z');
     expect(await page.evaluate(() => stream.history.undo)).toBe(2);
+    await page.getByRole('searchbox').fill('kept');
     await page.getByRole('button').click();
     await page.keyboard.press('Control+z');
     await shows(page, 'a b c');
-    await page.keyboard.press('Control+y');
+    await page.keyboard.press('Control+z');
+    expect(await page.getByRole('searchbox').inputValue()).toBe('kept');
     await page.keyboard.press('Alt+r');
     await shows(page, 'a mine c');
   });

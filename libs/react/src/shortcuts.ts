@@ -29,7 +29,7 @@ type Listening = Record<
   (type: 'keydown', listener: (event: KeyEvent) => void) => void
 >;
 
-/** Binds the undo and redo keys for the whole page. It takes a key only if there is something to undo or redo. */
+/** Binds the undo and redo keys for the whole page. A focused text box keeps them. */
 export function useUndoShortcuts<K extends Kind>(stream: Stream<K>, options: ShortcutOptions = {}): void {
   const latest = useRef(options);
   useEffect(() => {
@@ -42,11 +42,14 @@ export function useUndoShortcuts<K extends Kind>(stream: Stream<K>, options: Sho
       const direction = (['undo', 'redo'] as const).find((each) =>
         (keys?.[each] ?? DEFAULT_UNDO_KEYS[each]).some((binding) => matchesKey(event, binding)),
       );
-      if (!direction || !stream.history[direction]) return;
+      if (!direction) return;
+      const isPossible = stream.history[direction] > 0;
       // The path sees into shadow roots, where `target` would be their host.
       const [focused] = event.composedPath();
-      if (isTextBox(focused) && !fallThrough?.(focused, direction)) return;
+      if (isTextBox(focused) && !(isPossible && fallThrough?.(focused, direction))) return;
+      // Left to the browser, the key would undo typing in a text box that no longer has the focus.
       event.preventDefault();
+      if (!isPossible) return;
       const move = stream[direction]();
       onMove?.(move, direction);
     };
