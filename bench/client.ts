@@ -31,15 +31,25 @@ type Server = Awaited<ReturnType<typeof startServer>>;
 /** The kilobytes that these libraries add to a page, minified and gzipped, with RxJS and without React. */
 function size(...libs: string[]): number {
   const entry = join(tempFolder(), 'entry.js');
-  const lines = libs.map((lib) => `export * from ${JSON.stringify(join(ROOT, `dist/libs/${lib}/index.js`))};`);
+  const lines = libs.map(
+    (lib) => `export * from ${JSON.stringify(join(ROOT, `dist/libs/${lib}/index.js`))};`,
+  );
   writeFileSync(entry, lines.join('\n'));
-  const bundle = execFileSync(join(ROOT, 'node_modules/.bin/rolldown'), [entry, '--minify', '--external', 'react']);
+  const bundle = execFileSync(join(ROOT, 'node_modules/.bin/rolldown'), [
+    entry,
+    '--minify',
+    '--external',
+    'react',
+  ]);
   return gzipSync(bundle).length / 1000;
 }
 
 async function listOf(server: Server, rows: number) {
   const user = await server.user();
-  const client = createClient({ ...clientOptions(await connect({ env: user.env })), storage: memoryStorage() });
+  const client = createClient({
+    ...clientOptions(await connect({ env: user.env })),
+    storage: memoryStorage(),
+  });
   const stream = client.open(user.stream, space);
   for (let n = 0; n < rows; n++) void stream.run('session.create', { id: `s${n}`, title: `Session ${n}` });
   await stream.synced();
@@ -70,9 +80,9 @@ async function actions(server: Server) {
   const { client, stream, rename } = await listOf(server, ROWS);
   const times = { 'An action': [] as number[], 'Its undo': [] as number[] };
   for (let n = 0; n < scale(200, 30); n++) {
-    times['An action'].push(await timed(() => rename(n) && stream.state));
+    times['An action'].push(await timed(() => [rename(n), stream.state]));
     await stream.synced();
-    times['Its undo'].push(await timed(() => stream.undo() && stream.state));
+    times['Its undo'].push(await timed(() => [stream.undo(), stream.state]));
     await stream.synced();
   }
   await client.close();
@@ -82,7 +92,8 @@ async function actions(server: Server) {
 async function commandLine(server: Server) {
   const user = await server.user();
   await user.run('session.create', { id: 's', title: 'Session' });
-  const node = (...args: string[]) => timed(() => execFileSync(process.execPath, args, { env: cleanEnv(user.env) }));
+  const node = (...args: string[]) =>
+    timed(() => execFileSync(process.execPath, args, { env: cleanEnv(user.env) }));
   const undo = async () => {
     await user.run('session.rename', { id: 's', title: 'Renamed' });
     return node(BIN, 'session', 'undo');
@@ -116,6 +127,10 @@ export default async function client() {
     ['Commands', 'Milliseconds', 'Cost of one ÷ that in the shortest queue'],
     QUEUES.map((length) => [length, median(samples[length]!), ratio(each(length), each(QUEUES[0]!))]),
   );
-  report(`Milliseconds to the new state, with ${ROWS.toLocaleString('en-US')} rows`, ['', 'p50', 'p99'], await actions(server));
+  report(
+    `Milliseconds to the new state, with ${ROWS.toLocaleString('en-US')} rows`,
+    ['', 'p50', 'p99'],
+    await actions(server),
+  );
   report('Milliseconds', ['', 'In all', 'Over node -e 0'], await commandLine(server));
 }

@@ -92,14 +92,18 @@ async function step(player, { below, pick }) {
     const type = pick(['archive', 'unarchive', 'bookmark', 'unbookmark', 'pause', 'pin']);
     player.track(stream.run(`session.${type}`, { ids: [id, pick(ROWS)] }));
   } else if (roll < 38) {
-    const expect = below(2) ? [{ path: `/sessions/${id}/title`, value: stream.state.sessions[id].title }] : [];
+    const expect = below(2)
+      ? [{ path: `/sessions/${id}/title`, value: stream.state.sessions[id].title }]
+      : [];
     player.track(stream.run('session.rename', { id, title: `T${below(1000)}` }, { expect }));
   } else if (roll < 50) {
     const moved = player.track(below(3) ? stream.undo() : stream.redo());
     if (moved && !stream.status.live) exercised.offlineMoves++;
   } else if (roll < 54) {
-    if (!link.ended && link.down.some((text) => text?.startsWith('{"event":"result"'))) exercised.lostAnswers++;
-    if (!link.ended && link.up.some((text) => text.startsWith('{"event":"command"'))) exercised.lostCommands++;
+    if (!link.ended && link.down.some((text) => text?.startsWith('{"event":"result"')))
+      exercised.lostAnswers++;
+    if (!link.ended && link.up.some((text) => text.startsWith('{"event":"command"')))
+      exercised.lostCommands++;
     link.cut();
   } else if (roll < 57) {
     if (stream.status.pending) exercised.reloadsWithPending++;
@@ -128,43 +132,49 @@ beforeAll(async () => {
   network = await startNetwork({ kinds: [kind] });
 });
 
-test.each(seeds)('seed %i: all converge, with each command once and in order, and no flicker', async (seed) => {
-  const name = `sim:${seed}`;
-  const users = [await network.user(), await network.user()];
-  const { rest } = network.device(users[0]).client;
-  await rest.command(name, { type: 'stream.create' });
-  await rest.command(name, { type: 'member.set', args: { user: users[1].name, role: 'editor' } });
-  for (const id of ROWS) await rest.command(name, { type: 'session.create', args: { id, title: id } });
-  const players = [0, 1, 2, 3].map((i) => new Player(network, users[i % 2], `device-${i}`, name));
-  for (const player of players) await player.open();
+test.each(seeds)(
+  'seed %i: all converge, with each command once and in order, and no flicker',
+  async (seed) => {
+    const name = `sim:${seed}`;
+    const users = [await network.user(), await network.user()];
+    const { rest } = network.device(users[0]).client;
+    await rest.command(name, { type: 'stream.create' });
+    await rest.command(name, { type: 'member.set', args: { user: users[1].name, role: 'editor' } });
+    for (const id of ROWS) await rest.command(name, { type: 'session.create', args: { id, title: id } });
+    const players = [0, 1, 2, 3].map((i) => new Player(network, users[i % 2], `device-${i}`, name));
+    for (const player of players) await player.open();
 
-  const random = randomOf(seed);
-  for (const { device } of players) device.set('manual');
-  for (let i = 0; i < STEPS; i++) await step(random.pick(players), random);
-  for (const { device } of players) device.set('online');
-  await Promise.all(players.map(({ stream }) => stream.synced()));
+    const random = randomOf(seed);
+    for (const { device } of players) device.set('manual');
+    for (let i = 0; i < STEPS; i++) await step(random.pick(players), random);
+    for (const { device } of players) device.set('online');
+    await Promise.all(players.map(({ stream }) => stream.synced()));
 
-  const log = await rest.events(name, { limit: 1000 });
-  exercised.skips += log.filter(({ skipped }) => skipped?.length).length;
-  for (const player of players) {
-    const { device, stream, issued, answered } = player;
-    const truth = await device.client.rest.state(name);
-    await device.until('the last event', () => stream.seq === truth.seq);
-    expect(player.faults).toEqual([]);
-    expect(stream.state).toEqual(truth.state);
-    expect(stream.history).toMatchObject({ ...truth.history, entries: await device.client.rest.history(name) });
+    const log = await rest.events(name, { limit: 1000 });
+    exercised.skips += log.filter(({ skipped }) => skipped?.length).length;
+    for (const player of players) {
+      const { device, stream, issued, answered } = player;
+      const truth = await device.client.rest.state(name);
+      await device.until('the last event', () => stream.seq === truth.seq);
+      expect(player.faults).toEqual([]);
+      expect(stream.state).toEqual(truth.state);
+      expect(stream.history).toMatchObject({
+        ...truth.history,
+        entries: await device.client.rest.history(name),
+      });
 
-    const committed = log.filter((event) => event.device === player.name).map(({ command }) => command);
-    expect(committed).toEqual(issued.filter((id) => committed.includes(id)));
-    for (const [id, madeEvents] of answered) expect([id, committed.includes(id)]).toEqual([id, madeEvents]);
-    expect(device.refusals.filter(({ command }) => committed.includes(command.id))).toEqual([]);
-    expect(await device.storage.read('outbox')).toEqual([]);
-    exercised.refusals += device.refusals.length;
-    exercised.refusalsAfterReload += device.refusals.filter(({ restored }) => restored).length;
-    exercised.noOps += [...answered.values()].filter((madeEvents) => !madeEvents).length;
-  }
-  for (const { device } of players) await device.client.close();
-});
+      const committed = log.filter((event) => event.device === player.name).map(({ command }) => command);
+      expect(committed).toEqual(issued.filter((id) => committed.includes(id)));
+      for (const [id, madeEvents] of answered) expect([id, committed.includes(id)]).toEqual([id, madeEvents]);
+      expect(device.refusals.filter(({ command }) => committed.includes(command.id))).toEqual([]);
+      expect(await device.storage.read('outbox')).toEqual([]);
+      exercised.refusals += device.refusals.length;
+      exercised.refusalsAfterReload += device.refusals.filter(({ restored }) => restored).length;
+      exercised.noOps += [...answered.values()].filter((madeEvents) => !madeEvents).length;
+    }
+    for (const { device } of players) await device.client.close();
+  },
+);
 
 test('the runs met every case', () => {
   expect(Object.keys(exercised).filter((name) => !exercised[name])).toEqual([]);

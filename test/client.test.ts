@@ -45,7 +45,8 @@ async function reloaded(device) {
 }
 
 const rename = (stream, title, options?) => stream.run('session.rename', { id: 'a', title }, options);
-const commandsSent = ({ link }) => link.sent.filter(({ event }) => event === 'command').map(({ data }) => data);
+const commandsSent = ({ link }) =>
+  link.sent.filter(({ event }) => event === 'command').map(({ data }) => data);
 
 async function loseAnswers(device) {
   device.link.deliverUp();
@@ -377,6 +378,17 @@ describe('beside the outbox', () => {
     expect([preview[0].label, stream.state.sessions.a.archived]).toEqual(['Archived “a”', false]);
     expect(Object.keys((await client.rest.state(stream.name, 2)).state.sessions)).toEqual(['a']);
     expect(await client.rest.streams()).toEqual([{ stream: stream.name, role: 'owner' }]);
+  });
+
+  test('blobs go up and come down, through their stream only', async () => {
+    const [{ stream, client }, stranger] = [await start(), await start()];
+    for (const bytes of [new Uint8Array(), Uint8Array.from({ length: 300_000 }, (_, i) => i * 7)]) {
+      const hash = await client.rest.upload(stream.name, bytes);
+      expect(Buffer.compare(await client.rest.download(stream.name, hash), bytes)).toBe(0);
+      await expect(stranger.client.rest.download(stream.name, hash)).rejects.toMatchObject({
+        code: 'not_found',
+      });
+    }
   });
 
   test('a closed stream sends what is pending, then lets go', async () => {

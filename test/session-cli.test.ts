@@ -5,7 +5,10 @@ beforeAll(async () => {
   server = await startServer();
 });
 
-const cliOf = (user) => (...args) => turnback(['session', ...args], { env: user.env });
+const cliOf =
+  (user) =>
+  (...args) =>
+    turnback(['session', ...args], { env: user.env });
 
 test('makes, changes, lists and undoes sessions by title', async () => {
   const user = await server.user();
@@ -28,7 +31,12 @@ test('says why it refused, and what an undo left alone', async () => {
   const cli = cliOf(user);
   await user.run('member.set', { user: other.name, role: 'editor' });
   for (const id of ['a', 'b']) await user.run('session.create', { id, title: 'Twin' });
-  const refused = await Promise.all([cli('redo'), cli('pin', 'Twin'), cli('pin', 'Nobody'), cli('snooze', 'a')]);
+  const refused = await Promise.all([
+    cli('redo'),
+    cli('pin', 'Twin'),
+    cli('pin', 'Nobody'),
+    cli('snooze', 'a'),
+  ]);
   expect(refused.map(({ code, stdout, stderr }) => [code, stdout, stderr])).toEqual([
     [1, '', 'turnback: Nothing to redo\n'],
     [1, '', expect.stringContaining('2 sessions are called “Twin”')],
@@ -49,12 +57,17 @@ test('says why it refused, and what an undo left alone', async () => {
 
 test('watch prints old and new events, and ends when its token does', async () => {
   const user = await server.user();
-  const watch = runTethered(process.execPath, [BIN, 'watch', '--after', '0', '--json'], { env: cleanEnv(user.env) });
+  const watch = runTethered(process.execPath, [BIN, 'watch', '--after', '0', '--json'], {
+    env: cleanEnv(user.env),
+  });
   await waitFor('the first event', () => watch.stdout);
   await user.run('session.create', { id: 'a', title: 'Live' });
   await waitFor('the second event', () => watch.stdout.includes('Live'));
   await server.admin.request('DELETE', `/v1/admin/tokens/${user.tokenId}`);
   await waitFor('it to end', () => !watch.running);
-  const types = watch.stdout.trim().split('\n').map((line) => JSON.parse(line).type);
+  const types = watch.stdout
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line).type);
   expect([types, await watch.stop()]).toEqual([['stream.create', 'session.create'], 1]);
 });

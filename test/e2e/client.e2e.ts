@@ -8,7 +8,8 @@ const bin = (name) => join(ROOT, 'node_modules/.bin', name);
 const fixture = (name) => join(ROOT, 'test/e2e/fixtures', name);
 
 test('a wrong action or argument does not compile', () => {
-  const flags = '--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --target es2024 --types node';
+  const flags =
+    '--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --target es2024 --types node';
   const { status, stdout } = spawnSync(bin('tsc'), [...flags.split(' '), fixture('client-types.ts')], {
     cwd: ROOT,
     encoding: 'utf8',
@@ -44,7 +45,8 @@ describeIf(executablePath, 'Chromium')('in a browser', () => {
     return { user, context, open };
   }
 
-  const rename = (page, id, title) => page.evaluate((args) => void stream.run('session.rename', args), { id, title });
+  const rename = (page, id, title) =>
+    page.evaluate((args) => void stream.run('session.rename', args), { id, title });
   const says = (page, status) => page.getByText(status, { exact: true }).waitFor();
   const shows = (page, titles) =>
     waitFor(titles, async () => (await page.locator('li').allTextContents()).join(' ') === titles);

@@ -57,7 +57,8 @@ class Link {
       this.opened = true;
       this.listeners.open();
     }
-    if (!this.ended) for (const text of this.up.splice(0, count)) this.server.receive(Buffer.from(text), false);
+    if (!this.ended)
+      for (const text of this.up.splice(0, count)) this.server.receive(Buffer.from(text), false);
   }
 
   deliverDown(count = Infinity) {

@@ -94,12 +94,18 @@ test('asks once for a fresh token, then stops', async () => {
     await pass(1000);
   }
   await pass(100_000);
-  expect([connection.state, connection.error.detail, asked]).toEqual(['unauthorized', 'Revoked', [false, true]]);
+  expect([connection.state, connection.error.detail, asked]).toEqual([
+    'unauthorized',
+    'Revoked',
+    [false, true],
+  ]);
 });
 
 test('a failing getToken, a transient error and a stray message are each only a reason to try again', async () => {
   let calls = 0;
-  const { connection, sockets } = await connect(() => (calls++ ? 'token' : Promise.reject(new Error('No signal'))));
+  const { connection, sockets } = await connect(() =>
+    calls++ ? 'token' : Promise.reject(new Error('No signal')),
+  );
   expect(connection.state).toBe('offline');
   await pass(1000);
   sockets[0].welcome();

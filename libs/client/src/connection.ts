@@ -180,7 +180,10 @@ export class Connection {
     const left = end - Date.now();
     // Past the end by our clock, but not by the server's.
     const wait = left < 0 ? RENEW_MS.early : Math.max(left - RENEW_MS.early, left / 2, RENEW_MS.least);
-    this.timers.renewal = setTimeout(() => this.renew(() => this.renewBefore(end)), Math.min(wait, RENEW_MS.most));
+    this.timers.renewal = setTimeout(
+      () => this.renew(() => this.renewBefore(end)),
+      Math.min(wait, RENEW_MS.most),
+    );
   }
 
   /** Says hello again if there is a new token. The server ends the socket if it is another user's. */
