@@ -99,7 +99,7 @@ function tooFew(name: string, direction: Direction, held: number, steps: number)
     `Cannot ${direction} ${steps} changes for agent '${name}': its history holds only ${held}.`,
     {
       code,
-      hint: `Use --steps ${held}${held > 1 ? ' or fewer' : ''}.`,
+      hint: `Ask for ${held}${held > 1 ? ' or fewer' : ''}.`,
     },
   );
 }
