@@ -101,7 +101,7 @@ describeDatabases('a server under load', ({ env }) => {
     stalled.destroy();
     await server.start();
     for (const { user, acknowledged, check } of writers) {
-      expect(await user.events()).toHaveLength(acknowledged.size + 1);
+      expect((await user.events()).length).toBe(acknowledged.size + 1);
       await check();
     }
   });

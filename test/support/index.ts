@@ -1,6 +1,7 @@
 export * from './cli.js';
 export * from './databases.js';
 export * from './device.js';
+export * from './package.js';
 export * from './postgres.js';
 export * from './programs.js';
 export * from './scratch.js';

@@ -3,6 +3,7 @@ import { WsAdapter } from '@nestjs/platform-ws';
 import type { VerifyClientCallbackAsync } from 'ws';
 import { problemOf } from '#protocol';
 import { provenanceCheck } from '../http/provenance.js';
+import { GRACE_MS } from '../http/stragglers.module.js';
 import type { ServerOptions } from '../options.js';
 
 /** Nest's `ws` adapter, with the origin check, and without its own reading of messages. */
@@ -10,7 +11,8 @@ export class SyncAdapter extends WsAdapter {
   private readonly verifyClient: VerifyClientCallbackAsync;
 
   constructor(app: INestApplicationContext, options: ServerOptions) {
-    super(app);
+    // Otherwise a shutdown cuts each socket before its last answers have left.
+    super(app, { gracefulShutdown: true, gracePeriod: GRACE_MS });
     const check = provenanceCheck(options);
     this.verifyClient = ({ req }, done) => {
       const refusal = check(req.headers);
