@@ -37,11 +37,14 @@ class Player {
   issued = [];
   answered = new Map();
   tallies = 0;
+  mayDial = true;
   faults = [];
   highest = {};
 
   constructor(network, user, name, streamName) {
-    Object.assign(this, { name, streamName, device: network.device(user, { device: name }) });
+    // Only the seed decides when a device reconnects: a try made by the client's own timer never gets a token.
+    const getToken = () => (this.mayDial ? user.token : new Promise(() => {}));
+    Object.assign(this, { name, streamName, device: network.device(user, { device: name, getToken }) });
   }
 
   async open() {
@@ -110,7 +113,9 @@ async function step(player, { below, pick }) {
     await device.reload();
     await player.open();
   } else if (link.ended) {
+    player.mayDial = true;
     device.client.wake();
+    player.mayDial = false;
   } else if (link.opened && link.down.length && below(2)) {
     link.deliverDown(1 + below(4));
   } else {
@@ -145,9 +150,15 @@ test.each(seeds)(
     for (const player of players) await player.open();
 
     const random = randomOf(seed);
-    for (const { device } of players) device.set('manual');
+    const setAll = (mode) => {
+    for (const player of players) {
+      player.mayDial = mode === 'online';
+      player.device.set(mode);
+    }
+  };
+  setAll('manual');
     for (let i = 0; i < STEPS; i++) await step(random.pick(players), random);
-    for (const { device } of players) device.set('online');
+    setAll('online');
     await Promise.all(players.map(({ stream }) => stream.synced()));
 
     const log = await rest.events(name, { limit: 1000 });

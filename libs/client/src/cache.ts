@@ -17,8 +17,8 @@ interface Link {
 /** The events may grow to half the checkpoint's size, and always to this many characters. */
 const LEAST_TAIL = 100_000;
 
-/** The prefix of all that is cached for a user. */
-export const cacheKey = (user: string) => keyOf('cache', user);
+/** The prefix of all that is cached. */
+export const CACHE = keyOf('cache');
 
 export class Cache {
   private readonly key: string;
@@ -31,7 +31,7 @@ export class Cache {
     user: string,
     stream: string,
   ) {
-    this.key = cacheKey(user) + keyOf(stream);
+    this.key = CACHE + keyOf(user, stream);
   }
 
   /** Fills an empty replica. */

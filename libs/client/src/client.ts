@@ -9,7 +9,7 @@ import {
   type ServerFrame,
 } from '#protocol';
 import { indexedDbStorage, watchPage } from './browser.js';
-import { cacheKey } from './cache.js';
+import { CACHE } from './cache.js';
 import { Channel, observe } from './channel.js';
 import { Connection, type ConnectionState } from './connection.js';
 import { Lanes } from './lanes.js';
@@ -141,12 +141,12 @@ export class Client {
     for (const { channel } of this.streams.values()) channel.sync?.retry();
   }
 
-  /** Disconnects until `wake`, and erases the user's cached state. Their unsent commands wait for their return. */
+  /** Disconnects until `wake`, and erases all cached state. Unsent commands wait for their user's return. */
   async signOut(): Promise<void> {
-    const { identity, store } = this;
+    const { store } = this;
     this.connection.suspend();
     this.become(undefined);
-    if (identity) for (const key of (await store.read(cacheKey(identity.user))).keys()) store.set(key);
+    for (const key of (await store.read(CACHE)).keys()) store.set(key);
     await store.saved();
   }
 

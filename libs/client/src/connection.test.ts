@@ -1,6 +1,6 @@
-import { jest } from '@jest/globals';
 import { Connection } from './connection.js';
 
+const { jest } = import.meta;
 const pass = (ms = 0) => jest.advanceTimersByTimeAsync(ms);
 
 /** A connection to sockets that say only what the test makes them. */

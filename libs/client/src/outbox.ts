@@ -27,7 +27,7 @@ export interface Item {
 }
 
 /** How many commands may be out at once. A `subscribe` must be able to name them all. */
-const WINDOW = 5000;
+const WINDOW = 50_000;
 
 /** One user's unanswered commands for one stream, in order. */
 export class Outbox {

@@ -93,15 +93,21 @@ export class Store {
   private async write(): Promise<void> {
     const changes = this.unsaved;
     [this.unsaved, this.scheduled] = [new Map(), false];
+    const error = await this.attempt(changes);
+    this.report(error);
+    if (error === undefined) return;
+    // It all goes again with the next write. Meanwhile there may be room for the commands alone.
+    this.unsaved = new Map([...changes, ...this.unsaved]);
+    await this.attempt(new Map([...changes].filter(([key]) => key.startsWith(OUTBOX))));
+  }
+
+  /** Returns why the write failed, if it did. */
+  private async attempt(changes: Store['unsaved']): Promise<string | undefined> {
     try {
       await this.storage!.write(changes);
-      this.report(undefined);
+      return undefined;
     } catch (error) {
-      this.report(error);
-      // It all goes again with the next write. Meanwhile there may be room for the commands alone.
-      this.unsaved = new Map([...changes, ...this.unsaved]);
-      const commands = [...changes].filter(([key]) => key.startsWith(OUTBOX));
-      await this.storage!.write(new Map(commands)).catch(() => {});
+      return messageOf(error);
     }
   }
 

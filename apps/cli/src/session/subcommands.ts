@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { basename } from 'node:path';
 import type { Command } from 'commander';
 import { newId } from '#client/ids';
-import { usageFailure } from '#local/failure';
+import { errorText, Failure, usageFailure } from '#local/failure';
 import { duration, integer } from '../arguments.js';
 import { confirm } from '../terminal/confirm.js';
 import { result } from '../terminal/output.js';
@@ -125,7 +125,9 @@ function defineLifecycle(parent: Command): void {
       const space = await OpenSpace.open(options);
       const attachments: object[] = [];
       for (const path of options.attach ?? []) {
-        const bytes = await readFile(path);
+        const bytes = await readFile(path).catch((error: unknown) => {
+ throw new Failure(`Can't attach ${path}: ${errorText(error)}`);
+});
         const blob = await space.rest.upload(space.stream, bytes);
         attachments.push({ blob, name: basename(path), size: bytes.length });
       }
