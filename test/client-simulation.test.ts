@@ -151,12 +151,12 @@ test.each(seeds)(
 
     const random = randomOf(seed);
     const setAll = (mode) => {
-    for (const player of players) {
-      player.mayDial = mode === 'online';
-      player.device.set(mode);
-    }
-  };
-  setAll('manual');
+      for (const player of players) {
+        player.mayDial = mode === 'online';
+        player.device.set(mode);
+      }
+    };
+    setAll('manual');
     for (let i = 0; i < STEPS; i++) await step(random.pick(players), random);
     setAll('online');
     await Promise.all(players.map(({ stream }) => stream.synced()));

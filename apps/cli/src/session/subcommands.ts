@@ -126,8 +126,8 @@ function defineLifecycle(parent: Command): void {
       const attachments: object[] = [];
       for (const path of options.attach ?? []) {
         const bytes = await readFile(path).catch((error: unknown) => {
- throw new Failure(`Can't attach ${path}: ${errorText(error)}`);
-});
+          throw new Failure(`Can't attach ${path}: ${errorText(error)}`);
+        });
         const blob = await space.rest.upload(space.stream, bytes);
         attachments.push({ blob, name: basename(path), size: bytes.length });
       }
