@@ -133,7 +133,7 @@ export default async function files() {
 
   const [turnback, git] = [await openTurnback(root), openGit(root)];
   const { files, bytes } = await turnback.folder.capture();
-  git.checkpoint();
+  await git.checkpoint();
   execFileSync('sync');
 
   let edits = 0;
