@@ -1,5 +1,6 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, type KeyObject } from 'node:crypto';
 import { join } from 'node:path';
+import { parseSigningKey } from '#audit/keys';
 import { tokenIn } from '#local/connect';
 import { Failure, usageFailure } from '#local/failure';
 import { homePath, keepSecret } from '#local/home';
@@ -13,6 +14,7 @@ export interface Settings {
   home: string;
   databaseUrl?: string;
   adminToken?: string;
+  signingKey?: KeyObject;
   publicUrl?: string;
   origins: string[];
   logLevel: string;
@@ -35,11 +37,13 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
   if (!LOG_LEVELS.includes(logLevel)) {
     throw usageFailure(`TURNBACK_LOG_LEVEL must be one of ${LOG_LEVELS.join(', ')}.`);
   }
+  const signingKey = value('TURNBACK_SIGNING_KEY');
   const publicUrl = value('TURNBACK_PUBLIC_URL');
   return {
     home: homePath(env),
     databaseUrl: value('TURNBACK_DATABASE_URL'),
     adminToken,
+    signingKey: signingKey ? parseSigningKey(signingKey, 'TURNBACK_SIGNING_KEY') : undefined,
     publicUrl: publicUrl && parsePublicUrl(publicUrl),
     origins: (value('TURNBACK_ORIGINS')?.split(/[\s,]+/) ?? []).filter(Boolean).map(parseOrigin),
     logLevel,

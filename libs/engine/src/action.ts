@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { Direction, Role } from './event.js';
+import type { Direction, RawState, Role } from './event.js';
 import type { History } from './history.js';
 import type { JsonObject } from './json.js';
 import type { IndexRow } from './record-index.js';
@@ -71,6 +71,8 @@ export interface Write<S = Shape> extends Extras {
   readonly always?: boolean;
   /** The event's type. Default: the command's. */
   readonly type?: string;
+  /** For `stream.erase` only: the state that replaces all before it. */
+  readonly baseline?: RawState;
 }
 
 /** Undo or redo the top `steps` entries (default 1), or the one named by `entry`. */
@@ -80,9 +82,9 @@ export interface Move extends Extras {
   readonly entry?: string;
 }
 
-/** Apply the inverse of a past event, as a new undoable action. */
+/** Apply the inverse of a past event, or of several, newest first, as one new undoable action. */
 export interface Revert extends Extras {
-  readonly revert: number;
+  readonly revert: number | readonly number[];
   readonly force?: boolean;
 }
 

@@ -1,7 +1,7 @@
 import type { Caller, Move, Plan, Revert, Write } from './action.js';
 import { derive } from './changes.js';
 import { EVENT_FIELDS, type Fact } from './event.js';
-import { describeSkips, restore, type Restoration } from './guard.js';
+import { describeSkips, restore, restoreAll, type Restoration, type RestoreOptions } from './guard.js';
 import { holds, toRecall } from './history.js';
 import { asStored, type JsonObject } from './json.js';
 import type { Kind } from './kind.js';
@@ -119,6 +119,7 @@ export class Decision {
         redoable: undoable && plan.redoable === false ? false : undefined,
         exact: exact ? undefined : false,
         collections: model.seq ? undefined : kind.collections,
+        baseline: command.type === 'stream.erase' ? plan.baseline : undefined,
       },
       plan,
     );
@@ -146,7 +147,7 @@ export class Decision {
       }
       if (!target) return nothing(`Nothing to ${direction}: the entry ${entry} is not on that stack`);
 
-      const restoration = this.restore(target);
+      const restoration = restore(this.current(), target, this.guarding());
       // An entry below the top is not used up by failing: the press may have come from a stale toast.
       if (this.refuses(restoration) || (restoration.outcome === 'failed' && target !== top)) {
         return cannot(direction, target, restoration);
@@ -175,32 +176,42 @@ export class Decision {
   }
 
   private revert(plan: Revert): Stop {
-    const { revert: seq, force, scope = this.scope } = plan;
-    if (seq < 1 || seq > this.model.seq) return refuse('not_found', `There is no event ${seq}`);
-    const target = this.occasion.past?.events.get(seq);
-    if (!target) return { need: { seqs: [seq] } };
-    if (target.erased) return refuse('conflict', `Event ${seq} was erased, and its inverse with it`);
-    if (target.entry === undefined)
-      return refuse('conflict', `Event ${seq}, ${target.type}, can't be undone`);
-    if (!target.inverse.length)
-      return refuse('conflict', `Event ${seq} changed nothing that can be restored`);
+    const { revert, force, scope = this.scope } = plan;
+    const single = typeof revert === 'number';
+    const seqs = single ? [revert] : [...new Set(revert)].sort((a, b) => b - a);
+    const unknown = seqs.find((seq) => seq < 1 || seq > this.model.seq);
+    if (unknown !== undefined) return refuse('not_found', `There is no event ${unknown}`);
+    const targets = seqs.flatMap((seq) => this.occasion.past?.events.get(seq) ?? []);
+    if (targets.length < seqs.length) return { need: { seqs } };
+    for (const { seq, type, erased, entry } of targets) {
+      if (erased) return refuse('conflict', `Event ${seq} was erased, and its inverse with it`);
+      if (entry === undefined) return refuse('conflict', `Event ${seq}, ${type}, can't be undone`);
+    }
+    const [target] = targets;
+    if (!target) return;
+    if (single && !target.inverse.length)
+      return refuse('conflict', `Event ${revert} changed nothing that can be restored`);
 
-    const restoration = this.restore(target, force);
-    if (this.refuses(restoration) || restoration.outcome === 'failed')
-      return cannot('revert', target, restoration);
-    if (!restoration.writes.length)
-      return restoration.skipped.length ? cannot('revert', target, restoration) : undefined;
-    const label = `Reverted${target.kind === 'undo' ? ' the undo of' : ''}: ${target.label}`;
+    const [model, options] = [this.current(), this.guarding(force)];
+    const restoration = single ? restore(model, target, options) : restoreAll(model, targets, () => options);
+    const { writes, skipped } = restoration;
+    if (this.refuses(restoration) || (!writes.length && skipped.length))
+      return cannot('revert', targets.find(({ seq }) => seq === skipped[0]!.target) ?? target, restoration);
+    if (!writes.length) return;
+    const label =
+      targets.length > 1
+        ? `Reverted ${targets.length} events`
+        : `Reverted${target.kind === 'undo' ? ' the undo of' : ''}: ${target.label}`;
+    const which = single ? { target: revert } : { targets: seqs };
     const entry = this.newEntry();
-    this.emit({ kind: 'do', type: 'history.revert', label, ...restoration, entry, scope, target: seq }, plan);
+    this.emit({ kind: 'do', type: 'history.revert', label, ...restoration, entry, scope, ...which }, plan);
   }
 
-  private restore(target: Fact, force?: boolean): Restoration {
-    const model = this.current();
-    return restore(model, target, {
-      force,
-      offenders: (edits) => breaches(this.kind, model, edits, true).map(({ edit }) => edit),
-    });
+  /** The guard's options: it holds restored records to the kind's rules. */
+  private guarding(force?: boolean): RestoreOptions {
+    const offenders: RestoreOptions['offenders'] = (edits) =>
+      breaches(this.kind, this.model, edits, true).map(({ edit }) => edit);
+    return { force, offenders };
   }
 
   private refuses({ skipped }: Restoration): boolean {
@@ -244,6 +255,7 @@ export class Decision {
       redoable: event.redoable,
       exact: event.exact,
       target: event.target,
+      targets: event.targets,
       outcome: event.outcome,
       skipped: event.skipped,
       madeAt: event.madeAt,

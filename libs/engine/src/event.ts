@@ -12,6 +12,8 @@ export type RawState = Record<string, Record<string, JsonObject>>;
 export interface Skip {
   readonly path: string;
   readonly reason: 'changed' | 'gone' | 'invalid';
+  /** In a revert of several events: the one whose inverse was not applied to it. */
+  readonly target?: number;
 }
 
 /** An event as the engine decides it, before the log chains it. An action's `data` adds more fields. */
@@ -42,6 +44,8 @@ export interface Fact {
   readonly exact?: false;
   /** The `seq` of the event whose inverse it applies. */
   readonly target?: number;
+  /** Instead of `target`, on a revert of several events: their `seq`, newest first. */
+  readonly targets?: readonly number[];
   readonly outcome?: Outcome;
   readonly skipped?: readonly Skip[];
   /** On an undo or redo: when the original action was taken. */
@@ -83,6 +87,7 @@ export const EVENT_FIELDS: Record<keyof Event, true> = {
   redoable: true,
   exact: true,
   target: true,
+  targets: true,
   outcome: true,
   skipped: true,
   madeAt: true,

@@ -6,7 +6,7 @@
  */
 import type { Fact, Outcome, Skip } from './event.js';
 import { equal, own } from './json.js';
-import type { Model } from './model.js';
+import { rewind, type Journal, type Model } from './model.js';
 import { byRecord, diff, patched, pathOf, reversed, type Edit, type Op } from './patch.js';
 
 /** What applying an event's inverse comes to. */
@@ -28,8 +28,43 @@ export interface RestoreOptions {
 export function restore(
   model: Model,
   target: Pick<Fact, 'writes' | 'inverse'>,
-  { force = false, offenders }: RestoreOptions = {},
+  options: RestoreOptions = {},
 ): Restoration {
+  const { edits, skipped } = guard(model, target, options);
+  return restoration(edits, skipped);
+}
+
+/** The same for several events, newest first, each on the state that the last left. It gives their net change. */
+export function restoreAll(
+  model: Model,
+  targets: readonly Fact[],
+  optionsFor: (target: Fact) => RestoreOptions,
+): Restoration {
+  const net = new Map<string, Edit>();
+  const skipped: Skip[] = [];
+  const journal: Journal = [];
+  try {
+    for (const target of targets) {
+      const step = guard(model, target, optionsFor(target));
+      for (const skip of step.skipped) skipped.push({ ...skip, target: target.seq });
+      for (const edit of step.edits) {
+        const path = pathOf(edit.collection, edit.id);
+        net.set(path, { ...(net.get(path) ?? edit), after: edit.after });
+      }
+      model.suppose(step.edits, journal);
+    }
+  } finally {
+    rewind(journal);
+  }
+  return restoration([...net.values()], skipped);
+}
+
+/** The records that `target`'s inverse may restore, and those that it must leave. */
+function guard(
+  model: Model,
+  target: Pick<Fact, 'writes' | 'inverse'>,
+  { force = false, offenders }: RestoreOptions,
+): { edits: Edit[]; skipped: Skip[] } {
   const left = new Map(target.writes.map(({ path, value }) => [path, value]));
   const skipped: Skip[] = [];
   let edits: Edit[] = [];
@@ -49,14 +84,17 @@ export function restore(
   }
 
   // Leaving one record out can make another break a rule, such as a card whose column stays away.
-  for (;;) {
-    const broken = new Set(offenders?.(edits));
+  while (offenders) {
+    const broken = new Set(offenders(edits));
     if (!broken.size) break;
     for (const { collection, id } of broken)
       skipped.push({ path: pathOf(collection, id), reason: 'invalid' });
     edits = edits.filter((edit) => !broken.has(edit));
   }
+  return { edits, skipped };
+}
 
+function restoration(edits: readonly Edit[], skipped: Skip[]): Restoration {
   const writes: Op[] = [];
   const inverse: Op[] = [];
   for (const edit of edits) {

@@ -3,7 +3,7 @@ export { commonActions, type MoveArgs } from './common-actions.js';
 export { decide, unknownType } from './decide.js';
 export type { Command, Need, Occasion, Past } from './decision.js';
 export type * from './event.js';
-export { describeSkips, restore, type Restoration } from './guard.js';
+export { describeSkips, restore, restoreAll, type Restoration } from './guard.js';
 export * from './history.js';
 export * from './json.js';
 export * from './kind.js';

@@ -122,11 +122,16 @@ export class Model {
     return index.rows(group);
   }
 
+  /** Makes these edits, until the journal is rewound. */
+  suppose(edits: readonly Edit[], journal: Journal): void {
+    for (const { collection, id, after } of edits) this.set(collection, id, after, journal);
+  }
+
   /** Runs `look` on the state as these edits would leave it. */
   supposing<T>(edits: readonly Edit[], look: () => T): T {
     const journal: Journal = [];
     try {
-      for (const { collection, id, after } of edits) this.set(collection, id, after, journal);
+      this.suppose(edits, journal);
       return look();
     } finally {
       rewind(journal);

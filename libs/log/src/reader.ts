@@ -65,12 +65,17 @@ export class Reader {
 
   /** Up to `limit` events after `after`, oldest first. */
   async page(stream: string, after: number, limit: number): Promise<Stored[]> {
+    return this.withEvents(await this.rows(stream, after, limit));
+  }
+
+  /** The same page as it is stored. */
+  async rows(stream: string, after: number, limit: number): Promise<Row[]> {
     const { rows } = await sql<Selectable<Tables['turnback.events']>>`
       select * from (
         select *, sum(octet_length(body)) over (order by seq rows between unbounded preceding and 1 preceding) as sent
         from turnback.events where stream = ${stream} and seq > ${after} and seq <= ${after + limit}
       ) as page where coalesce(sent, 0) < ${PAGE_BYTES} order by seq`.execute(this.db);
-    return this.open(rows);
+    return rows.map(parseRow);
   }
 
   /** The events at these positions, by `seq`. */
@@ -149,8 +154,11 @@ export class Reader {
   }
 
   /** Turns rows of the events table into events. */
-  async open(raw: Selectable<Tables['turnback.events']>[]): Promise<Stored[]> {
-    const rows = raw.map(parseRow);
+  open(raw: Selectable<Tables['turnback.events']>[]): Promise<Stored[]> {
+    return this.withEvents(raw.map(parseRow));
+  }
+
+  private async withEvents(rows: Row[]): Promise<Stored[]> {
     const nameOf = await this.names.resolve(rows);
     return rows.map((row) => ({ row, event: unseal(row, nameOf) }));
   }

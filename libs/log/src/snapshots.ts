@@ -41,7 +41,8 @@ export class Snapshots {
   }
 }
 
-async function unpack(stream: string, body: Buffer): Promise<Tip> {
+/** The tip that a snapshot's body holds. */
+export async function unpack(stream: string, body: Buffer): Promise<Tip> {
   const text = (await promisify(gunzip)(body)).toString();
   const { hash, at, model } = JSON.parse(text) as { hash: string; at: string; model: SavedModel };
   return new Tip(stream, new Model(model), hash, at, text.length);

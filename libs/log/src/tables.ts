@@ -20,7 +20,7 @@ export interface Tables {
     claim: string | null;
     claim_until: Date | null;
   };
-  'turnback.events': Omit<Row, 'seq' | 'target'> & { seq: Big; target: Big<null>; xid: Generated<string> };
+  'turnback.events': Omit<Row, 'seq' | 'target'> & { seq: Big; target: Big<null>; epoch: Generated<number>; xid: Generated<string> };
   'turnback.members': { member: string; stream: string; role: Role };
   'turnback.blobs': {
     hash: string;
@@ -33,5 +33,6 @@ export interface Tables {
   'turnback.blob_chunks': Packed & { upload: string; part: number };
   'turnback.blob_uploads': { upload: string; started: Generated<Date> };
   'turnback.blob_accounts': { stream: string; payer: string; bytes: Big; unswept: Date | null };
+  'turnback.devices': { node: string; seen: Date; devices: string };
   'turnback.snapshots': { stream: string; seq: Big; body: Buffer };
 }

@@ -1,5 +1,6 @@
 import type { Type } from '@nestjs/common';
+import { AdminModule } from './admin/admin.module.js';
 import { StragglersModule } from './http/stragglers.module.js';
 
 /** The modules that build on the core. */
-export const FEATURES: Type[] = [StragglersModule];
+export const FEATURES: Type[] = [AdminModule, StragglersModule];

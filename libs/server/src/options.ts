@@ -1,3 +1,4 @@
+import type { KeyObject } from 'node:crypto';
 import type { Pool } from 'pg';
 import type { Logger } from 'pino';
 import type { Kind } from '#engine';
@@ -16,6 +17,8 @@ export interface ServerOptions {
   readonly adminToken?: string;
   /** The folder for what is kept outside the database. */
   readonly home?: string;
+  /** The Ed25519 key that signs manifests. Default: one that is kept in `home`. */
+  readonly signingKey?: KeyObject;
   /** Kinds to serve besides the built-in ones. */
   readonly kinds?: readonly Kind[];
   /** Asked about each token that is not one of Turnback's own. */

@@ -53,6 +53,8 @@ create table turnback.events (
   salt text,
   body text,
   request text,
+  -- Not hashed: with the transaction's id, its place in the feed of all streams.
+  epoch integer not null default 1,
   xid xid8 not null default pg_current_xact_id(),
   primary key (stream, seq)
 );
@@ -141,7 +143,7 @@ begin
   insert into turnback.events
   select f[1]::smallint, f[2], f[3]::bigint, f[4], f[5]::integer, f[6], f[7], f[8], f[9], f[10], f[11],
     f[12], f[13]::integer, f[14]::boolean, f[15], f[16]::bigint, f[17], f[18]::boolean, f[19]::boolean,
-    f[20], f[21], f[22], f[23], f[24], f[25]
+    f[20], f[21], f[22], f[23], f[24], f[25], (select epoch from turnback.meta where only_row)
   from (
     select string_to_array(event, E'\x1f', '') as f from string_to_table(events, E'\x1e') as event offset 0
   ) as split

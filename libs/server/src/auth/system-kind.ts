@@ -1,4 +1,4 @@
-import { IsIn, IsString } from 'class-validator';
+import { IsIn, IsObject, IsString } from 'class-validator';
 import { collection, defineKind, refuse, type Change } from '#engine';
 import { IsId, Optional } from '#kinds/checks';
 
@@ -31,9 +31,21 @@ class TokenArgs extends IdArgs {
   @Optional() @IsString() expiresAt?: string;
 }
 
+class RecordArgs {
+  @IsId() type!: string;
+  @IsString() label!: string;
+  @IsObject() details!: object;
+}
+
+class RestoreArgs {
+  @IsString() at!: string;
+  @IsString() signature!: string;
+  @Optional() @IsString() backupAt?: string;
+}
+
 export const systemKind = defineKind({
   name: 'system',
-  collections: { users: collection<System['users']>(), tokens: collection<Token>() },
+  collections: { users: collection<System['users']>(), tokens: collection<Token>(), restores: collection<{ at: string; signature: string }>() },
   indexes: {
     expiring: {
       of: 'tokens',
@@ -61,6 +73,38 @@ export const systemKind = defineKind({
         tokens[id]
           ? { label: `Revoked a token of ${tokens[id].user}`, changes: [{ remove: 'tokens', id }] }
           : refuse('not_found', `There is no token ${id}`),
+    }),
+    'user.create': action({
+      args: IdArgs,
+      undoable: false,
+      run: ({ users }, { id }, { now }) => ({
+        label: `Made the user ${id}`,
+        changes: users[id] ? [] : [{ put: 'users', id, record: { createdAt: now } }],
+      }),
+    }),
+    'user.remove': action({
+      args: IdArgs,
+      undoable: false,
+      run({ users, tokens }, { id }) {
+        if (!users[id]) return refuse('not_found', `There is no user ${id}`);
+        const held = Object.keys(tokens).filter((token) => tokens[token]!.user === id);
+        const changes = held.map((token): Change<System> => ({ remove: 'tokens', id: token }));
+        return { label: `Removed the user ${id}`, changes: [...changes, { remove: 'users', id }] };
+      },
+    }),
+    // What an admin did elsewhere, such as an export or an erasure.
+    'admin.record': action({
+      args: RecordArgs,
+      undoable: false,
+      run: (_state, { type, label, details }) => ({ type, label, changes: [], always: true, data: { details } }),
+    }),
+    'admin.restore': action({
+      args: RestoreArgs,
+      undoable: false,
+      run: (_state, { at, signature, backupAt }) => ({
+        label: backupAt ? `Restored the backup of ${backupAt}` : 'Recorded a restore',
+        changes: [{ put: 'restores', id: 'latest', record: { at, signature } }],
+      }),
     }),
     'token.expire': action({
       undoable: false,

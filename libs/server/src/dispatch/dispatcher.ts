@@ -149,6 +149,15 @@ export class Dispatcher implements OnModuleDestroy {
     });
   }
 
+  /** Has this node load a stream again: what it holds may have come from a bad snapshot. */
+  forget(stream: string): Promise<void> {
+    const lane = this.laneOf(stream);
+    return lane.read(() => {
+      lane.forget();
+      lane.feed.next('reset');
+    });
+  }
+
   /** The streams that have subscribers on this node. */
   watched(): string[] {
     return [...this.lanes.values()].filter(({ feed }) => feed.observed).map(({ stream }) => stream);

@@ -73,6 +73,11 @@ export class Lane {
     });
   }
 
+  /** Drops the cached tip, so that the next command or read loads it afresh. Call it within a read. */
+  forget(): void {
+    this.tip = undefined;
+  }
+
   private async run(): Promise<void> {
     // Commands that arrived in one packet should share a turn.
     await Promise.resolve();

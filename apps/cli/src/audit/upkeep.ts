@@ -1,0 +1,56 @@
+/** `check`, `rebuild`, `open` and `key`: the audit commands that only a server can answer. */
+import { connect } from '#local/connect';
+import { Failure } from '#local/failure';
+import { result, tell, wantsJson } from '../terminal/output.js';
+import { progress } from '../terminal/progress.js';
+import { count } from '../terminal/text.js';
+import { admin, all, ofStream } from './server.js';
+
+interface Checkup {
+  stream: string;
+  problems: string[];
+}
+
+/** Runs a route on each of these streams, or on all. */
+async function visit(route: string, label: string, named: string[]) {
+  const streams = named.length ? named : (await all<Checkup>('streams')).map(({ stream }) => stream);
+  const problems: { stream: string; problem: string }[] = [];
+  const bar = progress(label);
+  try {
+    for (const [done, stream] of streams.entries()) {
+      bar.update(done, streams.length);
+      const checkup = await admin<Checkup>('POST', ofStream(stream, route));
+      problems.push(...checkup.problems.map((problem) => ({ stream, problem })));
+    }
+  } finally {
+    bar.end();
+  }
+  return { streams: streams.length, problems };
+}
+
+export async function check(named: string[]): Promise<void> {
+  const { streams, problems } = await visit('check', 'Checking', named);
+  result({ streams, problems }, () =>
+    problems.length
+      ? problems.map(({ stream, problem }) => `${stream}: ${problem}.`)
+      : `The snapshots and projections of ${count(streams, 'stream')} agree with the log.`,
+  );
+  if (problems.length) throw new Failure(`Found ${count(problems.length, 'problem')}.`, { hint: 'Run `turnback audit rebuild`.' });
+}
+
+export async function rebuild(named: string[]): Promise<void> {
+  const { streams } = await visit('rebuild', 'Rebuilding', named);
+  result({ streams }, () => `Rebuilt the snapshots and projections of ${count(streams, 'stream')}.`);
+}
+
+export async function open(): Promise<void> {
+  const server = await connect({ as: 'admin' });
+  const { url, expiresAt } = await server.json<{ url: string; expiresAt: string }>('POST', '/v1/sign-in/links', { scope: 'auditor' });
+  result({ url, expiresAt }, () => url);
+  if (!wantsJson()) tell('Open it in a browser. It works once, and signs in read-only.');
+}
+
+export async function key(): Promise<void> {
+  const { key } = await admin<{ key: string }>('GET', 'key');
+  result({ key }, () => ['-----BEGIN PUBLIC KEY-----', key, '-----END PUBLIC KEY-----']);
+}

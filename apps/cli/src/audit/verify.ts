@@ -1,0 +1,55 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { readManifest, withExport } from '#audit/export-file';
+import { ownKeys, parsePublicKey, publicText } from '#audit/keys';
+import { isSigned, type Heads } from '#audit/manifest';
+import { verify, type Verdict } from '#audit/verify';
+import { Failure, usageFailure } from '#local/failure';
+import { homePath } from '#local/home';
+import { result, tell } from '../terminal/output.js';
+import { progress } from '../terminal/progress.js';
+import { count, style } from '../terminal/text.js';
+
+const EXIT_CODES = { verified: 0, failed: 1, consistent: 3 };
+
+export async function verifyFile(path: string, given: { key?: string; manifest?: string }): Promise<void> {
+  const options = {
+    key: given.key === undefined ? undefined : keyIn(given.key),
+    known: ownKeys(homePath()),
+    earlier: given.manifest === undefined ? undefined : await headsIn(given.manifest),
+  };
+  const bar = progress('Verifying');
+  const verdict = await withExport(path, (file) => verify(file, options, (done, total) => bar.update(done, total))).finally(() => bar.end());
+  process.exitCode = EXIT_CODES[verdict.status];
+  const { fault } = verdict;
+  result(verdict, () => (fault ? [] : describe(verdict)));
+  if (!fault) return;
+  const place = fault.stream ? ` at ${fault.stream} seq ${fault.seq}` : '';
+  tell([`turnback: ${path} failed verification${place} (line ${fault.line}): ${fault.cause}.`]);
+}
+
+function keyIn(given: string): string {
+  const key = parsePublicKey(existsSync(given) ? readFileSync(given, 'utf8').trim() : given);
+  if (key) return publicText(key);
+  throw usageFailure('--key must be an Ed25519 public key, or a file that holds one.', '`turnback audit key` prints the server’s.');
+}
+
+async function headsIn(path: string): Promise<Heads> {
+  const manifest = await readManifest(path);
+  if (isSigned(manifest)) return manifest.heads;
+  throw new Failure(`The manifest in ${path} was changed: its signature does not match.`, { code: 'invalid' });
+}
+
+function describe({ status, events, streams, signedAt, key, keyKnown, erased, trusted }: Verdict): string[] {
+  const word = status === 'verified' ? style.green('Verified') : style.yellow('Consistent');
+  const taken = [
+    count(trusted.invalidSkips, 'invalid skip'),
+    count(trusted.fileMerges, 'file merge'),
+    count(trusted.inexactInverses, 'inexact inverse'),
+  ];
+  return [
+    `${word}: ${count(events, 'event')} of ${count(streams, 'stream')}, signed ${signedAt}.`,
+    `Taken on trust: ${taken.join(', ')}.`,
+    ...erased.map(({ stream, from, to }) => `Erased: ${stream} seq ${from} to ${to}.`),
+    ...(keyKnown ? [] : [`The key is unknown here: ${key}. Pass the server’s with --key to prove who signed it.`]),
+  ];
+}

@@ -1,0 +1,77 @@
+import type { Command } from 'commander';
+import type { HistoryEntry } from '#protocol';
+import { time } from '../audit/points.js';
+import { erase, moveRevert, revert } from '../audit/repairs.js';
+import { admin, all, ofStream, withQuery } from '../audit/server.js';
+import { confirm } from '../terminal/confirm.js';
+import { result, table } from '../terminal/output.js';
+
+type Item = Record<string, string | number | string[] | null>;
+
+const collect = (value: string, earlier: string[] = []) => [...earlier, value];
+
+/** The action of a command that prints all pages of a list, with these fields under these headings. */
+const listing = (name: string, columns: Record<string, string>) =>
+  async ({ user, prefix }: { user?: string; prefix?: string }) => {
+    const items = await all<Item>(name, { user, prefix });
+    const rows = items.map((item) => Object.keys(columns).map((field) => String(item[field] ?? '')));
+    result({ [name]: items }, () => (rows.length ? table(rows, Object.values(columns)) : `No ${name}.`));
+  };
+
+export function define(command: Command): void {
+  const add = (name: string, summary: string) => command.command(name).description(summary);
+  const cautious = (name: string, summary: string) =>
+    add(name, summary).option('--dry-run', 'only show what would happen').option('-y, --yes', 'don’t ask');
+
+  add('users', 'List the users').action(listing('users', { user: 'User', createdAt: 'Made' }));
+  add('tokens', 'List the tokens')
+    .option('--user <user>', 'only this user’s')
+    .action(listing('tokens', { id: 'Id', user: 'User', scope: 'Scope', createdAt: 'Made', expiresAt: 'Expires' }));
+  add('revoke', 'Revoke a token, and close its sockets').argument('<id>', 'from `admin tokens`').action(revoke);
+  add('streams', 'List the streams')
+    .option('--prefix <text>', 'how their names begin, such as space:')
+    .action(listing('streams', { stream: 'Stream', creator: 'Made by', seq: 'Events', at: 'Last' }));
+  add('devices', 'List the devices that are connected, to any node')
+    .option('--user <user>', 'only this user’s')
+    .action(listing('devices', { user: 'User', device: 'Device', node: 'Node', streams: 'Follows' }));
+  add('history', 'Show a user’s undo and redo stacks')
+    .argument('<stream>')
+    .option('--user <user>', 'default: the admin')
+    .option('--device <agent>', 'an agent of that user, such as agent:mcp')
+    .option('--conversation <id>', 'in a workspace')
+    .action(history);
+  cautious('revert', 'Take back all that an actor or device did in a time range')
+    .option('--actor <user>', 'whose work')
+    .option('--device <device>', 'which device’s, such as agent:mcp')
+    .requiredOption('--since <time>', 'an ISO time, or a time ago such as 1h', time('--since'))
+    .option('--until <time>', 'default: now', time('--until'))
+    .option('--stream <stream>', 'default: all')
+    .action(revert);
+  add('undo', 'Undo a bulk revert').argument('<id>').action((id: string) => moveRevert('undo', id));
+  add('redo', 'Redo a bulk revert').argument('<id>').action((id: string) => moveRevert('redo', id));
+  cautious('erase', 'Erase a stream’s past for good')
+    .argument('<stream>')
+    .option('--text <text>', 'also blank this wherever it is in the state (repeatable)', collect)
+    .option('--path <path>', 'also remove this record, or blank this field (repeatable)', collect)
+    .action(erase);
+  add('restored', 'Record that the database was put back or replaced by other means')
+    .option('-y, --yes', 'don’t ask')
+    .action(restored);
+}
+
+async function revoke(id: string): Promise<void> {
+  result(await admin('DELETE', `tokens/${encodeURIComponent(id)}`), () => `Revoked ${id}.`);
+}
+
+async function history(stream: string, { user, device, conversation }: Item): Promise<void> {
+  const route = withQuery(ofStream(stream, 'history'), { user, device, conversation });
+  const stacks = await admin<Record<string, HistoryEntry[]>>('GET', route);
+  const rows = Object.entries(stacks).flatMap(([stack, entries]) => entries.map(({ at, entry, label }) => [stack, at, entry, label]));
+  result(stacks, () => (rows.length ? table(rows, ['Stack', 'Time', 'Entry', 'Label']) : 'The history is empty.'));
+}
+
+async function restored(options: { yes?: boolean }): Promise<void> {
+  await confirm('Sign the log as it is now, even where it differs from what was signed before?', options);
+  const { at } = await admin<{ at: string }>('POST', 'restores');
+  result({ at }, () => 'Recorded the restore, and signed the log as it is now.');
+}

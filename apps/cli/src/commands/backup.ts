@@ -1,0 +1,16 @@
+import type { Command } from 'commander';
+import { download } from '../audit/server.js';
+import { result } from '../terminal/output.js';
+import { progress } from '../terminal/progress.js';
+import { count } from '../terminal/text.js';
+
+export function define(command: Command): void {
+  command.argument('<file>', 'where to save it; it holds credentials and the signing key').action(backup);
+}
+
+async function backup(file: string): Promise<void> {
+  const bar = progress('Backing up, bytes:');
+  let bytes = 0;
+  await download('backup', {}, file, ({ length }) => bar.update((bytes += length))).finally(() => bar.end());
+  result({ file, bytes }, () => [`Saved ${count(bytes, 'byte')} to ${file}. It holds credentials, so keep it private.`]);
+}

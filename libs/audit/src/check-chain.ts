@@ -1,0 +1,86 @@
+/** The first half of verification: the lines are exactly those that the manifest's heads commit to. */
+import { commitmentOf, hashOf, type Row } from '#log/chain';
+import { GENESIS } from '#protocol/limits';
+import { begin, type ExportFile } from './export-file.js';
+import { parseLine } from './line.js';
+import type { Heads } from './manifest.js';
+
+/** The first thing that is wrong with an export. The manifest's own faults have no stream. */
+export interface Fault {
+  readonly stream?: string;
+  readonly seq?: number;
+  readonly line: number;
+  readonly cause: string;
+}
+
+/** Checks every hash. The log must also pass through the `earlier` heads, and hold their streams. */
+export function checkChain(file: ExportFile, earlier: Heads = {}): Fault | undefined {
+  const { manifest, lines } = begin(file);
+  const ids = new Map(Object.entries(manifest.names ?? {}).map(([id, name]) => [name, id]));
+  const idOf = (name: string) => {
+    const id = ids.get(name);
+    if (id === undefined) throw new Error(`the manifest has no name “${name.slice(0, 128)}”`);
+    return id;
+  };
+  let last: Pick<Fault, 'stream' | 'seq'> = {};
+
+  for (const [stream, [end, endHash]] of Object.entries(manifest.heads)) {
+    const [seen = 0, seenHash] = earlier[stream] ?? [];
+    let previous = GENESIS;
+    for (let seq = 1; seq <= end; seq++) {
+      const line = lines.read();
+      let cause;
+      try {
+        if (line === undefined) throw new Error(`the file is cut short; the manifest goes up to seq ${end}`);
+        previous = follow(parseLine(line), { stream, seq, previous }, idOf);
+        if (seq === end && previous !== endHash) cause = 'its hash is not the one that was signed';
+        else if (seq === seen && previous !== seenHash)
+          cause = 'the log up to here was rewritten after the earlier manifest was signed';
+      } catch (error) {
+        cause = (error as Error).message;
+      }
+      if (!cause) continue;
+      const { number } = lines;
+      if (line && isCut(line) && lines.read() === undefined) cause = 'the file is cut short in this line';
+      return { stream, seq, line: number, cause };
+    }
+    last = { stream, seq: end + 1 };
+    if (seen > end) {
+      return { ...last, line: lines.number, cause: `the tail was cut; the earlier manifest has seq ${seen}` };
+    }
+  }
+  if (lines.read() !== undefined) {
+    return { ...last, line: lines.number, cause: 'this line comes after the last event that was signed' };
+  }
+  const deleted = manifest.whole && Object.keys(earlier).find((stream) => !manifest.heads[stream]);
+  if (!deleted) return undefined;
+  return { stream: deleted, seq: 1, line: lines.number, cause: 'the stream was deleted; the earlier manifest has it' };
+}
+
+/** A row's hash, if the row is the next of its stream and is as it was hashed. */
+function follow(
+  row: Row,
+  { stream, seq, previous }: { stream: string; seq: number; previous: string },
+  idOf: (name: string) => string,
+): string {
+  if (row.stream !== stream || row.seq !== seq) {
+    throw new Error(`it is missing or out of place; this line holds ${row.stream} seq ${row.seq}`);
+  }
+  row.actor = idOf(row.actor);
+  row.device &&= idOf(row.device);
+  row.credential &&= idOf(row.credential);
+  row.scope &&= idOf(row.scope);
+  if (row.body !== null) row.commitment = commitmentOf(row);
+  const hash = hashOf(previous, row);
+  if (hash !== row.hash) throw new Error('it was changed: its hash does not match');
+  return hash;
+}
+
+function isCut(line: string): boolean {
+  try {
+    JSON.parse(line);
+    return false;
+  } catch {
+    return true;
+  }
+}

@@ -1,0 +1,63 @@
+import type { Fact } from '#engine';
+import type { Fault } from './check-chain.js';
+import { Lines, begin, eventOf, type ExportFile, type OnProgress } from './export-file.js';
+import { Judge, Objection, type Trusted } from './judge.js';
+import { parseLine } from './line.js';
+
+/** The place of one event in this many is noted, so that an old one can be read again. */
+const BLOCK = 64;
+
+/** A stream's events whose bodies are gone. */
+export interface ErasedRange {
+  readonly stream: string;
+  readonly from: number;
+  readonly to: number;
+}
+
+/** What the judges found, up to the first fault. */
+export interface Findings {
+  events: number;
+  readonly erased: ErasedRange[];
+  readonly trusted: Trusted;
+  fault?: Fault;
+}
+
+/** Has a judge hear each stream. It trusts the order of the lines, which `checkChain` checks. */
+export function checkMeaning(file: ExportFile, onProgress?: OnProgress): Findings {
+  const { manifest, lines } = begin(file, onProgress);
+  const trusted = { invalidSkips: 0, fileMerges: 0, inexactInverses: 0 };
+  const findings: Findings = { events: 0, erased: [], trusted };
+
+  for (const [stream, [end]] of Object.entries(manifest.heads)) {
+    const offsets: number[] = [];
+    const judge = new Judge(recaller(file, offsets), trusted);
+    let seq = 1;
+    try {
+      for (; seq <= end; seq++, findings.events++) {
+        const row = parseLine(lines.read() ?? '');
+        if (seq % BLOCK === 1) offsets.push(lines.offset);
+        judge.hear(eventOf(row), row.request);
+      }
+      judge.close();
+    } catch (error) {
+      const { message } = error as Error;
+      const [at = seq, cause] = error instanceof Objection ? [error.seq, message] : [seq, `it is malformed: ${message}`];
+      return { ...findings, fault: { stream, seq: at, line: lines.number - (Math.min(seq, end) - at), cause } };
+    }
+    if (judge.erased) findings.erased.push({ stream, from: 1, to: judge.erased });
+  }
+  return findings;
+}
+
+/** Reads a stream's old events again. Undos that follow each other mostly want the same block. */
+function recaller(file: ExportFile, offsets: readonly number[]): (seq: number) => Fact {
+  let held = { block: -1, lines: [] as (string | undefined)[] };
+  return (seq) => {
+    const [block, index] = [Math.floor((seq - 1) / BLOCK), (seq - 1) % BLOCK];
+    if (held.block !== block) {
+      const lines = new Lines(file, offsets[block]);
+      held = { block, lines: Array.from({ length: BLOCK }, () => lines.read()) };
+    }
+    return eventOf(parseLine(held.lines[index] ?? ''));
+  };
+}

@@ -1,0 +1,77 @@
+/** The questions that an auditor asks of events and states, wherever those came from. */
+import { diff, keysOf, own, valueAt, type Fact, type Json, type Outcome, type RawState } from '#engine';
+
+/** One record or field that differs between two states. A side that is left out was absent. */
+export interface Difference {
+  readonly op: 'add' | 'replace' | 'remove';
+  readonly path: string;
+  readonly before?: Json;
+  readonly after?: Json;
+}
+
+/** What changed from one state to another, by collection and id. */
+export function differences(from: RawState, to: RawState): Difference[] {
+  const keys = (a: object, b: object) => [...new Set([...Object.keys(a), ...Object.keys(b)])].sort();
+  return keys(from, to).flatMap((collection) => {
+    const [old, now] = [from[collection] ?? {}, to[collection] ?? {}];
+    return keys(old, now).flatMap((id) => {
+      const [before, after] = [own(old, id), own(now, id)] as RawState[string][string][];
+      return diff({ collection, id, before, after }).map(({ op, path, value }) => ({
+        op,
+        path,
+        before: valueAt(from, path),
+        after: value,
+      }));
+    });
+  });
+}
+
+/** An event that wrote a path, and what it left there. `value` is left out if it removed it. */
+export interface Touch
+  extends Pick<Fact, 'seq' | 'at' | 'actor' | 'device' | 'kind' | 'type' | 'label' | 'target' | 'outcome'> {
+  readonly path: string;
+  readonly value?: Json;
+}
+
+/** The writes of one event to a record or field, to what holds it, or to what it holds. */
+export function touches(event: Fact, path: string): Touch[] {
+  const { seq, at, actor, device, kind, type, label, target, outcome } = event;
+  const touch = (path: string, value: Json | undefined) => ({ seq, at, actor, device, kind, type, label, target, outcome, path, value });
+  if (event.baseline) {
+    const value = valueAt(event.baseline, path);
+    return value === undefined ? [] : [touch(path, value)];
+  }
+  return event.writes.flatMap((op) => {
+    if (`${op.path}/`.startsWith(`${path}/`)) return [touch(op.path, op.value)];
+    if (!path.startsWith(`${op.path}/`)) return [];
+    const within = (whole: Json | undefined) => valueAt({ whole }, `/whole${path.slice(op.path.length)}`);
+    const [value, old] = [within(op.value), within(event.inverse.find((back) => back.path === op.path)?.value)];
+    return value === undefined && old === undefined && event.exact !== false ? [] : [touch(path, value)];
+  });
+}
+
+/** Whether a JSON Pointer names a record, or something in one. */
+export function isWithinRecord(path: string): boolean {
+  return path.startsWith('/') && keysOf(path).length > 1;
+}
+
+/** Which events are wanted. Times are in UTC, and both ends are included. */
+export interface EventFilter {
+  readonly stream?: string;
+  readonly actor?: string;
+  readonly device?: string;
+  readonly type?: string;
+  readonly kind?: Fact['kind'];
+  readonly outcome?: Outcome;
+  readonly since?: string;
+  readonly until?: string;
+}
+
+/** The fields of a filter that an event must equal. */
+export const EXACT_FILTERS = ['stream', 'actor', 'device', 'type', 'kind', 'outcome'] as const;
+
+export function matches(event: Fact, filter: EventFilter): boolean {
+  const { since = event.at, until = event.at } = filter;
+  const equals = EXACT_FILTERS.every((field) => (filter[field] ?? event[field]) === event[field]);
+  return equals && event.at >= since && event.at <= until;
+}

@@ -1,0 +1,229 @@
+/**
+ * The second half of verification: each event means what the rules say that it must.
+ *
+ * A judge folds one stream with the engine's own model, and works each undo, redo and revert out again
+ * with the engine's own guard. It has no code of the kind's, so it can't tell whether a record would have
+ * broken one of the kind's rules, or how a host merged a file. Those it takes on trust, and counts.
+ */
+import {
+  Model,
+  byRecord,
+  equal,
+  holds,
+  isObject,
+  own,
+  pathOf,
+  restore,
+  restoreAll,
+  scopeOf,
+  seqsOf,
+  type Direction,
+  type Edit,
+  type Fact,
+  type Patch,
+  type Restoration,
+  type Skip,
+} from '#engine';
+
+/** What could not be worked out from the log alone. */
+export interface Trusted {
+  /** Records that were skipped as `invalid`. */
+  invalidSkips: number;
+  fileMerges: number;
+  /** Events whose action chose its own inverse. */
+  inexactInverses: number;
+}
+
+/** A command as it was sent. */
+interface Request {
+  readonly type?: string;
+  readonly args?: { readonly entry?: string; readonly force?: boolean; readonly seq?: number };
+}
+
+/** An event that breaks a rule. */
+export class Objection extends Error {
+  constructor(
+    cause: string,
+    /** The event at fault, if not the one being heard. */
+    readonly seq?: number,
+  ) {
+    super(cause);
+  }
+}
+
+const UNCOVERED = 'its body is missing, and no erasure covers it';
+
+export class Judge {
+  /** How many of the stream's first events are erased. */
+  erased = 0;
+  private readonly model = new Model();
+  private at = '';
+  private requestText: string | null = null;
+  private parsed: Request | undefined;
+
+  constructor(
+    /** Reads an earlier event of the stream again. */
+    private readonly recall: (seq: number) => Fact,
+    private readonly trusted: Trusted,
+  ) {}
+
+  /** Folds in the stream's next event, or throws. `request` is on a command's first event. */
+  hear(event: Fact, request: string | null): void {
+    if (request !== null && request !== this.requestText) [this.requestText, this.parsed] = [request, undefined];
+    if (event.at < this.at) throw new Objection('its time is before that of the event before it');
+    this.at = event.at;
+
+    if (event.erased) {
+      if (this.erased !== event.seq - 1) throw new Objection(UNCOVERED);
+      this.erased++;
+      return;
+    }
+    if (event.baseline || event.collections || !this.model.seq) this.checkStart(event);
+    else if (event.kind !== 'do') this.checkMove(event, event.kind);
+    else if (event.target !== undefined || event.targets) this.checkRevert(event);
+    else this.checkInverse(event);
+    if (event.kind === 'do' && event.entry !== undefined && event.entry !== event.command) {
+      throw new Objection('its entry is not the id of its command');
+    }
+    this.trusted.fileMerges += mergesIn(event);
+    this.model.apply(event);
+  }
+
+  /** Call it after the stream's last event. */
+  close(): void {
+    if (this.erased && !this.model.seq) throw new Objection(UNCOVERED, 1);
+  }
+
+  private get request(): Request {
+    return (this.parsed ??= JSON.parse(this.requestText ?? '{}') as Request);
+  }
+
+  /** Only a stream's creation and an erasure may set the state outright. */
+  private checkStart(event: Fact): void {
+    const erases = event.type === 'stream.erase' && event.baseline && !event.writes.length;
+    if (erases && event.seq > 1) return;
+    if (!this.model.seq) this.close();
+    if (event.seq > 1 || event.type !== 'stream.create' || event.baseline || !event.collections) {
+      throw new Objection('only stream.create, as the first event, and an erasure may start a state');
+    }
+    this.checkInverse(event);
+  }
+
+  private checkInverse({ writes, inverse, exact }: Fact): void {
+    const exactInverse = this.inverseOf(writes);
+    if (exact === false) {
+      const written = new Set(writes.map(({ path }) => path));
+      if (!inverse.every(({ path }) => written.has(path))) {
+        throw new Objection('its inverse touches a path that its writes do not');
+      }
+      this.trusted.inexactInverses++;
+    } else if (!sameItems(exactInverse, inverse)) {
+      throw new Objection('its inverse does not restore what its writes overwrote');
+    }
+  }
+
+  /** What would take these writes back. They must fit the state. */
+  private inverseOf(writes: Patch): Patch {
+    const inverse = [];
+    for (const { collection, id, ops } of byRecord(writes)) {
+      const record = id === '' ? this.model.state[collection] : this.model.get(collection, id);
+      const overlap = ops.length > 1 && new Set([undefined, ...ops.map(({ field }) => field)]).size <= ops.length;
+      for (const { field, op } of ops) {
+        const { path } = op;
+        const value = field === undefined ? record : record && own(record, field);
+        if (overlap || (op.op === 'add') !== (value === undefined) || (field !== undefined && !record)) {
+          throw new Objection(`its write to ${path} does not fit the state`);
+        }
+        if (value === undefined) inverse.push({ op: 'remove', path } as const);
+        else inverse.push({ op: op.op === 'remove' ? 'add' : 'replace', path, value } as const);
+      }
+    }
+    return inverse;
+  }
+
+  private checkMove(event: Fact, direction: Direction): void {
+    const { scope = '', target: seq = 0 } = event;
+    const stack = this.model.history(scope)[direction];
+    const isTop = (stack.recent.at(-1)?.seq ?? seqsOf(stack, 1)[0]) === seq;
+    if (!isTop && !holds(stack, seq)) throw new Objection(`seq ${seq} is not on the ${direction} stack`);
+    const target = stack.recent.findLast((held) => held.seq === seq) ?? this.recall(seq);
+
+    if (event.actor !== target.actor && scope === scopeOf(undefined, target)) {
+      throw new Objection(`it is in the history of ${target.actor}, not of ${event.actor}`);
+    }
+    const { entry, type, label, redoable } = target;
+    if (event.entry !== entry || event.type !== type || event.label !== label || event.redoable !== redoable) {
+      throw new Objection(`it does not name the action of its target, seq ${seq}`);
+    }
+    // A kind's own command may take any entry of the stack.
+    const { type: asked, args } = this.request;
+    if (asked === 'history.undo' || asked === 'history.redo') {
+      const named = args?.entry === undefined ? isTop : args.entry === entry;
+      if (!named || !asked.endsWith(direction)) throw new Objection(`${asked} took the wrong entry`);
+    }
+    if (event.outcome === 'failed' && !isTop) throw new Objection('it used up an entry below the top');
+    this.compare(event, restore(this.model, target, { offenders: claimed(event.skipped) }));
+  }
+
+  private checkRevert(event: Fact): void {
+    const seqs = event.targets ?? [event.target!];
+    const targets = seqs.map((seq, i) => {
+      const inOrder = seq > this.erased && seq < (seqs[i - 1] ?? event.seq);
+      const target = inOrder ? this.recall(seq) : undefined;
+      if (target?.entry === undefined) throw new Objection(`seq ${seq} is not an event that it could revert`);
+      return target;
+    });
+    if (event.outcome === 'failed') throw new Objection('a revert that restores nothing makes no event');
+    if (event.targets) {
+      const skips = new Map<number | undefined, Skip[]>();
+      for (const skip of event.skipped ?? []) {
+        (skips.get(skip.target) ?? skips.set(skip.target, []).get(skip.target)!).push(skip);
+      }
+      return this.compare(event, restoreAll(this.model, targets, ({ seq }) => ({ offenders: claimed(skips.get(seq)) })));
+    }
+    const { type, args } = this.request;
+    if (type === 'history.revert' && args?.seq !== event.target) throw new Objection('it reverted the wrong event');
+    // A kind's own command may force without saying so, and then skips nothing as changed.
+    const force =
+      type === 'history.revert' ? args?.force : !event.skipped?.some(({ reason }) => reason === 'changed');
+    this.compare(event, restore(this.model, targets[0]!, { force, offenders: claimed(event.skipped) }));
+  }
+
+  private compare(event: Fact, due: Restoration): void {
+    const { skipped = [] } = event;
+    if (!sameItems(due.skipped, skipped)) {
+      throw new Objection(`the rules skip ${listed(due.skipped)}, but it skipped ${listed(skipped)}`);
+    }
+    if (event.strict && skipped.length) throw new Objection('it skipped records where a conflict must refuse');
+    if (event.outcome !== due.outcome) throw new Objection(`its outcome should be ${due.outcome}`);
+    if (!sameItems(due.writes, event.writes)) throw new Objection('its writes are not the inverse of its target');
+    if (!sameItems(due.inverse, event.inverse)) {
+      throw new Objection('its inverse does not restore what its writes overwrote');
+    }
+    for (const { reason } of skipped) if (reason === 'invalid') this.trusted.invalidSkips++;
+  }
+}
+
+/** Stands in for the kind's rules: the records that the event says would have broken one. */
+function claimed(skipped: readonly Skip[] | undefined) {
+  if (!skipped?.length) return undefined;
+  const invalid = new Set(skipped.filter(({ reason }) => reason === 'invalid').map(({ path }) => path));
+  return (edits: readonly Edit[]) => edits.filter(({ collection, id }) => invalid.has(pathOf(collection, id)));
+}
+
+/** Whether two lists hold the same items, in any order. */
+function sameItems<T extends { path: string; target?: number }>(a: readonly T[], b: readonly T[]): boolean {
+  const order = (x: T, y: T) => (x.path === y.path ? (x.target ?? 0) - (y.target ?? 0) : x.path < y.path ? -1 : 1);
+  return equal(a, b) || equal(a.toSorted(order), b.toSorted(order));
+}
+
+function listed(skipped: readonly Skip[]): string {
+  const some = skipped.slice(0, 3).map(({ path, reason }) => `${path} (${reason})`);
+  return some.join(', ') + (skipped.length > 3 ? ' and more' : '') || 'nothing';
+}
+
+/** A host marks each file of an event's `card` that it merged rather than put back. */
+function mergesIn(event: Fact): number {
+  const files = (event as { card?: { files?: unknown } }).card?.files;
+  return Array.isArray(files) ? files.filter((file) => isObject(file) && file.merged).length : 0;
+}

@@ -1,0 +1,67 @@
+/** A manifest is the server's signed word on where each stream ended at one moment. */
+import { sign, verify, type KeyObject } from 'node:crypto';
+import { isObject } from '#engine';
+import { Failure } from '#local/failure';
+import { FORMAT } from '#log/chain';
+import { parsePublicKey, publicText } from './keys.js';
+
+/** The last `seq` and `hash` of each stream, in bytewise order of name. */
+export type Heads = Record<string, readonly [seq: number, hash: string]>;
+
+/** What a manifest vouches for. */
+export interface Claims {
+  readonly at: string;
+  /** Whether it covers every stream, so that one that is missing was deleted. */
+  readonly whole: boolean;
+  readonly heads: Heads;
+  /** The streams whose log no longer extends the head signed before. `heads` repeats that head. */
+  readonly refused?: readonly string[];
+  /** In an export: the name behind each opaque id. */
+  readonly names?: Record<string, string>;
+}
+
+export interface Manifest extends Claims {
+  readonly turnback: 'manifest';
+  readonly format: number;
+  readonly key: string;
+  readonly signature: string;
+}
+
+const signedBytes = (content: object) => Buffer.from(`turnback/1/manifest\n${JSON.stringify(content)}`);
+
+export function signManifest({ at, whole, heads, refused, names }: Claims, key: KeyObject): Manifest {
+  const about = { turnback: 'manifest', format: FORMAT, at, key: publicText(key) } as const;
+  const content = { ...about, whole, heads, refused, names };
+  return { ...content, signature: sign(null, signedBytes(content), key).toString('hex') };
+}
+
+/** Whether the manifest is as the key that it names signed it. Whose key that is, is another question. */
+export function isSigned({ signature, ...content }: Manifest): boolean {
+  const key = parsePublicKey(content.key);
+  if (!key || !/^[0-9a-f]{128}$/.test(signature)) return false;
+  return verify(null, signedBytes(content), key, Buffer.from(signature, 'hex'));
+}
+
+/** Reads a manifest's text, or throws a `Failure` that says what `file` is instead. */
+export function parseManifest(text: string, file: string): Manifest {
+  const bad = (cause: string, hint?: string) => new Failure(`${file} ${cause}.`, { code: 'invalid', hint });
+  let value: Partial<Manifest> | undefined;
+  try {
+    value = JSON.parse(text) as Partial<Manifest>;
+  } catch {
+    if (text.startsWith('{"turnback":')) throw bad('is cut short or damaged in line 1, its manifest');
+  }
+  if (value?.turnback !== 'manifest') {
+    if (!text) throw bad('is empty, so it is not a Turnback export');
+    if (text.startsWith('\ufffd\ufffd')) throw bad('is not in UTF-8', 'Save it as UTF-8, as it was exported.');
+    if (text.startsWith('\x1f\ufffd')) throw bad('is compressed, or is a backup: not a Turnback export');
+    throw bad('is not a Turnback export: line 1 is not a manifest');
+  }
+  const { format, key, heads, names = {} } = value;
+  if (typeof format === 'number' && format > FORMAT) {
+    throw bad(`is in format version ${format}, newer than this Turnback's ${FORMAT}`, 'Upgrade Turnback.');
+  }
+  const sound = isObject(heads) && Object.values(heads).every(Array.isArray) && isObject(names);
+  if (format !== FORMAT || typeof key !== 'string' || !sound) throw bad('is damaged in line 1, its manifest');
+  return value as Manifest;
+}

@@ -1,0 +1,91 @@
+/** Snapshots and projections are disposable. This compares them with the log, and makes them again. */
+import { sql } from 'kysely';
+import { equal, indexesOf, seqsOf, type Kind, type Model } from '#engine';
+import { Tip, type Head, type Log } from '#log';
+import { unpack } from '#log/snapshots';
+
+/** A tip just before the first event that can still be read. */
+function beginning(stream: string, { baseline }: Head): Tip {
+  const tip = new Tip(stream);
+  tip.model.seq = Math.max(0, baseline - 1);
+  return tip;
+}
+
+function sameModel(a: Model, b: Model): boolean {
+  const stacks = (model: Model, scope: string) => Object.values(model.history(scope));
+  const sameStacks = (scope: string) =>
+    stacks(a, scope).every((stack, i) => {
+      const other = stacks(b, scope)[i]!;
+      // An unlimited stack may hold more or fewer of its entries in full.
+      const held = Math.min(stack.recent.length, other.recent.length);
+      const top = ({ recent }: typeof stack) => JSON.parse(JSON.stringify(recent.slice(recent.length - held))) as unknown;
+      return equal(seqsOf(stack), seqsOf(other)) && equal(top(stack), top(other));
+    });
+  return equal(a.state, b.state) && [...a.scopes(), ...b.scopes()].every(sameStacks);
+}
+
+function rolesIn({ state }: Model): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(state.members ?? {}).map(([user, { role }]) => [user, role]));
+}
+
+function wakeOf(kind: Kind, model: Model): string | null {
+  const next = kind.timer?.next(indexesOf(kind, model));
+  return next ? new Date(next).toJSON() : null;
+}
+
+/** The stream's head with what is projected beside it, as of one moment. */
+async function projected({ db }: Log, stream: string) {
+  const { rows } = await sql<{ seq: string; hash: string; wake_at: string | null; roles: object | null }>`
+    select seq, hash, wake_at, (select json_object_agg(member, role) from turnback.members where stream = ${stream}) as roles
+    from turnback.streams where stream = ${stream}`.execute(db);
+  return { ...rows[0]!, seq: Number(rows[0]!.seq) };
+}
+
+/** Folds a stream from its log alone, and says in words what disagrees with it. */
+export async function checkProjections(log: Log, stream: string, kind: Kind | undefined): Promise<string[]> {
+  const problems: string[] = [];
+  const head = await log.reader.head(stream);
+  const tip = beginning(stream, head);
+  const snapshots = log.db.selectFrom('turnback.snapshots').where('stream', '=', stream);
+  for (const { seq } of await snapshots.select('seq').orderBy('seq').execute()) {
+    const row = await snapshots.select('body').where('seq', '=', seq).executeTakeFirst();
+    if (!row) continue;
+    const saved = await unpack(stream, row.body).catch(() => undefined);
+    const inLog = Number(seq) >= head.baseline && (await log.reader.hashAt(stream, Number(seq)));
+    if (inLog) await log.advance(tip, Number(seq));
+    if (!inLog || saved?.hash !== tip.hash || !sameModel(saved.model, tip.model)) {
+      problems.push(`the snapshot at seq ${seq} differs from the log`);
+    }
+  }
+  const now = await projected(log, stream);
+  await log.advance(tip, now.seq);
+  if (now.hash !== tip.hash) problems.push('its head differs from the log');
+  if (!equal(now.roles ?? {}, rolesIn(tip.model))) problems.push('its list of members differs from the log');
+  if (kind && now.wake_at !== wakeOf(kind, tip.model)) problems.push('its timer differs from the log');
+  return problems;
+}
+
+/** Replaces a stream's snapshots and projections with ones made from its log alone. */
+export async function rebuildProjections(log: Log, stream: string, kind: Kind | undefined): Promise<void> {
+  const tip = beginning(stream, await log.reader.head(stream));
+  await log.db.deleteFrom('turnback.snapshots').where('stream', '=', stream).execute();
+  for (let done = false; !done; ) {
+    const { seq } = await log.reader.head(stream);
+    while (tip.model.seq < seq) {
+      await log.advance(tip, Math.min(seq, tip.model.seq + 1000));
+      if (tip.snapshotDue) await log.snapshots.save(tip);
+    }
+    // If the stream has moved on meanwhile, catch up and try again.
+    done = await log.db.transaction().execute(async (tx) => {
+      const wake = kind ? wakeOf(kind, tip.model) : sql`wake_at`;
+      const { numAffectedRows } = await sql`
+        update turnback.streams set wake_at = ${wake} where stream = ${stream} and seq = ${seq}`.execute(tx);
+      if (!numAffectedRows) return false;
+      await sql`delete from turnback.members where stream = ${stream}`.execute(tx);
+      await sql`
+        insert into turnback.members (member, stream, role)
+        select key, ${stream}, value from json_each_text(${JSON.stringify(rolesIn(tip.model))}::json)`.execute(tx);
+      return true;
+    });
+  }
+}

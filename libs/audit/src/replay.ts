@@ -1,0 +1,64 @@
+import { Model, emptyState, type Fact, type Patch, type RawState } from '#engine';
+import { Failure } from '#local/failure';
+import { begin, damaged, eventOf, notExported, type ExportFile, type OnProgress } from './export-file.js';
+import { LINE_START, parseLine } from './line.js';
+
+/** A point in a stream: a `seq`, or a time in UTC. */
+export type Point = number | string;
+
+/** A stream as it was after one event. */
+export interface Replayed {
+  readonly stream: string;
+  readonly seq: number;
+  readonly state: RawState;
+}
+
+/** Folds a stream of an export up to a point, or to its end. Hashes are not checked. */
+export function replay(file: ExportFile, stream: string, at?: Point, onProgress?: OnProgress): Replayed {
+  const { manifest, lines } = begin(file, onProgress);
+  if (!Object.hasOwn(manifest.heads, stream)) throw notExported(file, stream, manifest);
+  const [end] = manifest.heads[stream]!;
+  const last = typeof at === 'number' ? at : end;
+  const absent = (message: string) => new Failure(message, { code: 'not_found' });
+  if (last > end) throw absent(`There is no event ${last} in ${stream}; the last is ${end}.`);
+
+  const prefix = `{"stream":"${stream}",`;
+  let line = lines.read();
+  while (line !== undefined && !line.startsWith(prefix)) line = lines.read();
+
+  const model = new Model();
+  for (let seq = 1; ; seq++, line = lines.read()) {
+    const start = LINE_START.exec(line ?? '');
+    if (start?.[1] !== stream || Number(start[2]) !== seq) throw damaged(file, `${stream} lacks seq ${seq}`);
+    let event;
+    try {
+      // Until the state has begun, events are erased, or begin it.
+      event = (model.seq && start[5] !== 'stream.erase' && writesOf(line!, seq)) || eventOf(parseLine(line!));
+    } catch {
+      throw damaged(file, `${stream} seq ${seq}, in line ${lines.number}, can't be read`);
+    }
+    if (event.erased && model.seq) throw damaged(file, `the body of ${stream} seq ${seq} is missing`);
+    if (seq > last || (typeof at === 'string' && start[3]! > at)) {
+      if (event.collections) return { stream, seq: 0, state: emptyState(event.collections) };
+      break;
+    }
+    if (!event.erased) model.apply(event);
+    if (seq === last) break;
+  }
+  if (!model.seq) throw absent(`That part of ${stream} was erased.`);
+  return { stream, seq: model.seq, state: model.state };
+}
+
+/**
+ * As much of a line as the state needs, which is a fraction of it. Only scalars come before `writes`.
+ * If a value in them looks like their end, the slice is not JSON, and the whole line is read instead.
+ */
+function writesOf(line: string, seq: number): Fact | undefined {
+  const from = line.indexOf('"writes":[');
+  const to = line.indexOf('],"inverse":[', from);
+  try {
+    return { seq, writes: JSON.parse(line.slice(from + '"writes":'.length, to + 1)) as Patch } as Fact;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,149 @@
+/**
+ * Event search, and the feed of all streams.
+ *
+ * Across streams, events are ordered by `(epoch, xid, stream, seq)`: the transaction that wrote them. That
+ * is not the order of commits, so the feed reads only below the oldest transaction still running, and
+ * nothing can later appear behind its cursor.
+ */
+import { sql, type Kysely, type RawBuilder, type Selectable } from 'kysely';
+import type { Event } from '#engine';
+import type { Log, Tables } from '#log';
+import { TurnbackError } from '#protocol';
+import { EXACT_FILTERS, type EventFilter } from './inquiry.js';
+
+type Raw = Selectable<Tables['turnback.events']>;
+type Condition = RawBuilder<unknown>;
+
+/** A search first tries this many events in order, which is all that a common value needs. */
+const NEARBY = 10_000;
+
+/** A page ends early once its bodies come to this much. */
+const PAGE_BYTES = 32 * 1024 * 1024;
+
+export interface Search extends EventFilter {
+  /** The `seq` whose inverse they applied. */
+  readonly target?: number;
+  /** Only events that may have written within this record. It is looked for in their bodies. */
+  readonly record?: string;
+  readonly newestFirst?: boolean;
+  readonly cursor?: string;
+  readonly limit: number;
+}
+
+/** A page of events. `cursor` names its end. */
+export interface Found {
+  readonly events: Event[];
+  readonly cursor: string | null;
+}
+
+const cursorOf = ({ epoch, xid, stream, seq }: Raw) => `${epoch}~${xid}~${stream}~${seq}`;
+
+/** The order of a page, and the condition that starts it after a cursor. */
+function paging({ stream, newestFirst, cursor }: Pick<Search, 'stream' | 'newestFirst' | 'cursor'>) {
+  const columns = stream ? ['seq'] : ['epoch', 'xid', 'stream', 'seq'];
+  const order = sql.raw(columns.map((column) => (newestFirst ? `${column} desc` : column)).join());
+  if (cursor === undefined) return { order, after: sql`true` };
+  const [, epoch, xid, name, seq] = /^(\d{1,9})~(\d{1,18})~([\w.:-]+)~(\d{1,15})$/.exec(cursor) ?? [];
+  if (!seq) throw new TurnbackError('invalid', 'cursor must be one that this route gave');
+  const beyond = sql.raw(newestFirst ? '<' : '>');
+  const after = stream
+    ? sql`seq ${beyond} ${seq}`
+    : sql`(epoch, xid, stream, seq) ${beyond} (${epoch}::integer, ${xid}::xid8, ${name}, ${seq}::bigint)`;
+  return { order, after };
+}
+
+/** The first `limit` rows of a query, or fewer if they are large; `more` says that others may follow. */
+async function page(db: Kysely<Tables>, rows: Condition, order: Condition, limit: number) {
+  const found = await sql<Raw & { total: string }>`
+    select * from (
+      select *, count(*) over () as total,
+        sum(octet_length(body)) over (order by ${order} rows between unbounded preceding and 1 preceding) as sent
+      from (${rows} order by ${order} limit ${limit}) as first
+    ) as page where coalesce(sent, 0) < ${PAGE_BYTES} order by ${order}`.execute(db);
+  const total = Number(found.rows[0]?.total ?? 0);
+  return { rows: found.rows, more: total === limit || total > found.rows.length };
+}
+
+function conditionOf({ names }: Log, filter: EventFilter & Pick<Search, 'target' | 'record'>): Condition {
+  const { since, until, target, record } = filter;
+  const all: Condition[] = [sql`true`];
+  for (const field of EXACT_FILTERS) {
+    const value = filter[field];
+    if (value === undefined) continue;
+    all.push(sql`${sql.ref(field)} = ${field === 'actor' || field === 'device' ? names.peek(value) : value}`);
+  }
+  if (since) all.push(sql`at >= ${since}`);
+  if (until) all.push(sql`at <= ${until}`);
+  if (target) all.push(sql`seq > ${target} and target = ${target}`);
+  if (record) {
+    all.push(sql`(strpos(body, ${`"path":${JSON.stringify(record).slice(0, -1)}`}) > 0 or type = 'stream.erase')`);
+  }
+  return sql.join(all, sql` and `);
+}
+
+/** Runs queries that must use the block-range index, whose worth the planner can't estimate. */
+function sifting<T>({ db }: Log, run: (tx: Kysely<Tables>) => Promise<T>): Promise<T> {
+  return db.transaction().execute(async (tx) => {
+    await sql`set local enable_seqscan = off; set local enable_indexscan = off; set local jit = off`.execute(tx);
+    return run(tx);
+  });
+}
+
+async function opened(log: Log, rows: Raw[]): Promise<Event[]> {
+  return (await log.reader.open(rows)).map(({ event }) => event);
+}
+
+/** One page of the events that match. The last page has no cursor. */
+export async function searchEvents(log: Log, search: Search): Promise<Found> {
+  const { stream, limit } = search;
+  const { order, after } = paging(search);
+  const condition = conditionOf(log, search);
+  const ahead = sql`select * from turnback.events where ${conditionOf(log, { stream })} and ${after}`;
+  const nearby = sql`select * from (${ahead} order by ${order} limit ${NEARBY}) as nearby where ${condition}`;
+  let { rows, more } = await page(log.db, nearby, order, limit);
+  if (!more) ({ rows, more } = await sifting(log, (tx) => page(tx, sql`${ahead} and ${condition}`, order, limit)));
+  const cursor = more ? cursorOf(rows.at(-1)!) : null;
+  return { events: await opened(log, rows), cursor };
+}
+
+/** For each stream, the matching events that can be undone, newest first, and how many can't. */
+export async function tallyEvents(log: Log, filter: EventFilter) {
+  const { rows } = await sifting(log, (tx) =>
+    sql<{ stream: string; seqs: string[] | null; total: string }>`
+      select stream, count(*) as total,
+        array_agg(seq::text order by seq desc) filter (where entry is not null and body is not null) as seqs
+      from turnback.events where ${conditionOf(log, filter)} group by stream order by stream`.execute(tx),
+  );
+  return rows.map(({ stream, seqs, total }) => ({
+    stream,
+    seqs: seqs?.map(Number) ?? [],
+    permanent: Number(total) - (seqs?.length ?? 0),
+  }));
+}
+
+/** The next events of all streams. Ask again with the cursor, which stays the same if there were none. */
+export async function readFeed(log: Log, cursor: string | undefined, limit: number): Promise<Found> {
+  const { order, after } = paging({ cursor });
+  const settled = sql`
+    select * from turnback.events where ${after} and (epoch, xid) <
+      ((select epoch from turnback.meta), (select pg_snapshot_xmin(pg_current_snapshot())))`;
+  const { rows } = await page(log.db, settled, order, limit);
+  const next = rows.length ? cursorOf(rows.at(-1)!) : (cursor ?? null);
+  return { events: await opened(log, rows), cursor: next };
+}
+
+/** Starts an epoch. It counts seconds, so that two restores of one backup don't share one. */
+export async function newEpoch(tx: Kysely<Tables>): Promise<void> {
+  await sql`lock table turnback.events in exclusive mode`.execute(tx);
+  await sql`
+    update turnback.meta
+    set epoch = greatest(epoch + 1, extract(epoch from now() - timestamptz '2026-01-01Z')::integer)`.execute(tx);
+}
+
+/** Whether the log holds transactions that this cluster has yet to run, as after `pg_dump` into a new one. */
+export async function hasMoved({ db }: Log): Promise<boolean> {
+  const { rows } = await sql`
+    select from (select epoch, xid from turnback.events order by epoch desc, xid desc limit 1) as last
+    where (epoch, xid) >= ((select epoch from turnback.meta), pg_snapshot_xmax(pg_current_snapshot()))`.execute(db);
+  return rows.length > 0;
+}

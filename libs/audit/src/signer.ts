@@ -1,0 +1,154 @@
+/**
+ * Signs the heads of all streams, and keeps the manifests outside the database.
+ *
+ * A head is signed only if its log still holds the head that was signed last. Otherwise the manifest
+ * repeats the old head, so that whoever rewrote, cut or deleted a stream never gets a signature for it.
+ * The way out is a recorded restore. That record is in the database, so it is signed too.
+ */
+import { sign, verify, type KeyObject } from 'node:crypto';
+import { readFileSync, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { sql } from 'kysely';
+import { equal } from '#engine';
+import { privateFolder, writePrivateFile } from '#local/home';
+import type { Head, Log } from '#log';
+import { publicText } from './keys.js';
+import { parseManifest, signManifest, type Claims, type Heads, type Manifest } from './manifest.js';
+
+/** The folder of manifests within the home folder. */
+export const MANIFESTS = 'manifests';
+
+const BATCH = 10_000;
+
+/** All of this many latest manifests are kept, and the first of each day before them. */
+const KEPT = 48;
+
+/** The key holder's word that the database was put back to an earlier point. */
+export type Restore = { at: string; signature: string };
+
+/** A manifest, and the heads that the database had when it was signed. */
+export interface Signing {
+  readonly manifest: Manifest;
+  readonly found: ReadonlyMap<string, Head>;
+}
+
+const restoreBytes = (at: string) => Buffer.from(`turnback/1/restore\n${at}`);
+
+export class Signer {
+  readonly publicKey: string;
+  private readonly folder: string | undefined;
+  private latest: Manifest | undefined;
+  private queue: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly log: Log,
+    private readonly key: KeyObject,
+    /** Without a home, only the latest manifest is kept, in memory. */
+    home: string | undefined,
+  ) {
+    this.publicKey = publicText(key);
+    this.folder = home && privateFolder(home, MANIFESTS);
+  }
+
+  /** The ids of the manifests that are kept, oldest first. */
+  ids(): string[] {
+    const files = this.folder ? readdirSync(this.folder).sort() : [];
+    return files.filter((file) => file.endsWith('.json')).map((file) => file.slice(0, -'.json'.length));
+  }
+
+  /** A kept manifest; by default the latest. */
+  read(id = this.ids().at(-1)): Manifest | undefined {
+    if (!this.folder) return this.latest;
+    if (!id || !this.ids().includes(id)) return undefined;
+    const file = join(this.folder, `${id}.json`);
+    return parseManifest(readFileSync(file, 'utf8'), file);
+  }
+
+  /** Signs the heads as they are now. `restore` is the latest that the log records. */
+  signHeads(restore: Restore | undefined): Promise<Signing> {
+    const signing = this.queue.then(() => this.signNext(restore));
+    this.queue = signing.catch(() => {});
+    return signing;
+  }
+
+  sign(claims: Claims): Manifest {
+    return signManifest(claims, this.key);
+  }
+
+  /** The record of a restore that has just happened. */
+  vouchForRestore(): Restore {
+    const at = this.now();
+    return { at, signature: sign(null, restoreBytes(at), this.key).toString('hex') };
+  }
+
+  private async signNext(restore: Restore | undefined): Promise<Signing> {
+    const last = this.read();
+    const at = this.now();
+    const restored =
+      restore &&
+      restore.at > (last?.at ?? '') &&
+      verify(null, restoreBytes(restore.at), this.key, Buffer.from(restore.signature, 'hex'));
+    const before = last && !restored ? last.heads : {};
+
+    const found = await this.heads();
+    const refused = await this.diverged(before, found);
+    const heads = new Map<string, Heads[string]>([...found].map(([name, { seq, hash }]) => [name, [seq, hash]]));
+    for (const stream of refused) heads.set(stream, before[stream]!);
+    const manifest = this.sign({
+      at,
+      whole: true,
+      heads: Object.fromEntries([...heads].sort(([a], [b]) => (a < b ? -1 : 1))),
+      refused: refused.length ? refused : undefined,
+    });
+    if (!equal(manifest.heads, before) || !equal(manifest.refused, last?.refused)) this.keep(manifest);
+    return { manifest, found };
+  }
+
+  /** The time, but always after that of the latest manifest, whatever the clock does. */
+  private now(): string {
+    return new Date(Math.max(Date.now(), Date.parse(this.read()?.at ?? '1970') + 1)).toISOString();
+  }
+
+  private async heads(): Promise<Map<string, Head>> {
+    const found = new Map<string, Head>();
+    const streams = this.log.db.selectFrom('turnback.streams').select(['stream', 'seq', 'hash', 'baseline']);
+    for (let after: string | undefined = ''; after !== undefined; ) {
+      const rows: Awaited<ReturnType<typeof streams.execute>> = await streams.where('stream', '>', after).orderBy('stream').limit(BATCH).execute();
+      for (const { stream, seq, hash, baseline } of rows) {
+        found.set(stream, { seq: Number(seq), hash, baseline: Number(baseline) });
+      }
+      after = rows[BATCH - 1]?.stream;
+    }
+    return found;
+  }
+
+  /** The streams that no longer pass through their signed head. */
+  private async diverged(before: Heads, found: ReadonlyMap<string, Head>): Promise<string[]> {
+    const diverged: string[] = [];
+    const grown = [];
+    for (const [stream, [seq, hash]] of Object.entries(before)) {
+      const head = found.get(stream);
+      if (head && head.seq > seq) grown.push({ stream, seq, hash });
+      else if (head?.seq !== seq || head.hash !== hash) diverged.push(stream);
+    }
+    while (grown.length) {
+      const { rows } = await sql<{ stream: string }>`
+        select stream from json_to_recordset(${JSON.stringify(grown.splice(0, BATCH))}::json)
+          as signed (stream text, seq bigint, hash text)
+        where hash is distinct from
+          (select hash from turnback.events e where e.stream = signed.stream and e.seq = signed.seq)`.execute(this.log.db);
+      diverged.push(...rows.map(({ stream }) => stream));
+    }
+    return diverged.sort();
+  }
+
+  private keep(manifest: Manifest): void {
+    this.latest = manifest;
+    if (!this.folder) return;
+    const file = (id: string) => join(this.folder!, `${id}.json`);
+    writePrivateFile(file(manifest.at.replace(/[-:.]/g, '')), `${JSON.stringify(manifest)}\n`);
+    const old = this.ids().slice(0, -KEPT);
+    const day = (id = '') => id.split('T')[0];
+    for (const id of old.filter((id, i) => day(id) === day(old[i - 1]))) rmSync(file(id), { force: true });
+  }
+}

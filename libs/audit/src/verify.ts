@@ -1,0 +1,77 @@
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
+import { checkChain, type Fault } from './check-chain.js';
+import { checkMeaning, type Findings } from './check-meaning.js';
+import { begin, type ExportFile, type OnProgress } from './export-file.js';
+import { isSigned, type Heads, type Manifest } from './manifest.js';
+
+/** Below this size, a second thread takes longer to start than it saves. */
+const PARALLEL_BYTES = 8 * 1024 * 1024;
+
+export interface VerifyOptions {
+  /** The key that must have signed it. */
+  readonly key?: string;
+  /** Keys that are known to be the server's, if `key` is not given. */
+  readonly known?: readonly string[];
+  /** The heads of an earlier manifest, which the log must extend. */
+  readonly earlier?: Heads;
+}
+
+/** The result of verification. */
+export interface Verdict extends Findings {
+  /** `consistent`: nothing is wrong, but the key is unknown or ranges were erased. */
+  readonly status: 'verified' | 'consistent' | 'failed';
+  readonly signedAt: string;
+  readonly key: string;
+  readonly keyKnown: boolean;
+  readonly streams: number;
+}
+
+/** What a worker is asked to do. */
+export type Task =
+  | { readonly task: 'chain'; readonly file: ExportFile; readonly earlier?: Heads }
+  | { readonly task: 'verify'; readonly file: ExportFile; readonly options: VerifyOptions };
+
+/** Checks an export's signature, chain and meaning. A file that is no export throws a `Failure`. */
+export async function verify(file: ExportFile, options: VerifyOptions, onProgress?: OnProgress): Promise<Verdict> {
+  const { key, known = [], earlier } = options;
+  const { manifest, text } = begin(file);
+  const forged = forgery(manifest, text, key);
+
+  const chain =
+    file.size < PARALLEL_BYTES ? checkChain(file, earlier) : inWorker<Fault | undefined>({ task: 'chain', file, earlier });
+  const findings = checkMeaning(file, onProgress);
+  // A changed line also confuses the judge, so at a tie the chain has the truer cause.
+  const faults = [forged, await chain, findings.fault].flatMap((fault) => fault ?? []);
+  const [fault] = faults.sort((a, b) => a.line - b.line);
+
+  const keyKnown = key ? key === manifest.key : known.includes(manifest.key);
+  return {
+    status: fault ? 'failed' : keyKnown && !findings.erased.length ? 'verified' : 'consistent',
+    signedAt: manifest.at,
+    key: manifest.key,
+    keyKnown,
+    streams: Object.keys(manifest.heads).length,
+    ...findings,
+    fault,
+  };
+}
+
+/** The same on other threads, for a process that has more to do. */
+export function verifyAside(file: ExportFile, options: VerifyOptions): Promise<Verdict> {
+  return inWorker({ task: 'verify', file, options });
+}
+
+function forgery(manifest: Manifest, text: string, key?: string): Fault | undefined {
+  if (!isSigned(manifest) || JSON.stringify(manifest) !== text) {
+    return { line: 1, cause: 'the manifest was changed: its signature does not match' };
+  }
+  if (key && key !== manifest.key) return { line: 1, cause: 'the manifest is signed with another key' };
+  return undefined;
+}
+
+async function inWorker<T>(workerData: Task): Promise<T> {
+  const worker = new Worker(new URL(import.meta.resolve('#audit/worker')), { workerData, execArgv: [] });
+  const [answer] = (await once(worker, 'message')) as [T];
+  return answer;
+}

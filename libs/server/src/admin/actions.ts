@@ -1,0 +1,41 @@
+import { Injectable } from '@nestjs/common';
+import { isRefusal, type Action } from '#engine';
+import { TurnbackError } from '#protocol';
+import { SYSTEM_STREAM } from '../auth/system-kind.js';
+import { Dispatcher } from '../dispatch/dispatcher.js';
+import type { Answer, Job, Sender } from '../dispatch/job.js';
+
+/** A command that only an admin's route can run, so that no kind's table has it. */
+export interface AdminCommand {
+  readonly id: string;
+  readonly type: string;
+  /** What the log keeps as its args. */
+  readonly args: object;
+  readonly dryRun?: boolean;
+  readonly action: Action;
+}
+
+/** How what an admin does gets into the log. */
+@Injectable()
+export class Actions {
+  constructor(private readonly dispatcher: Dispatcher) {}
+
+  /** Notes an action in the system stream. */
+  async record(who: Sender, type: string, label: string, details: object = {}, id?: string): Promise<void> {
+    await this.dispatcher.execute(who, SYSTEM_STREAM, { id, type: 'admin.record', args: { type, label, details } });
+  }
+
+  /** Runs a command on a stream, through the one write path. Rejects with a `TurnbackError`. */
+  async run(sender: Sender, stream: string, { action, ...command }: AdminCommand): Promise<Answer> {
+    const { type, args } = command;
+    const kind = await this.dispatcher.read(sender, stream, (view) => view.kind);
+    if (!kind) throw new TurnbackError('conflict', `This server has not loaded the kind of ${stream}`);
+    const request = JSON.stringify({ type, args });
+    const checked = { stream, kind: { ...kind, actions: new Map([[type, action]]) }, command, request };
+    const answer = await new Promise<Parameters<Job['reply']>[0]>((reply) =>
+      this.dispatcher.submit({ checked, sender, reply }),
+    );
+    if (isRefusal(answer)) throw TurnbackError.from(answer);
+    return answer;
+  }
+}

@@ -1,0 +1,17 @@
+import { Module } from '@nestjs/common';
+import { Actions } from './actions.js';
+import { Devices } from './devices.js';
+import { DirectoryController } from './directory.controller.js';
+import { Erasures } from './erasures.js';
+import { EventsController } from './events.controller.js';
+import { EvidenceController } from './evidence.controller.js';
+import { Manifests } from './manifests.js';
+import { RepairsController } from './repairs.controller.js';
+import { Reverts } from './reverts.js';
+
+/** The admin REST API, under `/v1/admin`. */
+@Module({
+  controllers: [DirectoryController, EventsController, EvidenceController, RepairsController],
+  providers: [Actions, Devices, Erasures, Manifests, Reverts],
+})
+export class AdminModule {}

@@ -1,0 +1,68 @@
+import { randomUUID } from 'node:crypto';
+import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
+import { sql } from 'kysely';
+import { Log } from '#log';
+import { repeat } from '../background.js';
+import { OPTIONS, type Options } from '../options.js';
+import { SyncGateway } from '../sync/sync.gateway.js';
+import type { Device } from './shapes.js';
+
+/** A node tells the others of a change within `everyMs`, says again that it lives, and is then given up. */
+const PRESENCE = { everyMs: 2000, againMs: 10_000, lostAfter: sql<Date>`now() - interval '30 s'` };
+
+/** The devices that are connected, to this node or any other. */
+@Injectable()
+export class Devices implements OnModuleInit, OnModuleDestroy {
+  private readonly node = randomUUID().slice(0, 8);
+  private readonly ids = new WeakMap<object, string>();
+  private counted = 0;
+  private told = { devices: '[]', at: 0 };
+  private stop?: () => Promise<void>;
+
+  constructor(
+    private readonly log: Log,
+    private readonly gateway: SyncGateway,
+    @Inject(OPTIONS) private readonly options: Options,
+  ) {}
+
+  onModuleInit(): void {
+    const { database, logger } = this.options;
+    if (!database.embedded) this.stop = repeat(logger, 'Listing devices', PRESENCE.everyMs, () => this.tell(this.own()));
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    await this.stop?.();
+    // If the database is away, the row runs out by itself.
+    await this.tell([]).catch(() => {});
+  }
+
+  async list(): Promise<Device[]> {
+    const others = await this.log.db
+      .selectFrom('turnback.devices')
+      .select('devices')
+      .where('node', '!=', this.node)
+      .where('seen', '>', PRESENCE.lostAfter)
+      .execute();
+    return [this.own(), ...others.map(({ devices }) => JSON.parse(devices) as Device[])].flat();
+  }
+
+  private own(): Device[] {
+    return [...this.gateway.connections].flatMap((connection) => {
+      const { principal, followers } = connection;
+      if (!principal) return [];
+      if (!this.ids.has(connection)) this.ids.set(connection, `${this.node}-${++this.counted}`);
+      const { actor: user, device, credential } = principal;
+      return { id: this.ids.get(connection)!, node: this.node, user, device, credential, streams: [...followers.keys()] };
+    });
+  }
+
+  private async tell(own: Device[]): Promise<void> {
+    const devices = JSON.stringify(own);
+    if (devices === this.told.devices && (!own.length || Date.now() - this.told.at < PRESENCE.againMs)) return;
+    await sql`
+      with lost as (delete from turnback.devices where seen < ${PRESENCE.lostAfter} and node <> ${this.node})
+      insert into turnback.devices values (${this.node}, now(), ${devices})
+      on conflict (node) do update set seen = now(), devices = excluded.devices`.execute(this.log.db);
+    this.told = { devices, at: Date.now() };
+  }
+}

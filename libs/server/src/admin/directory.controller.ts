@@ -1,0 +1,106 @@
+import { Body, Controller, Delete, Get, Param, Post, Query } from '@nestjs/common';
+import { ApiTags } from '@nestjs/swagger';
+import { sql } from 'kysely';
+import { isId, type RawState } from '#engine';
+import { Log } from '#log';
+import { TurnbackError } from '#protocol';
+import { Allow, Who } from '../auth/access.js';
+import type { Principal } from '../auth/authenticator.js';
+import { SYSTEM_STREAM, type Token } from '../auth/system-kind.js';
+import { RESERVED_USERS } from '../auth/tokens.js';
+import { Dispatcher } from '../dispatch/dispatcher.js';
+import { Valid } from '../http/valid.pipe.js';
+import { Devices } from './devices.js';
+import { NewUser, PageQuery, StreamsQuery, UserPageQuery, sizeOf } from './requests.js';
+import { Device, Gives, GivesPage, StreamInfo, TokenInfo, User } from './shapes.js';
+
+/** One page of a list, in the order of a key. The cursor is the last key, and null on the last page. */
+export function pageOf<T>(items: readonly T[], keyOf: (item: T) => string, query: PageQuery) {
+  const rest = items.filter((item) => keyOf(item) > (query.cursor ?? ''));
+  const page = rest.sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1)).slice(0, sizeOf(query));
+  return { page, cursor: page.length < rest.length ? keyOf(page.at(-1)!) : null };
+}
+
+/** Who and what there is: users, tokens, streams and devices. */
+@ApiTags('admin')
+@Controller('v1/admin')
+@Allow('admin', 'auditor')
+export class DirectoryController {
+  constructor(
+    private readonly log: Log,
+    private readonly dispatcher: Dispatcher,
+    private readonly devices: Devices,
+  ) {}
+
+  @Get('users')
+  @GivesPage('The users, by name', 'users', User)
+  async users(@Who() who: Principal, @Query(Valid) query: PageQuery) {
+    const users = await this.system(who, (state) => Object.entries(state.users!));
+    const { page, cursor } = pageOf(users, ([user]) => user, query);
+    return { users: page.map(([user, record]) => ({ user, ...record })), cursor };
+  }
+
+  @Post('users')
+  @Allow('admin')
+  @Gives('Make a user who has no token yet', User)
+  async create(@Who() who: Principal, @Body(Valid) { user }: NewUser) {
+    if (RESERVED_USERS.includes(user)) throw new TurnbackError('invalid', `The user name “${user}” is reserved`);
+    await this.dispatcher.execute(who, SYSTEM_STREAM, { type: 'user.create', args: { id: user } });
+    return this.user(who, user);
+  }
+
+  @Get('users/:user')
+  @Gives('A user and their streams', User)
+  async user(@Who() who: Principal, @Param('user') user: string) {
+    const record = await this.system(who, (state) => state.users![user]);
+    const streams = isId(user) ? await this.log.reader.streamsOf(user) : [];
+    if (!record && !streams.length) throw new TurnbackError('not_found', `There is no user ${user}`);
+    return { user, ...record, streams };
+  }
+
+  @Delete('users/:user')
+  @Allow('admin')
+  @Gives('Remove a user and revoke all their tokens. Their streams stay', User)
+  async remove(@Who() who: Principal, @Param('user') user: string) {
+    await this.dispatcher.execute(who, SYSTEM_STREAM, { type: 'user.remove', args: { id: user } });
+    return { user };
+  }
+
+  @Get('tokens')
+  @GivesPage('The tokens that have not been revoked, without their secrets', 'tokens', TokenInfo)
+  async tokens(@Who() who: Principal, @Query(Valid) query: UserPageQuery) {
+    const all = await this.system(who, (state) => Object.entries(state.tokens as Record<string, Token>));
+    const wanted = all.filter(([, { user }]) => user === (query.user ?? user));
+    const { page, cursor } = pageOf(wanted, ([id]) => id, query);
+    const tokens = page.map(([id, { user, scope, createdAt, expiresAt }]) => ({ id, user, scope, createdAt, expiresAt }));
+    return { tokens, cursor };
+  }
+
+  @Get('streams')
+  @GivesPage('The streams, by name', 'streams', StreamInfo)
+  async streams(@Query(Valid) query: StreamsQuery) {
+    const { cursor = '', prefix = '' } = query;
+    const limit = sizeOf(query);
+    const { rows } = await sql<Record<keyof StreamInfo, string>>`
+      select stream, seq, hash, baseline,
+        (select at from turnback.events e where e.stream = s.stream and e.seq = s.seq),
+        (select name from turnback.names where id =
+          (select actor from turnback.events e where e.stream = s.stream and e.seq = 1)) as creator
+      from turnback.streams s where stream > ${cursor} and stream >= ${prefix} and stream < ${`${prefix}~`}
+      order by stream limit ${limit + 1}`.execute(this.log.db);
+    const streams = rows.slice(0, limit).map((row) => ({ ...row, seq: Number(row.seq), baseline: Number(row.baseline) }));
+    return { streams, cursor: rows.length > limit ? streams.at(-1)!.stream : null };
+  }
+
+  @Get('devices')
+  @GivesPage('The devices that are connected, to any node', 'devices', Device)
+  async connected(@Query(Valid) query: UserPageQuery) {
+    const wanted = (await this.devices.list()).filter(({ user }) => user === (query.user ?? user));
+    const { page, cursor } = pageOf(wanted, ({ id }) => id, query);
+    return { devices: page, cursor };
+  }
+
+  private system<T>(who: Principal, look: (state: RawState) => T): Promise<T> {
+    return this.dispatcher.read(who, SYSTEM_STREAM, ({ tip }) => look(tip.model.state));
+  }
+}

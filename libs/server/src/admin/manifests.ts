@@ -1,0 +1,64 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { RESTORE_NOTE, Signer, hasMoved, keptSigningKey, newEpoch, type Restore, type Signing } from '#audit';
+import { readPrivateFile } from '#local/home';
+import { Log } from '#log';
+import { SYSTEM_STREAM } from '../auth/system-kind.js';
+import { logFault, repeat } from '../background.js';
+import { Dispatcher } from '../dispatch/dispatcher.js';
+import { SYSTEM, type Sender } from '../dispatch/job.js';
+import { OPTIONS, type Options } from '../options.js';
+
+const EVERY_MS = 10 * 60_000;
+
+/** Signs a manifest at each start and on a schedule, and records restores. */
+@Injectable()
+export class Manifests implements OnApplicationBootstrap, OnModuleDestroy {
+  readonly signer: Signer;
+  private first?: Promise<unknown>;
+  private stop?: () => Promise<void>;
+
+  constructor(
+    private readonly log: Log,
+    private readonly dispatcher: Dispatcher,
+    @Inject(OPTIONS) private readonly options: Options,
+  ) {
+    this.signer = new Signer(log, options.signingKey ?? keptSigningKey(options.home), options.home);
+  }
+
+  async onApplicationBootstrap(): Promise<void> {
+    const { home, logger } = this.options;
+    if (await hasMoved(this.log)) await this.log.db.transaction().execute(newEpoch);
+    const note = home && join(home, RESTORE_NOTE);
+    const backupAt = note && readPrivateFile(note);
+    if (backupAt) {
+      await this.recordRestore(SYSTEM, backupAt);
+      rmSync(note, { force: true });
+    }
+    this.first = this.sign().catch((error) => logFault(logger, 'Signing a manifest failed', error));
+    this.stop = repeat(logger, 'Signing a manifest', EVERY_MS, () => this.sign());
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    await Promise.all([this.first, this.stop?.()]);
+  }
+
+  /** Signs the heads as they are now. */
+  async sign(): Promise<Signing> {
+    const restore = await this.dispatcher.read(SYSTEM, SYSTEM_STREAM, ({ tip }) => tip.model.get('restores', 'latest'));
+    const signing = await this.signer.signHeads(restore as Restore | undefined);
+    const { refused } = signing.manifest;
+    if (refused) {
+      const facts = { streams: refused.slice(0, 20), count: refused.length };
+      this.options.logger.error(facts, 'These streams no longer extend their signed heads');
+    }
+    return signing;
+  }
+
+  /** From here on, heads need not extend those that were signed before. */
+  async recordRestore(who: Sender, backupAt?: string): Promise<void> {
+    const args = { ...this.signer.vouchForRestore(), backupAt };
+    await this.dispatcher.execute(who, SYSTEM_STREAM, { type: 'admin.restore', args });
+  }
+}
