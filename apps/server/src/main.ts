@@ -47,6 +47,7 @@ export async function serve(
       ...settings.limits,
       database,
       adminToken,
+      signingKey: settings.signingKey,
       home,
       publicUrl,
       origins,

@@ -64,7 +64,9 @@ export async function* dump(db: Kysely<Tables>, embedded: boolean, home?: string
     for (const table of tables) {
       await sql`
         declare ${cursor(table)} no scroll cursor ${sql.raw(embedded ? 'with' : 'without')} hold
-        for select to_json(whole_row)::text as json from ${sql.id('turnback', table)} as whole_row`.execute(tx);
+        for select to_json(whole_row)::text as json from ${sql.id('turnback', table)} as whole_row`.execute(
+        tx,
+      );
     }
     const { rows: counters } = await sql<{ name: string; value: string }>`
       select sequencename as name, last_value::text as value from pg_sequences
@@ -74,8 +76,10 @@ export async function* dump(db: Kysely<Tables>, embedded: boolean, home?: string
     let total = 0;
     for (const table of tables) {
       yield mark({ table });
-      for (let [count, longest] = [4, 1]; ; ) {
-        const { rows } = await sql<{ json: string }>`fetch ${sql.lit(count)} from ${cursor(table)}`.execute(embedded ? db : tx);
+      for (let [count, longest] = [4, 1]; ;) {
+        const { rows } = await sql<{ json: string }>`fetch ${sql.lit(count)} from ${cursor(table)}`.execute(
+          embedded ? db : tx,
+        );
         if (!rows.length) break;
         total += rows.length;
         for (const { json } of rows) longest = Math.max(longest, json.length);
@@ -84,7 +88,9 @@ export async function* dump(db: Kysely<Tables>, embedded: boolean, home?: string
         count = Math.min(count * 2, FETCH.rows, Math.ceil(FETCH.bytes / longest));
       }
     }
-    yield mark({ end: { rows: total, sequences: Object.fromEntries(counters.map(({ name, value }) => [name, value])) } });
+    yield mark({
+      end: { rows: total, sequences: Object.fromEntries(counters.map(({ name, value }) => [name, value])) },
+    });
   } finally {
     if (!tx.isCommitted) await tx.rollback().execute();
     else for (const table of tables) await sql`close ${cursor(table)}`.execute(db);

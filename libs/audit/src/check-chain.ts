@@ -54,7 +54,12 @@ export function checkChain(file: ExportFile, earlier: Heads = {}): Fault | undef
   }
   const deleted = manifest.whole && Object.keys(earlier).find((stream) => !manifest.heads[stream]);
   if (!deleted) return undefined;
-  return { stream: deleted, seq: 1, line: lines.number, cause: 'the stream was deleted; the earlier manifest has it' };
+  return {
+    stream: deleted,
+    seq: 1,
+    line: lines.number,
+    cause: 'the stream was deleted; the earlier manifest has it',
+  };
 }
 
 /** A row's hash, if the row is the next of its stream and is as it was hashed. */

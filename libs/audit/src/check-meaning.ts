@@ -41,8 +41,12 @@ export function checkMeaning(file: ExportFile, onProgress?: OnProgress): Finding
       judge.close();
     } catch (error) {
       const { message } = error as Error;
-      const [at = seq, cause] = error instanceof Objection ? [error.seq, message] : [seq, `it is malformed: ${message}`];
-      return { ...findings, fault: { stream, seq: at, line: lines.number - (Math.min(seq, end) - at), cause } };
+      const [at = seq, cause] =
+        error instanceof Objection ? [error.seq, message] : [seq, `it is malformed: ${message}`];
+      return {
+        ...findings,
+        fault: { stream, seq: at, line: lines.number - (Math.min(seq, end) - at), cause },
+      };
     }
     if (judge.erased) findings.erased.push({ stream, from: 1, to: judge.erased });
   }

@@ -27,7 +27,10 @@ export interface Scrubbing {
 }
 
 /** The state without what is to be erased, and the paths of the records that differ. */
-export function scrub(state: RawState, { paths = [], texts = [] }: Scrubbing): { baseline: RawState; scrubbed: string[] } | Refusal {
+export function scrub(
+  state: RawState,
+  { paths = [], texts = [] }: Scrubbing,
+): { baseline: RawState; scrubbed: string[] } | Refusal {
   for (const path of paths) {
     const [collection, id] = keysOf(path);
     if (collection === 'members') return refuse('invalid', 'Members are removed with member.set, not erased');
@@ -57,7 +60,8 @@ export function scrub(state: RawState, { paths = [], texts = [] }: Scrubbing): {
       const path = pathOf(collection, id);
       if (collection === 'members') kept[id] = record;
       else if (!named.has(path)) {
-        if (id.search(pattern) >= 0) return refuse('conflict', `The text is in the id of ${path}; erase that path too`);
+        if (id.search(pattern) >= 0)
+          return refuse('conflict', `The text is in the id of ${path}; erase that path too`);
         kept[id] = clean(record, path) as JsonObject;
       }
       if (JSON.stringify(kept[id]) !== JSON.stringify(record)) scrubbed.push(path);
@@ -71,7 +75,9 @@ export async function finishErasure({ db, reader, blobs }: Log, stream: string, 
   await db.transaction().execute(async (tx) => {
     // A plain update would not wait for a snapshot that is being saved.
     await sql`select from turnback.streams where stream = ${stream} for update`.execute(tx);
-    await sql`update turnback.streams set baseline = greatest(baseline, ${seq}) where stream = ${stream}`.execute(tx);
+    await sql`update turnback.streams set baseline = greatest(baseline, ${seq}) where stream = ${stream}`.execute(
+      tx,
+    );
   });
   await sql`delete from turnback.snapshots where stream = ${stream} and seq < ${seq}`.execute(db);
 
@@ -84,7 +90,8 @@ export async function finishErasure({ db, reader, blobs }: Log, stream: string, 
   await blobs.retain(stream, (await reader.pick(stream, [seq])).get(seq)!.blobs ?? [], seq, 0);
   // The last body marks the erasure as unfinished, so it goes together with the copies.
   await db.transaction().execute(async (tx) => {
-    for (const table of COPIES) await sql`delete from ${sql.id('turnback', table)} where stream = ${stream}`.execute(tx);
+    for (const table of COPIES)
+      await sql`delete from ${sql.id('turnback', table)} where stream = ${stream}`.execute(tx);
     await sql`
       update turnback.events set salt = null, body = null, request = null
       where stream = ${stream} and seq = ${last}`.execute(tx);
@@ -95,6 +102,8 @@ export async function finishErasure({ db, reader, blobs }: Log, stream: string, 
 export async function unfinishedErasures({ db }: Log): Promise<{ stream: string; seq: number }[]> {
   const { rows } = await sql<{ stream: string; seq: string }>`
     select stream, seq from turnback.events erasure where type = 'stream.erase' and body like '%"baseline":%' and (
-      select body is not null from turnback.events where stream = erasure.stream and seq = erasure.seq - 1)`.execute(db);
+      select body is not null from turnback.events where stream = erasure.stream and seq = erasure.seq - 1)`.execute(
+    db,
+  );
   return rows.map(({ stream, seq }) => ({ stream, seq: Number(seq) }));
 }

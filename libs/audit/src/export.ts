@@ -35,7 +35,7 @@ export async function exportLog(
 }
 
 async function* linesOf(log: Log, stream: string, head: Head, nameOf: (id: string) => string) {
-  for (let after = 0; after < head.seq; ) {
+  for (let after = 0; after < head.seq;) {
     const rows = await log.reader.rows(stream, after, Math.min(PAGE.most, head.seq - after));
     // A gap is the verifier's to report.
     after = rows.at(-1)?.seq ?? after + PAGE.most;
@@ -45,7 +45,8 @@ async function* linesOf(log: Log, stream: string, head: Head, nameOf: (id: strin
     }
     let text = '';
     // An erasure that is still emptying rows has already put them beyond reach.
-    for (const row of rows) text += `${formatLine(row.seq < head.baseline ? { ...row, body: null } : row, nameOf)}\n`;
+    for (const row of rows)
+      text += `${formatLine(row.seq < head.baseline ? { ...row, body: null } : row, nameOf)}\n`;
     yield text;
   }
 }
@@ -65,5 +66,7 @@ async function namesIn(log: Log, logs?: readonly [string, Head][]): Promise<Map<
   }
   const all = log.db.selectFrom('turnback.names').selectAll().orderBy('id');
   const rows = await (logs ? all.where('id', '=', sql<string>`any(${[...ids]})`) : all).execute();
-  return new Map(rows.filter(({ id, name }) => log.names.peek(name) === id).map(({ id, name }) => [id, name]));
+  return new Map(
+    rows.filter(({ id, name }) => log.names.peek(name) === id).map(({ id, name }) => [id, name]),
+  );
 }

@@ -27,8 +27,10 @@ export function differences(from: RawState, to: RawState): Difference[] {
 }
 
 /** An event that wrote a path, and what it left there. `value` is left out if it removed it. */
-export interface Touch
-  extends Pick<Fact, 'seq' | 'at' | 'actor' | 'device' | 'kind' | 'type' | 'label' | 'target' | 'outcome'> {
+export interface Touch extends Pick<
+  Fact,
+  'seq' | 'at' | 'actor' | 'device' | 'kind' | 'type' | 'label' | 'target' | 'outcome'
+> {
   readonly path: string;
   readonly value?: Json;
 }
@@ -36,7 +38,19 @@ export interface Touch
 /** The writes of one event to a record or field, to what holds it, or to what it holds. */
 export function touches(event: Fact, path: string): Touch[] {
   const { seq, at, actor, device, kind, type, label, target, outcome } = event;
-  const touch = (path: string, value: Json | undefined) => ({ seq, at, actor, device, kind, type, label, target, outcome, path, value });
+  const touch = (path: string, value: Json | undefined) => ({
+    seq,
+    at,
+    actor,
+    device,
+    kind,
+    type,
+    label,
+    target,
+    outcome,
+    path,
+    value,
+  });
   if (event.baseline) {
     const value = valueAt(event.baseline, path);
     return value === undefined ? [] : [touch(path, value)];
@@ -45,7 +59,10 @@ export function touches(event: Fact, path: string): Touch[] {
     if (`${op.path}/`.startsWith(`${path}/`)) return [touch(op.path, op.value)];
     if (!path.startsWith(`${op.path}/`)) return [];
     const within = (whole: Json | undefined) => valueAt({ whole }, `/whole${path.slice(op.path.length)}`);
-    const [value, old] = [within(op.value), within(event.inverse.find((back) => back.path === op.path)?.value)];
+    const [value, old] = [
+      within(op.value),
+      within(event.inverse.find((back) => back.path === op.path)?.value),
+    ];
     return value === undefined && old === undefined && event.exact !== false ? [] : [touch(path, value)];
   });
 }

@@ -69,7 +69,8 @@ export class Judge {
 
   /** Folds in the stream's next event, or throws. `request` is on a command's first event. */
   hear(event: Fact, request: string | null): void {
-    if (request !== null && request !== this.requestText) [this.requestText, this.parsed] = [request, undefined];
+    if (request !== null && request !== this.requestText)
+      [this.requestText, this.parsed] = [request, undefined];
     if (event.at < this.at) throw new Objection('its time is before that of the event before it');
     this.at = event.at;
 
@@ -127,7 +128,8 @@ export class Judge {
     const inverse = [];
     for (const { collection, id, ops } of byRecord(writes)) {
       const record = id === '' ? this.model.state[collection] : this.model.get(collection, id);
-      const overlap = ops.length > 1 && new Set([undefined, ...ops.map(({ field }) => field)]).size <= ops.length;
+      const overlap =
+        ops.length > 1 && new Set([undefined, ...ops.map(({ field }) => field)]).size <= ops.length;
       for (const { field, op } of ops) {
         const { path } = op;
         const value = field === undefined ? record : record && own(record, field);
@@ -152,7 +154,12 @@ export class Judge {
       throw new Objection(`it is in the history of ${target.actor}, not of ${event.actor}`);
     }
     const { entry, type, label, redoable } = target;
-    if (event.entry !== entry || event.type !== type || event.label !== label || event.redoable !== redoable) {
+    if (
+      event.entry !== entry ||
+      event.type !== type ||
+      event.label !== label ||
+      event.redoable !== redoable
+    ) {
       throw new Objection(`it does not name the action of its target, seq ${seq}`);
     }
     // A kind's own command may take any entry of the stack.
@@ -179,10 +186,14 @@ export class Judge {
       for (const skip of event.skipped ?? []) {
         (skips.get(skip.target) ?? skips.set(skip.target, []).get(skip.target)!).push(skip);
       }
-      return this.compare(event, restoreAll(this.model, targets, ({ seq }) => ({ offenders: claimed(skips.get(seq)) })));
+      return this.compare(
+        event,
+        restoreAll(this.model, targets, ({ seq }) => ({ offenders: claimed(skips.get(seq)) })),
+      );
     }
     const { type, args } = this.request;
-    if (type === 'history.revert' && args?.seq !== event.target) throw new Objection('it reverted the wrong event');
+    if (type === 'history.revert' && args?.seq !== event.target)
+      throw new Objection('it reverted the wrong event');
     // A kind's own command may force without saying so, and then skips nothing as changed.
     const force =
       type === 'history.revert' ? args?.force : !event.skipped?.some(({ reason }) => reason === 'changed');
@@ -194,9 +205,11 @@ export class Judge {
     if (!sameItems(due.skipped, skipped)) {
       throw new Objection(`the rules skip ${listed(due.skipped)}, but it skipped ${listed(skipped)}`);
     }
-    if (event.strict && skipped.length) throw new Objection('it skipped records where a conflict must refuse');
+    if (event.strict && skipped.length)
+      throw new Objection('it skipped records where a conflict must refuse');
     if (event.outcome !== due.outcome) throw new Objection(`its outcome should be ${due.outcome}`);
-    if (!sameItems(due.writes, event.writes)) throw new Objection('its writes are not the inverse of its target');
+    if (!sameItems(due.writes, event.writes))
+      throw new Objection('its writes are not the inverse of its target');
     if (!sameItems(due.inverse, event.inverse)) {
       throw new Objection('its inverse does not restore what its writes overwrote');
     }
@@ -208,12 +221,14 @@ export class Judge {
 function claimed(skipped: readonly Skip[] | undefined) {
   if (!skipped?.length) return undefined;
   const invalid = new Set(skipped.filter(({ reason }) => reason === 'invalid').map(({ path }) => path));
-  return (edits: readonly Edit[]) => edits.filter(({ collection, id }) => invalid.has(pathOf(collection, id)));
+  return (edits: readonly Edit[]) =>
+    edits.filter(({ collection, id }) => invalid.has(pathOf(collection, id)));
 }
 
 /** Whether two lists hold the same items, in any order. */
 function sameItems<T extends { path: string; target?: number }>(a: readonly T[], b: readonly T[]): boolean {
-  const order = (x: T, y: T) => (x.path === y.path ? (x.target ?? 0) - (y.target ?? 0) : x.path < y.path ? -1 : 1);
+  const order = (x: T, y: T) =>
+    x.path === y.path ? (x.target ?? 0) - (y.target ?? 0) : x.path < y.path ? -1 : 1;
   return equal(a, b) || equal(a.toSorted(order), b.toSorted(order));
 }
 

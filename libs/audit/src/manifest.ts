@@ -53,7 +53,8 @@ export function parseManifest(text: string, file: string): Manifest {
   }
   if (value?.turnback !== 'manifest') {
     if (!text) throw bad('is empty, so it is not a Turnback export');
-    if (text.startsWith('\ufffd\ufffd')) throw bad('is not in UTF-8', 'Save it as UTF-8, as it was exported.');
+    if (text.startsWith('\ufffd\ufffd'))
+      throw bad('is not in UTF-8', 'Save it as UTF-8, as it was exported.');
     if (text.startsWith('\x1f\ufffd')) throw bad('is compressed, or is a backup: not a Turnback export');
     throw bad('is not a Turnback export: line 1 is not a manifest');
   }

@@ -18,7 +18,8 @@ function sameModel(a: Model, b: Model): boolean {
       const other = stacks(b, scope)[i]!;
       // An unlimited stack may hold more or fewer of its entries in full.
       const held = Math.min(stack.recent.length, other.recent.length);
-      const top = ({ recent }: typeof stack) => JSON.parse(JSON.stringify(recent.slice(recent.length - held))) as unknown;
+      const top = ({ recent }: typeof stack) =>
+        JSON.parse(JSON.stringify(recent.slice(recent.length - held))) as unknown;
       return equal(seqsOf(stack), seqsOf(other)) && equal(top(stack), top(other));
     });
   return equal(a.state, b.state) && [...a.scopes(), ...b.scopes()].every(sameStacks);
@@ -69,7 +70,7 @@ export async function checkProjections(log: Log, stream: string, kind: Kind | un
 export async function rebuildProjections(log: Log, stream: string, kind: Kind | undefined): Promise<void> {
   const tip = beginning(stream, await log.reader.head(stream));
   await log.db.deleteFrom('turnback.snapshots').where('stream', '=', stream).execute();
-  for (let done = false; !done; ) {
+  for (let done = false; !done;) {
     const { seq } = await log.reader.head(stream);
     while (tip.model.seq < seq) {
       await log.advance(tip, Math.min(seq, tip.model.seq + 1000));
@@ -84,7 +85,9 @@ export async function rebuildProjections(log: Log, stream: string, kind: Kind | 
       await sql`delete from turnback.members where stream = ${stream}`.execute(tx);
       await sql`
         insert into turnback.members (member, stream, role)
-        select key, ${stream}, value from json_each_text(${JSON.stringify(rolesIn(tip.model))}::json)`.execute(tx);
+        select key, ${stream}, value from json_each_text(${JSON.stringify(rolesIn(tip.model))}::json)`.execute(
+        tx,
+      );
       return true;
     });
   }

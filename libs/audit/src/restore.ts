@@ -53,13 +53,21 @@ export async function openBackup(path: string, onProgress?: (bytes: number) => v
   if (!first.startsWith('{"turnback":"backup"')) throw bad(path, 'is not a Turnback backup');
   const { format, at } = JSON.parse(first) as { format: number; at: string };
   if (format > FORMAT) {
-    throw bad(path, `is in format version ${format}, newer than this Turnback's ${FORMAT}`, 'Upgrade Turnback.');
+    throw bad(
+      path,
+      `is in format version ${format}, newer than this Turnback's ${FORMAT}`,
+      'Upgrade Turnback.',
+    );
   }
   return { path, at, lines };
 }
 
 /** Restores into a database that has the schema and no streams. Resolves to the number of rows. */
-export function restoreBackup({ path, at, lines }: Backup, db: Kysely<Tables>, home: string): Promise<number> {
+export function restoreBackup(
+  { path, at, lines }: Backup,
+  db: Kysely<Tables>,
+  home: string,
+): Promise<number> {
   return db.transaction().execute(async (tx) => {
     await sql`lock table turnback.streams in exclusive mode`.execute(tx);
     if (await tx.selectFrom('turnback.streams').select('stream').limit(1).executeTakeFirst()) {
@@ -81,7 +89,8 @@ export function restoreBackup({ path, at, lines }: Backup, db: Kysely<Tables>, h
       if ('file' in mark) files.set(mark.file, mark.text);
       if ('end' in mark) ({ end } = mark);
       if ('table' in mark) {
-        if (!tables.has(mark.table)) throw bad(path, `holds an unknown table, ${mark.table}`, 'Upgrade Turnback.');
+        if (!tables.has(mark.table))
+          throw bad(path, `holds an unknown table, ${mark.table}`, 'Upgrade Turnback.');
         await loader.turnTo(mark.table);
       }
     }
@@ -121,10 +130,17 @@ class Loader {
     [this.rows, this.bytes] = [[], 0];
     if (!table || !rows.length) return;
     const given = JSON.parse(rows[0]!) as object;
-    const columns = sql.join(this.tables.get(table)!.filter((name) => name in given).map((name) => sql.id(name)));
+    const columns = sql.join(
+      this.tables
+        .get(table)!
+        .filter((name) => name in given)
+        .map((name) => sql.id(name)),
+    );
     await sql`
       insert into ${this.target} (${columns}) overriding system value
-      select ${columns} from json_populate_recordset(null::${this.target}, ${`[${rows.join()}]`}::json)`.execute(this.tx);
+      select ${columns} from json_populate_recordset(null::${this.target}, ${`[${rows.join()}]`}::json)`.execute(
+      this.tx,
+    );
   }
 
   async turnTo(table: string | undefined): Promise<void> {

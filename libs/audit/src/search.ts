@@ -76,7 +76,9 @@ function conditionOf({ names }: Log, filter: EventFilter & Pick<Search, 'target'
   if (until) all.push(sql`at <= ${until}`);
   if (target) all.push(sql`seq > ${target} and target = ${target}`);
   if (record) {
-    all.push(sql`(strpos(body, ${`"path":${JSON.stringify(record).slice(0, -1)}`}) > 0 or type = 'stream.erase')`);
+    all.push(
+      sql`(strpos(body, ${`"path":${JSON.stringify(record).slice(0, -1)}`}) > 0 or type = 'stream.erase')`,
+    );
   }
   return sql.join(all, sql` and `);
 }
@@ -84,7 +86,9 @@ function conditionOf({ names }: Log, filter: EventFilter & Pick<Search, 'target'
 /** Runs queries that must use the block-range index, whose worth the planner can't estimate. */
 function sifting<T>({ db }: Log, run: (tx: Kysely<Tables>) => Promise<T>): Promise<T> {
   return db.transaction().execute(async (tx) => {
-    await sql`set local enable_seqscan = off; set local enable_indexscan = off; set local jit = off`.execute(tx);
+    await sql`set local enable_seqscan = off; set local enable_indexscan = off; set local jit = off`.execute(
+      tx,
+    );
     return run(tx);
   });
 }
@@ -101,7 +105,8 @@ export async function searchEvents(log: Log, search: Search): Promise<Found> {
   const ahead = sql`select * from turnback.events where ${conditionOf(log, { stream })} and ${after}`;
   const nearby = sql`select * from (${ahead} order by ${order} limit ${NEARBY}) as nearby where ${condition}`;
   let { rows, more } = await page(log.db, nearby, order, limit);
-  if (!more) ({ rows, more } = await sifting(log, (tx) => page(tx, sql`${ahead} and ${condition}`, order, limit)));
+  if (!more)
+    ({ rows, more } = await sifting(log, (tx) => page(tx, sql`${ahead} and ${condition}`, order, limit)));
   const cursor = more ? cursorOf(rows.at(-1)!) : null;
   return { events: await opened(log, rows), cursor };
 }
@@ -137,13 +142,17 @@ export async function newEpoch(tx: Kysely<Tables>): Promise<void> {
   await sql`lock table turnback.events in exclusive mode`.execute(tx);
   await sql`
     update turnback.meta
-    set epoch = greatest(epoch + 1, extract(epoch from now() - timestamptz '2026-01-01Z')::integer)`.execute(tx);
+    set epoch = greatest(epoch + 1, extract(epoch from now() - timestamptz '2026-01-01Z')::integer)`.execute(
+    tx,
+  );
 }
 
 /** Whether the log holds transactions that this cluster has yet to run, as after `pg_dump` into a new one. */
 export async function hasMoved({ db }: Log): Promise<boolean> {
   const { rows } = await sql`
     select from (select epoch, xid from turnback.events order by epoch desc, xid desc limit 1) as last
-    where (epoch, xid) >= ((select epoch from turnback.meta), pg_snapshot_xmax(pg_current_snapshot()))`.execute(db);
+    where (epoch, xid) >= ((select epoch from turnback.meta), pg_snapshot_xmax(pg_current_snapshot()))`.execute(
+    db,
+  );
   return rows.length > 0;
 }

@@ -92,7 +92,9 @@ export class Signer {
 
     const found = await this.heads();
     const refused = await this.diverged(before, found);
-    const heads = new Map<string, Heads[string]>([...found].map(([name, { seq, hash }]) => [name, [seq, hash]]));
+    const heads = new Map<string, Heads[string]>(
+      [...found].map(([name, { seq, hash }]) => [name, [seq, hash]]),
+    );
     for (const stream of refused) heads.set(stream, before[stream]!);
     const manifest = this.sign({
       at,
@@ -112,8 +114,12 @@ export class Signer {
   private async heads(): Promise<Map<string, Head>> {
     const found = new Map<string, Head>();
     const streams = this.log.db.selectFrom('turnback.streams').select(['stream', 'seq', 'hash', 'baseline']);
-    for (let after: string | undefined = ''; after !== undefined; ) {
-      const rows: Awaited<ReturnType<typeof streams.execute>> = await streams.where('stream', '>', after).orderBy('stream').limit(BATCH).execute();
+    for (let after: string | undefined = ''; after !== undefined;) {
+      const rows: Awaited<ReturnType<typeof streams.execute>> = await streams
+        .where('stream', '>', after)
+        .orderBy('stream')
+        .limit(BATCH)
+        .execute();
       for (const { stream, seq, hash, baseline } of rows) {
         found.set(stream, { seq: Number(seq), hash, baseline: Number(baseline) });
       }
@@ -136,7 +142,9 @@ export class Signer {
         select stream from json_to_recordset(${JSON.stringify(grown.splice(0, BATCH))}::json)
           as signed (stream text, seq bigint, hash text)
         where hash is distinct from
-          (select hash from turnback.events e where e.stream = signed.stream and e.seq = signed.seq)`.execute(this.log.db);
+          (select hash from turnback.events e where e.stream = signed.stream and e.seq = signed.seq)`.execute(
+        this.log.db,
+      );
       diverged.push(...rows.map(({ stream }) => stream));
     }
     return diverged.sort();

@@ -33,13 +33,19 @@ export type Task =
   | { readonly task: 'verify'; readonly file: ExportFile; readonly options: VerifyOptions };
 
 /** Checks an export's signature, chain and meaning. A file that is no export throws a `Failure`. */
-export async function verify(file: ExportFile, options: VerifyOptions, onProgress?: OnProgress): Promise<Verdict> {
+export async function verify(
+  file: ExportFile,
+  options: VerifyOptions,
+  onProgress?: OnProgress,
+): Promise<Verdict> {
   const { key, known = [], earlier } = options;
   const { manifest, text } = begin(file);
   const forged = forgery(manifest, text, key);
 
   const chain =
-    file.size < PARALLEL_BYTES ? checkChain(file, earlier) : inWorker<Fault | undefined>({ task: 'chain', file, earlier });
+    file.size < PARALLEL_BYTES
+      ? checkChain(file, earlier)
+      : inWorker<Fault | undefined>({ task: 'chain', file, earlier });
   const findings = checkMeaning(file, onProgress);
   // A changed line also confuses the judge, so at a tie the chain has the truer cause.
   const faults = [forged, await chain, findings.fault].flatMap((fault) => fault ?? []);

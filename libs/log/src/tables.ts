@@ -20,7 +20,12 @@ export interface Tables {
     claim: string | null;
     claim_until: Date | null;
   };
-  'turnback.events': Omit<Row, 'seq' | 'target'> & { seq: Big; target: Big<null>; epoch: Generated<number>; xid: Generated<string> };
+  'turnback.events': Omit<Row, 'seq' | 'target'> & {
+    seq: Big;
+    target: Big<null>;
+    epoch: Generated<number>;
+    xid: Generated<string>;
+  };
   'turnback.members': { member: string; stream: string; role: Role };
   'turnback.blobs': {
     hash: string;

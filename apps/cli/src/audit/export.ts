@@ -22,10 +22,15 @@ export async function exportStreams(streams: string[], { out }: { out: string })
 
   const { heads, key, at, refused } = await readManifest(out);
   const done = { file: out, streams: Object.keys(heads).length, events: lines - 1, at, key };
-  result({ ...done, refused }, () => [`Exported ${count(done.events, 'event')} of ${count(done.streams, 'stream')} to ${out}.`]);
+  result({ ...done, refused }, () => [
+    `Exported ${count(done.events, 'event')} of ${count(done.streams, 'stream')} to ${out}.`,
+  ]);
   if (!refused) return;
-  throw new Failure(`The log of ${refused.slice(0, 5).join(', ')} no longer extends what was last signed, so the export will not verify.`, {
-    code: 'conflict',
-    hint: 'If the database was restored or replaced on purpose, record that with `turnback admin restored`.',
-  });
+  throw new Failure(
+    `The log of ${refused.slice(0, 5).join(', ')} no longer extends what was last signed, so the export will not verify.`,
+    {
+      code: 'conflict',
+      hint: 'If the database was restored or replaced on purpose, record that with `turnback admin restored`.',
+    },
+  );
 }

@@ -19,7 +19,9 @@ async function stateAt(file: File, stream: string, at: Point | undefined): Promi
     return { stream, seq, state };
   }
   const bar = progress('Replaying');
-  return withExport(file, (open) => replay(open, stream, at, (done, total) => bar.update(done, total))).finally(() => bar.end());
+  return withExport(file, (open) =>
+    replay(open, stream, at, (done, total) => bar.update(done, total)),
+  ).finally(() => bar.end());
 }
 
 /** Shows `visit` the events that match, oldest first, until it returns false. */
@@ -56,18 +58,31 @@ export async function showState(file: File, { stream, at }: { stream: string; at
   ]);
 }
 
-export async function showDiff(file: File, options: { stream: string; from: Point; to?: Point }): Promise<void> {
+export async function showDiff(
+  file: File,
+  options: { stream: string; from: Point; to?: Point },
+): Promise<void> {
   const { stream } = options;
   const [from, to] = [await stateAt(file, stream, options.from), await stateAt(file, stream, options.to)];
   const changes = differences(from.state, to.state);
-  const rows = changes.map(({ path, before, after }) => [path, style.red(shown(before)), style.green(shown(after))]);
+  const rows = changes.map(({ path, before, after }) => [
+    path,
+    style.red(shown(before)),
+    style.green(shown(after)),
+  ]);
   result({ stream, from: from.seq, to: to.seq, changes }, () =>
-    rows.length ? table(rows, ['Path', `At ${from.seq}`, `At ${to.seq}`]) : `Nothing differs between seq ${from.seq} and ${to.seq}.`,
+    rows.length
+      ? table(rows, ['Path', `At ${from.seq}`, `At ${to.seq}`])
+      : `Nothing differs between seq ${from.seq} and ${to.seq}.`,
   );
 }
 
-export async function showBlame(file: File, { stream, path }: { stream: string; path: string }): Promise<void> {
-  if (!isWithinRecord(path)) throw usageFailure(`--path must name a record or a field, such as /sessions/s1/title, not '${path}'.`);
+export async function showBlame(
+  file: File,
+  { stream, path }: { stream: string; path: string },
+): Promise<void> {
+  if (!isWithinRecord(path))
+    throw usageFailure(`--path must name a record or a field, such as /sessions/s1/title, not '${path}'.`);
   const writes: Touch[] = [];
   await scan(file, { stream, record: path.split('/', 3).join('/') }, (event) => {
     writes.push(...touches(event, path));
@@ -75,9 +90,13 @@ export async function showBlame(file: File, { stream, path }: { stream: string; 
   });
   if (!writes.length) throw new Failure(`Nothing in ${stream} has written ${path}.`, { code: 'not_found' });
   writes.reverse();
-  const value = (touch: Touch) => `${touch.path === path ? '' : `${touch.path.slice(path.length + 1)}: `}${shown(touch.value)}`;
+  const value = (touch: Touch) =>
+    `${touch.path === path ? '' : `${touch.path.slice(path.length + 1)}: `}${shown(touch.value)}`;
   result({ stream, path, writes }, () =>
-    table(writes.map((touch) => [touch.seq, touch.at, who(touch), what(touch), value(touch)]), ['Seq', 'Time', 'Who', 'What', 'Value']),
+    table(
+      writes.map((touch) => [touch.seq, touch.at, who(touch), what(touch), value(touch)]),
+      ['Seq', 'Time', 'Who', 'What', 'Value'],
+    ),
   );
 }
 
@@ -91,7 +110,14 @@ export async function showLog(file: File, options: EventFilter & { limit: number
     return !more;
   });
   if (wantsJson()) return printJson({ events, more });
-  const rows = events.map((event) => [event.stream, event.seq, event.at, who(event), what(event), event.erased ? style.dim('erased') : event.label]);
+  const rows = events.map((event) => [
+    event.stream,
+    event.seq,
+    event.at,
+    who(event),
+    what(event),
+    event.erased ? style.dim('erased') : event.label,
+  ]);
   print(rows.length ? table(rows, ['Stream', 'Seq', 'Time', 'Who', 'What', 'Label']) : 'No events match.');
   if (more) print(style.dim('More events match. Narrow the search, or raise --limit.'));
 }

@@ -11,7 +11,9 @@ export function time(name: string, also = ''): (text: string) => string {
     if (utc) return utc;
     const zoneless = /^\d{4}-\d\d-\d\d([T ][\d:.]+)?$/.test(text);
     const cause = zoneless ? `'${text}' is ambiguous: it has no time zone. ` : '';
-    throw usageFailure(`${cause}${name} must be ${also}${TIME_RULE}, or a time ago, such as 2h${cause ? '' : `, not '${text}'`}.`);
+    throw usageFailure(
+      `${cause}${name} must be ${also}${TIME_RULE}, or a time ago, such as 2h${cause ? '' : `, not '${text}'`}.`,
+    );
   };
 }
 

@@ -29,7 +29,10 @@ export const ofStream = (stream: string, rest: string) => `streams/${encodeURICo
 export async function* each<T>(list: string, query: object = {}): AsyncGenerator<T> {
   let cursor: string | undefined;
   do {
-    const page = await admin<Record<string, unknown>>('GET', withQuery(list, { limit: 1000, ...query, cursor }));
+    const page = await admin<Record<string, unknown>>(
+      'GET',
+      withQuery(list, { limit: 1000, ...query, cursor }),
+    );
     yield* page[list] as T[];
     cursor = (page.cursor as string | null) ?? undefined;
   } while (cursor);
@@ -42,16 +45,24 @@ export async function all<T>(list: string, query?: object): Promise<T[]> {
 }
 
 /** Saves an answer as a private file, which gets its name only once it is whole and on disk. */
-export async function download(route: string, json: object, file: string, seen: (chunk: Buffer) => void): Promise<void> {
+export async function download(
+  route: string,
+  json: object,
+  file: string,
+  seen: (chunk: Buffer) => void,
+): Promise<void> {
   const existing = await stat(file).catch(() => undefined);
-  if (existing && !existing.isFile()) throw new Failure(`${file} is not a regular file.`, { code: 'invalid' });
+  if (existing && !existing.isFile())
+    throw new Failure(`${file} is not a regular file.`, { code: 'invalid' });
   const response = await request('POST', route, json);
   const partial = `${file}.${process.pid}.partial`;
   const interrupted = new AbortController();
   const interrupt = () => interrupted.abort();
   process.once('SIGINT', interrupt).once('SIGTERM', interrupt);
   try {
-    const saving = pipeline(response, createWriteStream(partial, { mode: 0o600, flush: true }), { signal: interrupted.signal });
+    const saving = pipeline(response, createWriteStream(partial, { mode: 0o600, flush: true }), {
+      signal: interrupted.signal,
+    });
     response.on('data', seen);
     await saving;
     await rename(partial, file);

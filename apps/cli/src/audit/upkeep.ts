@@ -35,7 +35,10 @@ export async function check(named: string[]): Promise<void> {
       ? problems.map(({ stream, problem }) => `${stream}: ${problem}.`)
       : `The snapshots and projections of ${count(streams, 'stream')} agree with the log.`,
   );
-  if (problems.length) throw new Failure(`Found ${count(problems.length, 'problem')}.`, { hint: 'Run `turnback audit rebuild`.' });
+  if (problems.length)
+    throw new Failure(`Found ${count(problems.length, 'problem')}.`, {
+      hint: 'Run `turnback audit rebuild`.',
+    });
 }
 
 export async function rebuild(named: string[]): Promise<void> {
@@ -45,7 +48,11 @@ export async function rebuild(named: string[]): Promise<void> {
 
 export async function open(): Promise<void> {
   const server = await connect({ as: 'admin' });
-  const { url, expiresAt } = await server.json<{ url: string; expiresAt: string }>('POST', '/v1/sign-in/links', { scope: 'auditor' });
+  const { url, expiresAt } = await server.json<{ url: string; expiresAt: string }>(
+    'POST',
+    '/v1/sign-in/links',
+    { scope: 'auditor' },
+  );
   result({ url, expiresAt }, () => url);
   if (!wantsJson()) tell('Open it in a browser. It works once, and signs in read-only.');
 }

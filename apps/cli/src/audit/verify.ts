@@ -18,7 +18,9 @@ export async function verifyFile(path: string, given: { key?: string; manifest?:
     earlier: given.manifest === undefined ? undefined : await headsIn(given.manifest),
   };
   const bar = progress('Verifying');
-  const verdict = await withExport(path, (file) => verify(file, options, (done, total) => bar.update(done, total))).finally(() => bar.end());
+  const verdict = await withExport(path, (file) =>
+    verify(file, options, (done, total) => bar.update(done, total)),
+  ).finally(() => bar.end());
   process.exitCode = EXIT_CODES[verdict.status];
   const { fault } = verdict;
   result(verdict, () => (fault ? [] : describe(verdict)));
@@ -30,13 +32,18 @@ export async function verifyFile(path: string, given: { key?: string; manifest?:
 function keyIn(given: string): string {
   const key = parsePublicKey(existsSync(given) ? readFileSync(given, 'utf8').trim() : given);
   if (key) return publicText(key);
-  throw usageFailure('--key must be an Ed25519 public key, or a file that holds one.', '`turnback audit key` prints the server’s.');
+  throw usageFailure(
+    '--key must be an Ed25519 public key, or a file that holds one.',
+    '`turnback audit key` prints the server’s.',
+  );
 }
 
 async function headsIn(path: string): Promise<Heads> {
   const manifest = await readManifest(path);
   if (isSigned(manifest)) return manifest.heads;
-  throw new Failure(`The manifest in ${path} was changed: its signature does not match.`, { code: 'invalid' });
+  throw new Failure(`The manifest in ${path} was changed: its signature does not match.`, {
+    code: 'invalid',
+  });
 }
 
 function describe({ status, events, streams, signedAt, key, keyKnown, erased, trusted }: Verdict): string[] {
@@ -50,6 +57,8 @@ function describe({ status, events, streams, signedAt, key, keyKnown, erased, tr
     `${word}: ${count(events, 'event')} of ${count(streams, 'stream')}, signed ${signedAt}.`,
     `Taken on trust: ${taken.join(', ')}.`,
     ...erased.map(({ stream, from, to }) => `Erased: ${stream} seq ${from} to ${to}.`),
-    ...(keyKnown ? [] : [`The key is unknown here: ${key}. Pass the server’s with --key to prove who signed it.`]),
+    ...(keyKnown
+      ? []
+      : [`The key is unknown here: ${key}. Pass the server’s with --key to prove who signed it.`]),
   ];
 }

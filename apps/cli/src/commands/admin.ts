@@ -11,7 +11,8 @@ type Item = Record<string, string | number | string[] | null>;
 const collect = (value: string, earlier: string[] = []) => [...earlier, value];
 
 /** The action of a command that prints all pages of a list, with these fields under these headings. */
-const listing = (name: string, columns: Record<string, string>) =>
+const listing =
+  (name: string, columns: Record<string, string>) =>
   async ({ user, prefix }: { user?: string; prefix?: string }) => {
     const items = await all<Item>(name, { user, prefix });
     const rows = items.map((item) => Object.keys(columns).map((field) => String(item[field] ?? '')));
@@ -26,8 +27,12 @@ export function define(command: Command): void {
   add('users', 'List the users').action(listing('users', { user: 'User', createdAt: 'Made' }));
   add('tokens', 'List the tokens')
     .option('--user <user>', 'only this user’s')
-    .action(listing('tokens', { id: 'Id', user: 'User', scope: 'Scope', createdAt: 'Made', expiresAt: 'Expires' }));
-  add('revoke', 'Revoke a token, and close its sockets').argument('<id>', 'from `admin tokens`').action(revoke);
+    .action(
+      listing('tokens', { id: 'Id', user: 'User', scope: 'Scope', createdAt: 'Made', expiresAt: 'Expires' }),
+    );
+  add('revoke', 'Revoke a token, and close its sockets')
+    .argument('<id>', 'from `admin tokens`')
+    .action(revoke);
   add('streams', 'List the streams')
     .option('--prefix <text>', 'how their names begin, such as space:')
     .action(listing('streams', { stream: 'Stream', creator: 'Made by', seq: 'Events', at: 'Last' }));
@@ -47,8 +52,12 @@ export function define(command: Command): void {
     .option('--until <time>', 'default: now', time('--until'))
     .option('--stream <stream>', 'default: all')
     .action(revert);
-  add('undo', 'Undo a bulk revert').argument('<id>').action((id: string) => moveRevert('undo', id));
-  add('redo', 'Redo a bulk revert').argument('<id>').action((id: string) => moveRevert('redo', id));
+  add('undo', 'Undo a bulk revert')
+    .argument('<id>')
+    .action((id: string) => moveRevert('undo', id));
+  add('redo', 'Redo a bulk revert')
+    .argument('<id>')
+    .action((id: string) => moveRevert('redo', id));
   cautious('erase', 'Erase a stream’s past for good')
     .argument('<stream>')
     .option('--text <text>', 'also blank this wherever it is in the state (repeatable)', collect)
@@ -66,8 +75,12 @@ async function revoke(id: string): Promise<void> {
 async function history(stream: string, { user, device, conversation }: Item): Promise<void> {
   const route = withQuery(ofStream(stream, 'history'), { user, device, conversation });
   const stacks = await admin<Record<string, HistoryEntry[]>>('GET', route);
-  const rows = Object.entries(stacks).flatMap(([stack, entries]) => entries.map(({ at, entry, label }) => [stack, at, entry, label]));
-  result(stacks, () => (rows.length ? table(rows, ['Stack', 'Time', 'Entry', 'Label']) : 'The history is empty.'));
+  const rows = Object.entries(stacks).flatMap(([stack, entries]) =>
+    entries.map(({ at, entry, label }) => [stack, at, entry, label]),
+  );
+  result(stacks, () =>
+    rows.length ? table(rows, ['Stack', 'Time', 'Entry', 'Label']) : 'The history is empty.',
+  );
 }
 
 async function restored(options: { yes?: boolean }): Promise<void> {

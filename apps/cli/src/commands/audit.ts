@@ -4,7 +4,10 @@ import { integer } from '../arguments.js';
 import { point, time } from '../audit/points.js';
 
 /** An action whose code is loaded only if it runs, so the offline commands load nothing of the server's. */
-function lazily<Name extends string>(load: () => Promise<Record<NoInfer<Name>, (...args: never[]) => Promise<void>>>, name: Name) {
+function lazily<Name extends string>(
+  load: () => Promise<Record<NoInfer<Name>, (...args: never[]) => Promise<void>>>,
+  name: Name,
+) {
   return async (...args: unknown[]) => (await load())[name](...(args as never[]));
 }
 
@@ -30,9 +33,14 @@ export function define(audit: Command): void {
     .action(lazily(() => import('../audit/export.js'), 'exportStreams'));
   audit
     .command('verify')
-    .description('Check an export offline. Exits 0; 1 if it is bad; 3 if the key is unknown or ranges were erased')
+    .description(
+      'Check an export offline. Exits 0; 1 if it is bad; 3 if the key is unknown or ranges were erased',
+    )
     .argument('<file>', 'an export')
-    .option('--key <public>', 'the server’s public key, or a file that holds it (default: this home folder’s)')
+    .option(
+      '--key <public>',
+      'the server’s public key, or a file that holds it (default: this home folder’s)',
+    )
     .option('--manifest <earlier>', 'an earlier manifest or export, which the log must extend')
     .action(lazily(() => import('../audit/verify.js'), 'verifyFile'));
   ofStream('replay', 'Show a stream as it was')
@@ -51,12 +59,19 @@ export function define(audit: Command): void {
     .option('--device <device>', 'only this device’s, such as agent:mcp')
     .option('--type <type>', 'such as session.rename')
     .option('--kind <kind>', 'do, undo or redo', oneOf('--kind', ['do', 'undo', 'redo']))
-    .option('--outcome <outcome>', 'applied, partial or failed', oneOf('--outcome', ['applied', 'partial', 'failed']))
+    .option(
+      '--outcome <outcome>',
+      'applied, partial or failed',
+      oneOf('--outcome', ['applied', 'partial', 'failed']),
+    )
     .option('--since <time>', 'an ISO time, or a time ago such as 2h', time('--since'))
     .option('--until <time>', 'the same', time('--until'))
     .option('--limit <n>', 'at most this many', integer('--limit', 1), 10_000)
     .action(lazily(inquire, 'showLog'));
-  audit.command('open').description('Print a single-use link to the audit screen').action(lazily(upkeep, 'open'));
+  audit
+    .command('open')
+    .description('Print a single-use link to the audit screen')
+    .action(lazily(upkeep, 'open'));
   audit.command('key').description('Print the public key that signs exports').action(lazily(upkeep, 'key'));
   audit
     .command('check')

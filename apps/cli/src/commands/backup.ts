@@ -12,5 +12,7 @@ async function backup(file: string): Promise<void> {
   const bar = progress('Backing up, bytes:');
   let bytes = 0;
   await download('backup', {}, file, ({ length }) => bar.update((bytes += length))).finally(() => bar.end());
-  result({ file, bytes }, () => [`Saved ${count(bytes, 'byte')} to ${file}. It holds credentials, so keep it private.`]);
+  result({ file, bytes }, () => [
+    `Saved ${count(bytes, 'byte')} to ${file}. It holds credentials, so keep it private.`,
+  ]);
 }

@@ -32,8 +32,13 @@ async function restore(file: string): Promise<void> {
   const url = process.env.TURNBACK_DATABASE_URL?.trim();
   const database = await openDatabase({ url, folder: join(privateFolder(home), 'database') });
   try {
-    const rows = await restoreBackup(backup, (await Log.open(database.pool)).db, home).finally(() => bar.end());
-    result({ file, at: backup.at, rows }, () => `Restored ${count(rows, 'row')}, as of ${backup.at}. Start the server now.`);
+    const rows = await restoreBackup(backup, (await Log.open(database.pool)).db, home).finally(() =>
+      bar.end(),
+    );
+    result(
+      { file, at: backup.at, rows },
+      () => `Restored ${count(rows, 'row')}, as of ${backup.at}. Start the server now.`,
+    );
   } finally {
     await database.close();
   }

@@ -12,13 +12,17 @@ export function define(command: Command): void {
       'how long it lasts, such as 12h or 30d (default: for ever)',
       duration('--expires-in'),
     )
+    .option('--scope <scope>', 'user, auditor (reads everything) or minter (makes user tokens)', 'user')
     .action(token);
 }
 
-async function token(user: string, { expiresIn }: { expiresIn?: number }): Promise<void> {
+async function token(
+  user: string,
+  { expiresIn, scope }: { expiresIn?: number; scope: string },
+): Promise<void> {
   const server = await connect({ as: 'admin' });
   const made = await server
-    .json<{ id: string; token: string }>('POST', '/v1/admin/tokens', { user, expiresIn })
+    .json<{ id: string; token: string }>('POST', '/v1/admin/tokens', { user, expiresIn, scope })
     .catch((error: unknown) => {
       throw error instanceof Failure && error.code === 'invalid' ? usageFailure(error.message) : error;
     });

@@ -22,7 +22,11 @@ export class Actions {
 
   /** Notes an action in the system stream. */
   async record(who: Sender, type: string, label: string, details: object = {}, id?: string): Promise<void> {
-    await this.dispatcher.execute(who, SYSTEM_STREAM, { id, type: 'admin.record', args: { type, label, details } });
+    await this.dispatcher.execute(who, SYSTEM_STREAM, {
+      id,
+      type: 'admin.record',
+      args: { type, label, details },
+    });
   }
 
   /** Runs a command on a stream, through the one write path. Rejects with a `TurnbackError`. */

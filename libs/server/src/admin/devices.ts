@@ -27,7 +27,8 @@ export class Devices implements OnModuleInit, OnModuleDestroy {
 
   onModuleInit(): void {
     const { database, logger } = this.options;
-    if (!database.embedded) this.stop = repeat(logger, 'Listing devices', PRESENCE.everyMs, () => this.tell(this.own()));
+    if (!database.embedded)
+      this.stop = repeat(logger, 'Listing devices', PRESENCE.everyMs, () => this.tell(this.own()));
   }
 
   async onModuleDestroy(): Promise<void> {
@@ -52,13 +53,21 @@ export class Devices implements OnModuleInit, OnModuleDestroy {
       if (!principal) return [];
       if (!this.ids.has(connection)) this.ids.set(connection, `${this.node}-${++this.counted}`);
       const { actor: user, device, credential } = principal;
-      return { id: this.ids.get(connection)!, node: this.node, user, device, credential, streams: [...followers.keys()] };
+      return {
+        id: this.ids.get(connection)!,
+        node: this.node,
+        user,
+        device,
+        credential,
+        streams: [...followers.keys()],
+      };
     });
   }
 
   private async tell(own: Device[]): Promise<void> {
     const devices = JSON.stringify(own);
-    if (devices === this.told.devices && (!own.length || Date.now() - this.told.at < PRESENCE.againMs)) return;
+    if (devices === this.told.devices && (!own.length || Date.now() - this.told.at < PRESENCE.againMs))
+      return;
     await sql`
       with lost as (delete from turnback.devices where seen < ${PRESENCE.lostAfter} and node <> ${this.node})
       insert into turnback.devices values (${this.node}, now(), ${devices})

@@ -44,7 +44,8 @@ export class DirectoryController {
   @Allow('admin')
   @Gives('Make a user who has no token yet', User)
   async create(@Who() who: Principal, @Body(Valid) { user }: NewUser) {
-    if (RESERVED_USERS.includes(user)) throw new TurnbackError('invalid', `The user name “${user}” is reserved`);
+    if (RESERVED_USERS.includes(user))
+      throw new TurnbackError('invalid', `The user name “${user}” is reserved`);
     await this.dispatcher.execute(who, SYSTEM_STREAM, { type: 'user.create', args: { id: user } });
     return this.user(who, user);
   }
@@ -72,7 +73,13 @@ export class DirectoryController {
     const all = await this.system(who, (state) => Object.entries(state.tokens as Record<string, Token>));
     const wanted = all.filter(([, { user }]) => user === (query.user ?? user));
     const { page, cursor } = pageOf(wanted, ([id]) => id, query);
-    const tokens = page.map(([id, { user, scope, createdAt, expiresAt }]) => ({ id, user, scope, createdAt, expiresAt }));
+    const tokens = page.map(([id, { user, scope, createdAt, expiresAt }]) => ({
+      id,
+      user,
+      scope,
+      createdAt,
+      expiresAt,
+    }));
     return { tokens, cursor };
   }
 
@@ -88,7 +95,9 @@ export class DirectoryController {
           (select actor from turnback.events e where e.stream = s.stream and e.seq = 1)) as creator
       from turnback.streams s where stream > ${cursor} and stream >= ${prefix} and stream < ${`${prefix}~`}
       order by stream limit ${limit + 1}`.execute(this.log.db);
-    const streams = rows.slice(0, limit).map((row) => ({ ...row, seq: Number(row.seq), baseline: Number(row.baseline) }));
+    const streams = rows
+      .slice(0, limit)
+      .map((row) => ({ ...row, seq: Number(row.seq), baseline: Number(row.baseline) }));
     return { streams, cursor: rows.length > limit ? streams.at(-1)!.stream : null };
   }
 

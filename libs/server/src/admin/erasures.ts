@@ -42,7 +42,8 @@ export class Erasures implements OnApplicationBootstrap, OnModuleDestroy {
 
   /** What is scrubbed is itself never logged. */
   async erase(who: Sender, stream: string, { dryRun = false, ...scrubbing }: EraseRequest): Promise<Erased> {
-    if (stream === SYSTEM_STREAM) throw new TurnbackError('conflict', 'The record of admin actions can’t be erased');
+    if (stream === SYSTEM_STREAM)
+      throw new TurnbackError('conflict', 'The record of admin actions can’t be erased');
     // The baseline keeps the blobs that it names. Other hashes in it are only text.
     const named = await this.dispatcher.read(who, stream, ({ tip }) => hashesIn(tip.model.state));
     const textOnly = new Set(await this.log.blobs.lacking(stream, named));
@@ -63,16 +64,26 @@ export class Erasures implements OnApplicationBootstrap, OnModuleDestroy {
         return { label: 'Erased the history', changes: [], always: true, baseline, blobs };
       },
     };
-    const answer = await this.actions.run(who, stream, { id: randomUUID(), type: 'stream.erase', args: {}, dryRun, action });
+    const answer = await this.actions.run(who, stream, {
+      id: randomUUID(),
+      type: 'stream.erase',
+      args: {},
+      dryRun,
+      action,
+    });
     const seq = answer.preview?.at(-1)?.seq ?? answer.seq;
     if (!dryRun) {
-      await this.actions.record(who, 'admin.erase', `Erased ${stream} up to event ${seq - 1}`, { stream, seq });
+      await this.actions.record(who, 'admin.erase', `Erased ${stream} up to event ${seq - 1}`, {
+        stream,
+        seq,
+      });
       await finishErasure(this.log, stream, seq);
     }
     return { stream, seq, erased: seq - 1, scrubbed, dryRun };
   }
 
   private async resume(): Promise<void> {
-    for (const { stream, seq } of await unfinishedErasures(this.log)) await finishErasure(this.log, stream, seq);
+    for (const { stream, seq } of await unfinishedErasures(this.log))
+      await finishErasure(this.log, stream, seq);
   }
 }

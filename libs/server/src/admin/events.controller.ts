@@ -31,7 +31,17 @@ export class EventsController {
     const target = wholeParam('target', query.target, 1);
     if (!stream && (target ?? record)) throw new TurnbackError('invalid', 'target and record need a stream');
     const [newestFirst, limit] = [query.order === 'newest', sizeOf(query)];
-    return searchEvents(this.log, { ...filterOf(query), type, kind, outcome, target, record, newestFirst, cursor, limit });
+    return searchEvents(this.log, {
+      ...filterOf(query),
+      type,
+      kind,
+      outcome,
+      target,
+      record,
+      newestFirst,
+      cursor,
+      limit,
+    });
   }
 
   @Get('feed')
@@ -43,7 +53,12 @@ export class EventsController {
   @Get('streams/:stream/state')
   @JsonText()
   @Gives('Any stream’s state, now or in the past', State)
-  @ApiQuery({ name: 'at', required: false, type: String, description: 'A seq, or an ISO time with an offset' })
+  @ApiQuery({
+    name: 'at',
+    required: false,
+    type: String,
+    description: 'A seq, or an ISO time with an offset',
+  })
   state(@Who() who: Principal, @Param('stream') stream: string, @Query('at') at?: string | string[]) {
     return this.reads.stateJson(who, stream, at?.toString());
   }
@@ -52,7 +67,11 @@ export class EventsController {
   @Gives('A page of any stream’s log, oldest first', EventPage)
   @ApiQuery({ name: 'after', required: false, type: Number })
   @ApiQuery({ name: 'limit', required: false, type: Number, description: 'Default 100; at most 1,000' })
-  async events(@Who() who: Principal, @Param('stream') stream: string, @Query() { after, limit }: JsonObject) {
+  async events(
+    @Who() who: Principal,
+    @Param('stream') stream: string,
+    @Query() { after, limit }: JsonObject,
+  ) {
     return { events: await this.reads.events(who, stream, wholeParam('after', after), limitParam(limit)) };
   }
 

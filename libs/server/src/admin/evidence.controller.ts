@@ -65,21 +65,30 @@ export class EvidenceController {
   @ApiProduces('application/jsonl')
   async export(@Who() who: Principal, @Body(Valid) request: StreamsRequest, @Res() reply: FastifyReply) {
     const streams = request.streams?.length ? request.streams : undefined;
-    await this.actions.record(who, 'admin.export', `Exported ${streams ? 'some streams' : 'the log'}`, { streams });
+    await this.actions.record(who, 'admin.export', `Exported ${streams ? 'some streams' : 'the log'}`, {
+      streams,
+    });
     await reply.type('application/jsonl; charset=utf-8').send(this.flowOf(await this.exported(streams)));
   }
 
   @Post('verify')
-  @Gives('Export and verify in one step. An auditor who must not trust this server verifies offline', Verification)
+  @Gives(
+    'Export and verify in one step. An auditor who must not trust this server verifies offline',
+    Verification,
+  )
   async verify(@Body(Valid) { streams }: StreamsRequest): Promise<Verdict> {
     const path = join(this.options.home ?? tmpdir(), `verify-${randomUUID()}`);
     const file = await open(path, 'wx+', 0o600);
     try {
       // Without a name, it can't outlive a crash and keep what is later erased.
       await rm(path);
-      for await (const text of await this.exported(streams?.length ? streams : undefined)) await file.appendFile(text);
+      for await (const text of await this.exported(streams?.length ? streams : undefined))
+        await file.appendFile(text);
       const { size } = await file.stat();
-      return await verifyAside({ path: 'The log', fd: file.fd, size }, { key: this.manifests.signer.publicKey });
+      return await verifyAside(
+        { path: 'The log', fd: file.fd, size },
+        { key: this.manifests.signer.publicKey },
+      );
     } finally {
       await file.close();
     }
@@ -93,12 +102,17 @@ export class EvidenceController {
     await this.actions.record(who, 'admin.backup', 'Took a backup');
     const { database, home } = this.options;
     const text = this.flowOf(dump(this.log.db, database.embedded, home));
-    await reply.type('application/gzip').send(pipeline(text, createGzip({ level: constants.Z_BEST_SPEED }), () => {}));
+    await reply
+      .type('application/gzip')
+      .send(pipeline(text, createGzip({ level: constants.Z_BEST_SPEED }), () => {}));
   }
 
   @Post('restores')
   @Allow('admin')
-  @Gives('Record that the database was put back by other means, so that its heads are signed again', SignedManifest)
+  @Gives(
+    'Record that the database was put back by other means, so that its heads are signed again',
+    SignedManifest,
+  )
   async restored(@Who() who: Principal) {
     await this.log.db.transaction().execute(newEpoch);
     await this.manifests.recordRestore(who);

@@ -46,7 +46,9 @@ export class Manifests implements OnApplicationBootstrap, OnModuleDestroy {
 
   /** Signs the heads as they are now. */
   async sign(): Promise<Signing> {
-    const restore = await this.dispatcher.read(SYSTEM, SYSTEM_STREAM, ({ tip }) => tip.model.get('restores', 'latest'));
+    const restore = await this.dispatcher.read(SYSTEM, SYSTEM_STREAM, ({ tip }) =>
+      tip.model.get('restores', 'latest'),
+    );
     const signing = await this.signer.signHeads(restore as Restore | undefined);
     const { refused } = signing.manifest;
     if (refused) {

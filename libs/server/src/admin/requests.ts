@@ -12,10 +12,15 @@ import { limitParam } from '../streams/streams.controller.js';
 const Maybe = (description: string, check: PropertyDecorator, more: object = {}) =>
   applyDecorators(ApiPropertyOptional({ description, ...more }), Optional(), check);
 
-const OneOf = (description: string, values: string[]) => Maybe(description, IsIn(values), { enum: values, type: String });
+const OneOf = (description: string, values: string[]) =>
+  Maybe(description, IsIn(values), { enum: values, type: String });
 
 const ListOf = (description: string, test: (item: unknown) => boolean, rule: string) =>
-  Maybe(description, Is((value) => Array.isArray(value) && value.every(test), `a list, each item ${rule}`), { type: [String] });
+  Maybe(
+    description,
+    Is((value) => Array.isArray(value) && value.every(test), `a list, each item ${rule}`),
+    { type: [String] },
+  );
 
 /** An unescaped “+” in a query arrives as a space. */
 const timeOf = (text: unknown) => utcOf(typeof text === 'string' ? text.replace(' ', '+') : text);
@@ -65,7 +70,10 @@ export class SearchQuery extends Span {
   @OneOf('Actions, undos or redos', ['do', 'undo', 'redo']) kind?: Fact['kind'];
   @OneOf('Of an undo, redo or revert', ['applied', 'partial', 'failed']) outcome?: Outcome;
   @Maybe('With stream: the seq whose inverse they applied', IsString(), { type: Number }) target?: string;
-  @Maybe('With stream: a record that they may have written, such as /sessions/s1', Is(isPath, 'a JSON Pointer'))
+  @Maybe(
+    'With stream: a record that they may have written, such as /sessions/s1',
+    Is(isPath, 'a JSON Pointer'),
+  )
   record?: string;
   @OneOf('Default oldest', ['oldest', 'newest']) order?: string;
   @Maybe('The cursor of the previous page', IsString()) cursor?: string;
@@ -78,7 +86,11 @@ export class RevertRequest extends Span {
 
 export class EraseRequest {
   @ListOf('Records to remove from the state, or fields to blank', isPath, 'a JSON Pointer') paths?: string[];
-  @ListOf('Text to blank wherever it is in the state', (text) => typeof text === 'string' && text.trim() !== '', 'text that is not blank')
+  @ListOf(
+    'Text to blank wherever it is in the state',
+    (text) => typeof text === 'string' && text.trim() !== '',
+    'text that is not blank',
+  )
   texts?: string[];
   @Maybe('Only say what would happen', IsBoolean()) dryRun?: boolean;
 }

@@ -28,11 +28,15 @@ export class Reverts {
   /** Takes back all the undoable events that match, newest first. */
   async revert(who: Sender, filter: EventFilter, dryRun = false): Promise<Reverted> {
     const { actor, device } = filter;
-    if (actor === undefined && device === undefined) throw new TurnbackError('invalid', 'Name an actor or a device');
+    if (actor === undefined && device === undefined)
+      throw new TurnbackError('invalid', 'Name an actor or a device');
     const id = randomUUID();
     const found = (await tallyEvents(this.log, filter)).filter(({ stream }) => stream !== SYSTEM_STREAM);
     if (!dryRun) {
-      const details = { ...filter, streams: found.filter(({ seqs }) => seqs.length).map(({ stream }) => stream) };
+      const details = {
+        ...filter,
+        streams: found.filter(({ seqs }) => seqs.length).map(({ stream }) => stream),
+      };
       const label = `Reverted the work of ${[actor, device].filter(Boolean).join(' on ')}`;
       await this.actions.record(who, 'admin.revert', label, details, id);
     }
@@ -42,7 +46,13 @@ export class Reverts {
         if (!seqs.length) return [];
         this.admit(stream, seqs.length);
         const action = { run: () => ({ revert: seqs }) };
-        const { preview, events } = await this.actions.run(who, stream, { id, type: 'admin.revert', args: filter, dryRun, action });
+        const { preview, events } = await this.actions.run(who, stream, {
+          id,
+          type: 'admin.revert',
+          args: filter,
+          dryRun,
+          action,
+        });
         return preview ?? events.map(({ event }) => event);
       });
       streams.push({ stream, events: seqs.length, permanent, ...outcome });
@@ -61,7 +71,9 @@ export class Reverts {
     for (const stream of (event as Fact & { details?: { streams: string[] } }).details!.streams) {
       if (!(await this.log.reader.commands(stream, [id])).size) continue;
       const command = { type: `history.${direction}`, args: { entry: id } };
-      const outcome = await outcomeOf(async () => (await this.dispatcher.execute(who, stream, command)).events);
+      const outcome = await outcomeOf(
+        async () => (await this.dispatcher.execute(who, stream, command)).events,
+      );
       streams.push({ stream, ...outcome });
     }
     return { id, dryRun: false, streams };
@@ -71,10 +83,16 @@ export class Reverts {
     const kind = this.dispatcher.kinds.get(kindNameOf(stream));
     // A workspace's revert, for one, writes files on its owner's machine, which an admin has no say over.
     if (kind && kind.actions.get('history.revert')?.run !== commonActions['history.revert'].run) {
-      throw new TurnbackError('conflict', `A ${kind.name} reverts in its own way, so its members must do this`);
+      throw new TurnbackError(
+        'conflict',
+        `A ${kind.name} reverts in its own way, so its members must do this`,
+      );
     }
     if (events > MOST_EVENTS) {
-      throw new TurnbackError('too_large', `The limit is ${MOST_EVENTS} events a stream; revert the later part first`);
+      throw new TurnbackError(
+        'too_large',
+        `The limit is ${MOST_EVENTS} events a stream; revert the later part first`,
+      );
     }
   }
 }

@@ -1,6 +1,13 @@
 /** The answers of the admin routes, as the OpenAPI document describes them. */
 import { applyDecorators, HttpCode, type Type } from '@nestjs/common';
-import { ApiExtraModels, ApiOkResponse, ApiOperation, ApiProperty, ApiPropertyOptional, getSchemaPath } from '@nestjs/swagger';
+import {
+  ApiExtraModels,
+  ApiOkResponse,
+  ApiOperation,
+  ApiProperty,
+  ApiPropertyOptional,
+  getSchemaPath,
+} from '@nestjs/swagger';
 import type { Patch, Skip } from '#engine';
 
 const objects = { type: 'array', items: { type: 'object' } } as const;
@@ -64,7 +71,8 @@ export class ManifestInfo {
 export class SignedManifest {
   @ApiProperty() at!: string;
   @ApiProperty() key!: string;
-  @ApiProperty({ type: 'object', additionalProperties: true, description: '[seq, hash] by stream' }) heads!: object;
+  @ApiProperty({ type: 'object', additionalProperties: true, description: '[seq, hash] by stream' })
+  heads!: object;
   @ApiPropertyOptional({ type: [String], description: 'Streams that no longer extend their signed head' })
   refused?: string[];
   @ApiProperty() signature!: string;
@@ -101,7 +109,8 @@ export class Erased {
   @ApiProperty() stream!: string;
   @ApiProperty({ description: 'Of the erasure’s event' }) seq!: number;
   @ApiProperty({ description: 'How many events are now without a body' }) erased!: number;
-  @ApiProperty({ type: [String], description: 'The records that the baseline changes or drops' }) scrubbed!: string[];
+  @ApiProperty({ type: [String], description: 'The records that the baseline changes or drops' })
+  scrubbed!: string[];
   @ApiProperty() dryRun!: boolean;
 }
 

@@ -45,7 +45,11 @@ class RestoreArgs {
 
 export const systemKind = defineKind({
   name: 'system',
-  collections: { users: collection<System['users']>(), tokens: collection<Token>(), restores: collection<{ at: string; signature: string }>() },
+  collections: {
+    users: collection<System['users']>(),
+    tokens: collection<Token>(),
+    restores: collection<{ at: string; signature: string }>(),
+  },
   indexes: {
     expiring: {
       of: 'tokens',
@@ -96,7 +100,13 @@ export const systemKind = defineKind({
     'admin.record': action({
       args: RecordArgs,
       undoable: false,
-      run: (_state, { type, label, details }) => ({ type, label, changes: [], always: true, data: { details } }),
+      run: (_state, { type, label, details }) => ({
+        type,
+        label,
+        changes: [],
+        always: true,
+        data: { details },
+      }),
     }),
     'admin.restore': action({
       args: RestoreArgs,
