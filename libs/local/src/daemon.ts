@@ -22,7 +22,7 @@ export async function askDaemon(
   const socketPath = daemonSocket(home, name);
   if (!socketPath) return undefined;
   try {
-    return await send({ url: 'http://localhost', socketPath }, method, path, options);
+    return await send({ url: 'http://127.0.0.1', socketPath }, method, path, options);
   } catch (error) {
     if (NOBODY_THERE.has(errorCode(error) ?? '')) return undefined;
     throw error;

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import {
   chmodSync,
   linkSync,
@@ -66,7 +65,7 @@ export function keepSecret(file: string, make: () => string): string {
 }
 
 function draft(file: string, text: string): string {
-  const path = `${file}.${randomUUID()}.tmp`;
+  const path = `${file}.${process.pid}-${Math.random().toString(36).slice(2)}.tmp`;
   writeFileSync(path, text, { mode: 0o600, flush: true });
   return path;
 }
