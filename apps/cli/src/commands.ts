@@ -39,4 +39,5 @@ export const COMMANDS: CommandEntry[] = [
   { name: 'release', summary: "Give an agent's current version a release number and a changelog", examples: ['release email-assistant 1.6.0 --out agent.tar.gz'], load: () => import('./commands/release.js') },
   { name: 'releases', summary: "List an agent's releases", examples: ['releases email-assistant'], load: () => import('./commands/releases.js') },
   { name: 'tui', summary: "Watch, undo and redo an agent's versions in the terminal", examples: ['tui email-assistant'], load: () => import('./commands/tui.js') },
+  { name: 'mcp', summary: 'Serve the MCP tools on stdin and stdout', examples: ['mcp --agent cursor'], load: () => import('./commands/mcp.js') },
 ];

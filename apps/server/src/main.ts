@@ -44,6 +44,7 @@ export async function serve(
 
     const logger = pino({ level: settings.logLevel }, pino.destination({ fd: 2, sync: true }));
     const app = await createApp({
+      imageService: settings.imageService,
       ...settings.limits,
       database,
       adminToken,

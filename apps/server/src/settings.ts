@@ -5,6 +5,7 @@ import { tokenIn } from '#local/connect';
 import { Failure, usageFailure } from '#local/failure';
 import { homePath, keepSecret } from '#local/home';
 import type { ServerOptions } from '#server';
+import { imageServiceIn } from './image-settings.js';
 
 const MIN_ADMIN_TOKEN = 32;
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'];
@@ -18,6 +19,7 @@ export interface Settings {
   publicUrl?: string;
   origins: string[];
   logLevel: string;
+  imageService: ServerOptions['imageService'];
   /** The limits that the operator has changed. */
   limits: Pick<ServerOptions, 'blobQuota'>;
 }
@@ -47,6 +49,7 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
     publicUrl: publicUrl && parsePublicUrl(publicUrl),
     origins: (value('TURNBACK_ORIGINS')?.split(/[\s,]+/) ?? []).filter(Boolean).map(parseOrigin),
     logLevel,
+    imageService: imageServiceIn(value),
     limits: { blobQuota: parseBytes('TURNBACK_BLOB_QUOTA', value) },
   };
 }

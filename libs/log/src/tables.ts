@@ -39,5 +39,6 @@ export interface Tables {
   'turnback.blob_uploads': { upload: string; started: Generated<Date> };
   'turnback.blob_accounts': { stream: string; payer: string; bytes: Big; unswept: Date | null };
   'turnback.devices': { node: string; seen: Date; devices: string };
+  'turnback.generations': { stream: string; command: string; alive_until: Date };
   'turnback.snapshots': { stream: string; seq: Big; body: Buffer };
 }

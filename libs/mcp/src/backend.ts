@@ -2,6 +2,9 @@ import type { Direction, Event, RawState } from '#engine';
 import type { GenerateArgs } from '#kinds/studio/args';
 import type { CommandRequest, CommandResult, HistoryEntry, Identity, Membership, Snapshot } from '#protocol';
 
+/** The most bytes in one MCP message, on either transport. */
+export const MESSAGE_LIMIT = 32 * 1024 * 1024;
+
 type Page = { limit?: number } & Record<string, string | number | undefined>;
 
 /**

@@ -38,7 +38,7 @@ export interface Tool<I extends z.ZodRawShape = z.ZodRawShape, O extends z.ZodRa
   readonly input: I;
   /** The result's fields, besides `success`, `error` and the input's `sessionId`, which are added. */
   readonly output: O;
-  /** A thrown error that has a `code`, as the protocol's do, becomes a refusal with its message. */
+  /** A thrown `TurnbackError`, or on stdio any error, becomes a refusal with its message. */
   run(
     input: Fields<I>,
     backend: Backend,

@@ -24,14 +24,16 @@ const ANSWERS = new Set(['not_found', 'conflict', 'nothing_to_undo', 'nothing_to
 
 type Result = { [field: string]: unknown; [IMAGE]?: Image };
 
+/** Says what to tell the caller of an error that a tool threw. It is the host that knows a fault from a refusal. */
+export type Explain = (error: unknown) => { code: string; detail: string };
+
 export class Toolbox {
   private readonly tools: Map<string, { tool: Tool; input: z.ZodType<Record<string, unknown>> }>;
   private listing?: Listing[];
 
-  /** `onFault` hears of a tool's bug, of which the caller is told no details. */
   constructor(
     tools: readonly Tool[],
-    private readonly onFault: (error: unknown) => void,
+    private readonly explain: Explain,
   ) {
     this.tools = new Map(tools.map((tool) => [tool.name, { tool, input: z.strictObject(tool.input) }]));
     if (this.tools.size < tools.length) throw new TypeError('Two tools have the same name');
@@ -61,12 +63,8 @@ export class Toolbox {
     try {
       return present(await tool.run(parsed.data, backend), sessionId, false);
     } catch (error) {
-      const { code, message, hint } = error as Error & { code?: unknown; hint?: string };
-      if (typeof code === 'string') {
-        return present(refused(hint ? `${message} ${hint}` : message), sessionId, !ANSWERS.has(code));
-      }
-      this.onFault(error);
-      return present(refused(`${name} failed unexpectedly; the cause is in the log`), sessionId, true);
+      const { code, detail } = this.explain(error);
+      return present(refused(detail), sessionId, !ANSWERS.has(code));
     }
   }
 }

@@ -1,6 +1,7 @@
 import type { Type } from '@nestjs/common';
 import { AdminModule } from './admin/admin.module.js';
 import { StragglersModule } from './http/stragglers.module.js';
+import { McpModule } from './mcp/mcp.module.js';
 
 /** The modules that build on the core. */
-export const FEATURES: Type[] = [AdminModule, StragglersModule];
+export const FEATURES: Type[] = [AdminModule, StragglersModule, McpModule];

@@ -2,6 +2,7 @@ import type { KeyObject } from 'node:crypto';
 import type { Pool } from 'pg';
 import type { Logger } from 'pino';
 import type { Kind } from '#engine';
+import type { ImageServiceOptions } from './studio/image-service.js';
 
 /** Who a token belongs to, as told by an authenticator of the operator's. */
 export interface Authenticated {
@@ -33,6 +34,8 @@ export interface ServerOptions {
   readonly blobQuota?: number;
   /** How long a blob that no event declares is kept. Default seven days. */
   readonly blobGraceMs?: number;
+  /** What a studio generates images with. Default: none. */
+  readonly imageService?: ImageServiceOptions;
   /** Default: silent. */
   readonly logger?: Logger;
 }

@@ -1,6 +1,7 @@
 import { IsInt, ValidateBy } from 'class-validator';
 import { isObject, type ArgsSchema } from '#engine';
 import { Is, IsId, IsText, Optional, isSha256 } from '../checks.js';
+import { PICTURE_TYPES } from './picture.js';
 import { PARAMETER_NAMES, PARAMETER_RANGES, PROMPT_LIMIT, type Parameters, type Picture } from './records.js';
 
 const isName = (name: unknown): name is keyof Parameters => PARAMETER_NAMES.some((known) => known === name);
@@ -32,8 +33,7 @@ const isPicture = (value: unknown) =>
   isObject(value) &&
   Object.keys(value).length === 2 &&
   isSha256(value.blob) &&
-  typeof value.mimeType === 'string' &&
-  /^image\/[\w.+-]{1,64}$/.test(value.mimeType);
+  PICTURE_TYPES.includes(value.mimeType as string);
 
 class PromptArgs {
   @IsText(PROMPT_LIMIT) prompt!: string;
@@ -48,7 +48,7 @@ export class GenerateArgs extends PromptArgs {
 }
 
 export class IterationArgs extends PromptArgs {
-  @Optional() @Is(isPicture, '{blob, mimeType}: the SHA-256 and type of an uploaded image') image?: Picture;
+  @Optional() @Is(isPicture, `{blob, mimeType}: an uploaded image’s SHA-256, and one of ${PICTURE_TYPES.join(', ')}`) image?: Picture;
   @Optional() @IsText(128) service?: string;
   @Optional()
   @Is((value) => Array.isArray(value) && value.every(isName), 'a list of the names of parameters')

@@ -1,0 +1,27 @@
+import { StdioServerTransport, serveStdio } from '@modelcontextprotocol/server/stdio';
+import { Failure, errorCode, errorText, usageFailure } from '#local/failure';
+import { MESSAGE_LIMIT, TOOLS, Toolbox, agentDevice } from '#mcp';
+import { tell } from '../terminal/output.js';
+import { remoteBackend } from './backend.js';
+import { FOLDER_TOOLS } from './folder-tools.js';
+
+/** Serves every tool on stdin and stdout until stdin ends. Anything for people goes to stderr. */
+export function serveMcp(agent: string): void {
+  if (!/^[\w.:-]{1,100}$/.test(agent)) {
+    throw usageFailure('--agent must be 1 to 100 letters, digits, “.”, “:”, “_” or “-”.');
+  }
+  if (process.stdin.isTTY) tell('Waiting for an MCP client on stdin. Ctrl+D ends this.');
+  const backend = remoteBackend(agentDevice(agent));
+  const toolbox = new Toolbox([...TOOLS, ...FOLDER_TOOLS], explain);
+  serveStdio(() => toolbox.serverFor(backend), {
+    transport: new StdioServerTransport(process.stdin, process.stdout, { maxBufferSize: MESSAGE_LIMIT }),
+    onerror: (error) => tell(errorText(error)),
+  });
+}
+
+function explain(error: unknown): { code: string; detail: string } {
+  const code = errorCode(error);
+  if (!code) console.error(error);
+  const hint = error instanceof Failure && error.hint;
+  return { code: code ?? 'internal', detail: hint ? `${errorText(error)} ${hint}` : errorText(error) };
+}

@@ -1,0 +1,52 @@
+import { Injectable } from '@nestjs/common';
+import { Log } from '#log';
+import { agentDevice, type Backend } from '#mcp/backend';
+import { PAGE, TurnbackError, type Snapshot } from '#protocol';
+import { homeOf } from '../auth/home.js';
+import { Blobs } from '../blobs/blobs.js';
+import { Dispatcher } from '../dispatch/dispatcher.js';
+import type { Sender } from '../dispatch/job.js';
+import { Reads } from '../streams/reads.js';
+import { Generations } from '../studio/generations.js';
+
+const pageSize = (limit: number | undefined) => limit && Math.min(limit, PAGE.most);
+
+/** Gives the MCP tools what REST gives a client, with the same checks and no request in between. */
+@Injectable()
+export class Backends {
+  constructor(
+    private readonly dispatcher: Dispatcher,
+    private readonly reads: Reads,
+    private readonly blobs: Blobs,
+    private readonly generations: Generations,
+    private readonly log: Log,
+  ) {}
+
+  /** The backend of an agent that acts for this user. */
+  of(user: Sender): Backend {
+    const { dispatcher, reads, blobs, generations, log } = this;
+    const device = agentDevice(user.device);
+    const agent = { ...user, device };
+    return {
+      device,
+      me: async () => ({ user: agent.actor, home: homeOf(agent.actor) }),
+      streams: () => log.reader.streamsOf(agent.actor),
+      command: (stream, command) => dispatcher.execute(agent, stream, { ...command, args: command.args ?? {} }),
+      state: async <S>(stream: string) => JSON.parse(await reads.stateJson(agent, stream)) as Snapshot<S>,
+      events: (stream, { after, limit } = {}) => reads.events(agent, stream, after, pageSize(limit)),
+      history: (stream, { before, limit, ...args } = {}) =>
+        reads.history(agent, stream, { before, limit: pageSize(limit), args: args as Record<string, string> }),
+      async upload(stream, bytes) {
+        await blobs.admit(agent, stream, 'write');
+        return blobs.write(stream, bytes);
+      },
+      async download(stream, sha256) {
+        await blobs.admit(agent, stream, 'read');
+        const bytes = await blobs.read(stream, sha256);
+        if (!bytes) throw new TurnbackError('not_found', `${stream} holds no blob ${sha256}`);
+        return bytes;
+      },
+      generate: (stream, request) => generations.generate(agent, stream, request),
+    };
+  }
+}

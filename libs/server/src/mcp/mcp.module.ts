@@ -1,0 +1,7 @@
+import { Module } from '@nestjs/common';
+import { StudioModule } from '../studio/studio.module.js';
+import { Backends } from './backends.js';
+import { McpController } from './mcp.controller.js';
+
+@Module({ imports: [StudioModule], controllers: [McpController], providers: [Backends] })
+export class McpModule {}

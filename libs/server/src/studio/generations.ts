@@ -1,0 +1,143 @@
+/**
+ * Calls the image service at most once for each request, however often and wherever that is sent.
+ *
+ *     claim ─▶ call the service ─▶ store the image ─▶ append `generate` ─▶ release
+ *
+ * The command's id comes from the `requestId`, so the log answers a resend once the event is there, even
+ * after an undo. Until then the resend waits on the claim. A call that surely cost nothing releases its
+ * claim, and may be tried again. One that may have been paid for (the node died, the connection broke)
+ * leaves its claim to lapse, and that `requestId` is refused from then on.
+ */
+import { hash, randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { isRefusal, type Event } from '#engine';
+import { GenerateArgs, type IterationArgs } from '#kinds/studio/args';
+import { iterationIn, parametersOf, studio, type Parameters, type StudioState } from '#kinds/studio/index';
+import { Log } from '#log';
+import { TurnbackError, isTransient, kindNameOf } from '#protocol';
+import { logFault, repeat } from '../background.js';
+import { Blobs } from '../blobs/blobs.js';
+import { checkArgs, unstorable } from '../dispatch/check-args.js';
+import { Dispatcher } from '../dispatch/dispatcher.js';
+import type { Sender } from '../dispatch/job.js';
+import { OPTIONS, type Options } from '../options.js';
+import { Claims, RENEW_MS, type Call } from './claims.js';
+import { ServiceError, callService, type ImageServiceOptions } from './image-service.js';
+import { SERVICES } from './services.js';
+
+const POLL_MS = 200;
+const RECORD_TRIES = { count: 30, everyMs: 1000 };
+/** How long a shutdown waits for calls that are under way. */
+const DRAIN_MS = 15_000;
+
+const NO_SERVICE =
+  'No image service is configured. In the server’s environment set TURNBACK_IMAGE_SERVICE=openai with ' +
+  'TURNBACK_IMAGE_KEY, or TURNBACK_IMAGE_SERVICE=sd-webui with TURNBACK_IMAGE_URL, and restart it ' +
+  '(`turnback stop` ends a local one). record-iteration adds an image that was made elsewhere.';
+
+const LAPSED =
+  'An earlier call with this requestId ended without an image, and may have been charged for, so it is not ' +
+  'repeated. Use a new requestId to generate again.';
+
+@Injectable()
+export class Generations implements OnModuleDestroy {
+  private readonly underWay = new Set<Promise<unknown>>();
+  private readonly closing = new AbortController();
+
+  constructor(
+    private readonly dispatcher: Dispatcher,
+    private readonly blobs: Blobs,
+    private readonly claims: Claims,
+    private readonly log: Log,
+    @Inject(OPTIONS) private readonly options: Options,
+  ) {}
+
+  /** The event that holds the request's iteration. Rejects with a `TurnbackError`, having appended nothing. */
+  async generate(sender: Sender, stream: string, body: unknown): Promise<Event> {
+    const checked = unstorable(body) ?? checkArgs(GenerateArgs, body, 'generate');
+    if (isRefusal(checked)) throw TurnbackError.from(checked);
+    const { prompt, parameters: overrides, requestId = randomUUID() } = checked.args;
+    if (kindNameOf(stream) !== studio.name) throw new TurnbackError('invalid', 'Only a studio generates images');
+    const parameters = await this.dispatcher.read(sender, stream, ({ tip: { model } }) => {
+      if (model.role(sender.actor) !== 'viewer') return parametersOf(model.view as StudioState, overrides);
+      throw new TurnbackError('forbidden', `You can view ${stream}, but not change it`);
+    });
+
+    const call = { stream, command: `generate-${hash('sha256', requestId).slice(0, 32)}` };
+    const { imageService } = this.options;
+    for (;;) {
+      const claim = imageService && (await this.claims.take(call));
+      // Looked up after the claim, because a finished call has released its own.
+      const earlier = (await this.log.reader.commands(stream, [call.command])).get(call.command)?.at(-1);
+      if (earlier) {
+        if (claim === 'ours') await this.claims.release(call);
+        return firstResult(earlier.event, prompt);
+      }
+      if (!imageService) throw new TurnbackError('conflict', NO_SERVICE);
+      if (claim === 'lapsed') throw new TurnbackError('conflict', LAPSED);
+      if (claim === 'ours') {
+        const made = this.make(sender, call, imageService, { prompt, parameters });
+        this.underWay.add(made);
+        return made.finally(() => this.underWay.delete(made));
+      }
+      if (this.dispatcher.closing) throw new TurnbackError('unavailable', 'The server is shutting down');
+      await sleep(POLL_MS);
+    }
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    const patience = setTimeout(() => this.closing.abort(), DRAIN_MS);
+    await Promise.allSettled(this.underWay);
+    clearTimeout(patience);
+    this.closing.abort();
+  }
+
+  private async make(
+    sender: Sender,
+    call: Call,
+    options: ImageServiceOptions,
+    request: { prompt: string; parameters: Parameters },
+  ): Promise<Event> {
+    const { logger } = this.options;
+    const stopRenewing = repeat(logger, 'Renewing a generation’s claim', RENEW_MS, () => this.claims.renew(call));
+    let mayRetry = true;
+    try {
+      const made = await callService(SERVICES[options.service], options, request, this.closing.signal);
+      const { bytes, mimeType, ...particulars } = made;
+      return await this.persistently(async () => {
+        const image = { blob: await this.blobs.write(call.stream, bytes), mimeType };
+        const args: IterationArgs = { prompt: request.prompt, image, ...particulars };
+        const command = { id: call.command, type: 'generate', args };
+        return (await this.dispatcher.execute(sender, call.stream, command)).events.at(-1)!;
+      });
+    } catch (error) {
+      mayRetry = error instanceof ServiceError && !error.mayBeCharged;
+      throw error;
+    } finally {
+      await stopRenewing();
+      await (mayRetry ? this.claims.release(call) : this.claims.lapse(call)).catch((error: unknown) =>
+        logFault(logger, 'A generation’s claim was left to lapse', error),
+      );
+    }
+  }
+
+  /** An image that has been paid for is worth waiting out a short outage of the database. */
+  private async persistently<T>(step: () => Promise<T>): Promise<T> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await step();
+      } catch (error) {
+        const final = error instanceof TurnbackError && !isTransient(error.code);
+        if (final || tries === RECORD_TRIES.count || this.closing.signal.aborted) throw error;
+        await sleep(RECORD_TRIES.everyMs);
+      }
+    }
+  }
+}
+
+function firstResult(event: Event, prompt: string): Event {
+  if (event.erased) throw new TurnbackError('conflict', 'The iteration of this requestId has been erased');
+  if (iterationIn(event)?.prompt === prompt) return event;
+  throw new TurnbackError('id_reused', 'This requestId was used for a different prompt');
+}

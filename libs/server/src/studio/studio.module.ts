@@ -1,0 +1,7 @@
+import { Module } from '@nestjs/common';
+import { Claims } from './claims.js';
+import { Generations } from './generations.js';
+import { StudioController } from './studio.controller.js';
+
+@Module({ controllers: [StudioController], providers: [Claims, Generations], exports: [Generations] })
+export class StudioModule {}

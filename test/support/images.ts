@@ -1,0 +1,81 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { crc32, deflateSync } from 'node:zlib';
+import { readJson } from '#local/http';
+import { atEnd } from './scratch.js';
+
+/** A real PNG: a sky, a sun and hills, whose colours follow `seed`. */
+export function png(seed = 0, width = 8, height = width) {
+  const rows = Buffer.alloc(height * (width * 3 + 1));
+  const tint = [0, 2, 4].map((phase) => 140 + 90 * Math.sin(seed * 1.3 + phase));
+  for (let y = 0; y < height; y++) {
+    for (let x = 0; x < width; x++) {
+      const [across, down] = [x / width, y / height];
+      const sun = Math.hypot(across - 0.5 - Math.sin(seed) / 4, down - 0.33) < 0.12;
+      const hill = down > 0.7 + Math.sin(across * 7 + seed) / 12;
+      const colour = tint.map((part) => (sun ? 245 : hill ? part / 3 : part * (0.7 + down / 2)));
+      rows.set(colour, y * (width * 3 + 1) + 1 + x * 3);
+    }
+  }
+  const word = (value) => Buffer.from(value.toString(16).padStart(8, '0'), 'hex');
+  const chunk = (type, data) => {
+    const body = Buffer.concat([Buffer.from(type), data]);
+    return Buffer.concat([word(data.length), body, word(crc32(body))]);
+  };
+  return Buffer.concat([
+    Buffer.from('89504e470d0a1a0a', 'hex'),
+    chunk('IHDR', Buffer.concat([word(width), word(height), Buffer.from([8, 2, 0, 0, 0])])),
+    chunk('IDAT', deflateSync(rows)),
+    chunk('IEND', Buffer.alloc(0)),
+  ]);
+}
+
+export const OPENAI_KEY = 'sk-a-key-for-tests';
+export const WEB_UI_LOGIN = 'artist:a password';
+
+const OPENAI_MODELS = {
+  'gpt-image-1': ['1024x1024', '1536x1024', '1024x1536', 'auto'],
+  'dall-e-2': ['256x256', '512x512', '1024x1024'],
+  'dall-e-3': ['1024x1024', '1792x1024', '1024x1792'],
+};
+
+/** As strict as OpenAI's reference: known parameters only, and each model's own sizes. */
+function openai({ model = 'dall-e-2', prompt, size, response_format, n: _, ...unknown }, authorization, image) {
+  const refuse = (status, message) => [status, { error: { message, type: 'invalid_request_error' } }];
+  if (authorization !== `Bearer ${OPENAI_KEY}`) return refuse(401, `Incorrect API key: ${authorization}`);
+  const gpt = model === 'gpt-image-1';
+  const [stray] = Object.keys(gpt && response_format ? { response_format } : unknown);
+  if (stray) return refuse(400, `Unknown parameter: '${stray}'.`);
+  if (!prompt || !OPENAI_MODELS[model].includes(size)) return refuse(400, `Invalid value: '${size}'.`);
+  const item = gpt || response_format === 'b64_json' ? { b64_json: image } : { url: 'about:blank' };
+  return [200, { created: 1, data: [item] }];
+}
+
+function webUi(body, authorization, image) {
+  if (authorization !== `Basic ${btoa(WEB_UI_LOGIN)}`) return [401, { detail: 'Incorrect username or password' }];
+  const info = JSON.stringify({ seed: body.seed === -1 ? 31_337 : body.seed });
+  return [200, { images: [image], parameters: body, info }];
+}
+
+const ROUTES = { '/v1/images/generations': openai, '/sdapi/v1/txt2img': webUi };
+
+/**
+ * Stands in for both image services, on loopback. `calls` lists the bodies that it was sent. A function put
+ * in `next` runs before the next answer; it may wait, return `[status, body, headers]`, or destroy the response.
+ */
+export async function startImageService() {
+  const service = { calls: [], next: [] };
+  const server = createServer(async (request, response) => {
+    const body = await readJson(request);
+    const image = png(service.calls.push(body)).toString('base64');
+    const [status, answer, headers] = (await service.next.shift()?.(response)) ??
+      ROUTES[request.url]?.(body, request.headers.authorization, image) ?? [404, { detail: 'Not Found' }];
+    if (response.destroyed) return;
+    response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(answer));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  atEnd(() => server.close().closeAllConnections());
+  const url = `http://127.0.0.1:${server.address().port}`;
+  const env = { TURNBACK_IMAGE_SERVICE: 'openai', TURNBACK_IMAGE_URL: `${url}/v1`, TURNBACK_IMAGE_KEY: OPENAI_KEY };
+  return Object.assign(service, { url, env });
+}
