@@ -26,8 +26,9 @@ const common = {
     ],
   },
   // Fastify's plugins `require` these ESM-only packages, which jest cannot load untransformed.
+  // The MCP client's eventsource packages have a `source` condition of their own, in TypeScript.
   transformIgnorePatterns: [
-    '/node_modules/(?!(.*/)?(path-to-regexp|content-disposition|cookie|set-cookie-parser)/)',
+    '/node_modules/(?!(.*/)?(path-to-regexp|content-disposition|cookie|set-cookie-parser|eventsource|eventsource-parser)/)',
   ],
 };
 

@@ -28,7 +28,11 @@ describe.each(['stdio', 'HTTP'])('over %s', (transport) => {
 
   test('every tool has both schemas, and annotations that tell the truth', () => {
     for (const { inputSchema, outputSchema, description } of mcp.tools) {
-      expect([inputSchema.type, outputSchema.required, typeof description]).toEqual(['object', ['success'], 'string']);
+      expect([inputSchema.type, outputSchema.required, typeof description]).toEqual([
+        'object',
+        ['success'],
+        'string',
+      ]);
     }
     const hints = Object.fromEntries(mcp.tools.map(({ name, annotations }) => [name, annotations]));
     expect(hints.undo).toMatchObject({ readOnlyHint: false, idempotentHint: false, openWorldHint: false });
@@ -54,7 +58,10 @@ describe.each(['stdio', 'HTTP'])('over %s', (transport) => {
       undoStackRemaining: 10,
       redoStackAvailable: 1,
     };
-    expect(first).toEqual({ content: [{ type: 'text', text: JSON.stringify(expected) }], structuredContent: expected });
+    expect(first).toEqual({
+      content: [{ type: 'text', text: JSON.stringify(expected) }],
+      structuredContent: expected,
+    });
 
     await call('undo');
     expect(await call('undo')).toMatchObject({
@@ -71,7 +78,10 @@ describe.each(['stdio', 'HTTP'])('over %s', (transport) => {
       undoStackAvailable: 9,
       redoStackRemaining: 2,
     });
-    expect(await call('history')).toMatchObject({ undo: { 0: actionOf(8) }, redo: [actionOf(9), actionOf(10)] });
+    expect(await call('history')).toMatchObject({
+      undo: { 0: actionOf(8) },
+      redo: [actionOf(9), actionOf(10)],
+    });
 
     await call('record-iteration', { prompt: 'Something else' });
     expect(await call('redo')).toEqual({
@@ -89,7 +99,9 @@ describe.each(['stdio', 'HTTP'])('over %s', (transport) => {
     expect(await set({ steps: 20 })).toEqual(DEFAULTS);
     expect(await set({ guidance_scale: 12 })).toEqual({ ...DEFAULTS, guidance_scale: 12 });
     await set({ width: 768, seed: 0 });
-    expect((await call('undo')).undoneAction.description).toBe('Changed width from 512 to 768, seed from random to 0');
+    expect((await call('undo')).undoneAction.description).toBe(
+      'Changed width from 512 to 768, seed from random to 0',
+    );
 
     const { undoneAction, previousState, undoStackRemaining } = await call('undo');
     expect(undoneAction).toMatchObject({
@@ -123,11 +135,21 @@ describe.each(['stdio', 'HTTP'])('over %s', (transport) => {
       currentIteration: made[0],
     });
     for (const iterationIndex of [3, -1]) {
-      expect(await call('rollback-iteration', { iterationIndex })).toMatchObject({ success: false, maxValidIndex: 2 });
+      expect(await call('rollback-iteration', { iterationIndex })).toMatchObject({
+        success: false,
+        maxValidIndex: 2,
+      });
     }
     expect((await call('record-iteration', { prompt: 'd' })).iterationIndex).toBe(3);
-    expect((await call('undo')).previousState).toEqual({ iterationIndex: 0, iterationCount: 3, lastPrompt: 'a' });
-    expect(await call('undo')).toMatchObject({ undoneAction: { type: 'rollback' }, previousState: { iterationIndex: 2 } });
+    expect((await call('undo')).previousState).toEqual({
+      iterationIndex: 0,
+      iterationCount: 3,
+      lastPrompt: 'a',
+    });
+    expect(await call('undo')).toMatchObject({
+      undoneAction: { type: 'rollback' },
+      previousState: { iterationIndex: 2 },
+    });
     expect((await call('list-iterations', { offset: 1 })).iterations).toEqual(made.slice(1));
   });
 
@@ -200,7 +222,9 @@ describe.each(['stdio', 'HTTP'])('over %s', (transport) => {
     expect((await user.events()).at(-1).device).toBe('agent:mcp');
 
     expect((await user.run('history.undo')).events[0].type).toBe('session.bookmark');
-    expect((await mcp.call('space-list-sessions', { view: 'archived' })).sessions).toMatchObject([{ id: 's1' }]);
+    expect((await mcp.call('space-list-sessions', { view: 'archived' })).sessions).toMatchObject([
+      { id: 's1' },
+    ]);
 
     await mcp.call('space-rename-session', { id: 's2', title: 'The agent’s' });
     await user.run('session.rename', { id: 's2', title: 'Mine' });
@@ -263,6 +287,8 @@ test('turnback mcp starts the local server, and again after it is stopped', asyn
   await mcp.call('create-session', { sessionId });
   await mcp.call('set-parameters', { sessionId, parameters: { steps: 30 } });
   expect((await turnback(['stop'], { home })).code).toBe(0);
-  expect((await mcp.call('undo', { sessionId })).undoneAction.description).toBe('Changed steps from 20 to 30');
+  expect((await mcp.call('undo', { sessionId })).undoneAction.description).toBe(
+    'Changed steps from 20 to 30',
+  );
   expect(mcp.errors).toEqual([]);
 });

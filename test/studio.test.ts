@@ -4,7 +4,9 @@ import { describePostgres, postgresUrl, sql, startServer, turnback, waitFor } fr
 import { MCP_CLIENTS } from './support/mcp.js';
 
 test('a wrong choice of image service stops the server with its variable’s name', async () => {
-  const { code, stderr } = await turnback(['serve', '--port', '0'], { env: { TURNBACK_IMAGE_SERVICE: 'openai' } });
+  const { code, stderr } = await turnback(['serve', '--port', '0'], {
+    env: { TURNBACK_IMAGE_SERVICE: 'openai' },
+  });
   expect([code, stderr]).toEqual([2, expect.stringContaining('TURNBACK_IMAGE_KEY')]);
 });
 
@@ -40,7 +42,11 @@ describePostgres('a studio on two nodes', () => {
     await waitFor('the call', () => service.calls.length);
     release();
     const [first, ...repeats] = await Promise.all(sent);
-    expect(first.content[1]).toEqual({ type: 'image', mimeType: 'image/png', data: png(1).toString('base64') });
+    expect(first.content[1]).toEqual({
+      type: 'image',
+      mimeType: 'image/png',
+      data: png(1).toString('base64'),
+    });
     expect(first.structuredContent.iteration).toMatchObject({
       index: 0,
       service: 'openai/gpt-image-1',
@@ -53,14 +59,18 @@ describePostgres('a studio on two nodes', () => {
     expect(await stdio.raw('generate-image', request)).toEqual(first);
     await http.call('redo', { sessionId });
     expect((await http.raw('get-iteration', { sessionId })).content[1]).toEqual(first.content[1]);
-    expect((await http.call('generate-image', { ...request, prompt: 'Other' })).error).toMatch(/different prompt/);
+    expect((await http.call('generate-image', { ...request, prompt: 'Other' })).error).toMatch(
+      /different prompt/,
+    );
     expect([service.calls.length, (await rest.events()).length]).toEqual([1, 4]);
   });
 
   test('a call that the service refuses appends nothing, and may be tried again', async () => {
     service.next.push(() => [429, { error: { message: 'Slow down' } }, { 'retry-after': '20' }]);
     service.next.push(() => [503, { error: { message: 'Overloaded' } }]);
-    expect((await stdio.call('generate-image', request)).error).toMatch(/429: Slow down \(try again in 20 s\)$/);
+    expect((await stdio.call('generate-image', request)).error).toMatch(
+      /429: Slow down \(try again in 20 s\)$/,
+    );
     expect((await stdio.call('generate-image', request)).error).toMatch(/503: Overloaded/);
     expect([service.calls.length, (await rest.events()).length]).toEqual([2, 1]);
     expect((await stdio.call('generate-image', request)).success).toBe(true);
@@ -76,7 +86,9 @@ describePostgres('a studio on two nodes', () => {
   test('nothing is paid for on behalf of a viewer, or for a prompt that could not be stored', async () => {
     const viewer = (await other.user()).on(rest.stream);
     await rest.run('member.set', { user: viewer.name, role: 'viewer' });
-    expect((await viewer.request('POST', viewer.route('generate'), { json: { prompt: 'x' } })).status).toBe(403);
+    expect((await viewer.request('POST', viewer.route('generate'), { json: { prompt: 'x' } })).status).toBe(
+      403,
+    );
     expect((await http.call('generate-image', { sessionId, prompt: 'a\0b' })).error).toMatch(/NUL/);
     expect(service.calls).toEqual([]);
   });
@@ -86,7 +98,8 @@ describePostgres('a studio on two nodes', () => {
     for (let round = 0; round < 6; round++) {
       await Promise.all([1, 2, 3, 4, 5].map((n) => rest.run('generate', { prompt: `${round}.${n}` })));
     }
-    const snapshots = () => sql(database, 'select seq, body from turnback.snapshots where stream = $1 order by seq', [rest.stream]);
+    const snapshots = () =>
+      sql(database, 'select seq, body from turnback.snapshots where stream = $1 order by seq', [rest.stream]);
     await waitFor('two snapshots', async () => {
       await rest.run('history.undo', { steps: 30 });
       await rest.run('history.redo', { steps: 30 });
@@ -117,7 +130,9 @@ describePostgres('a studio on two nodes', () => {
       undoStackRemaining: 30,
     });
     expect(await stdio.call('generate-image', request)).toEqual(first);
-    expect((await stdio.call('generate-image', { ...request, requestId: 'r2' })).error).toMatch(/new requestId/);
+    expect((await stdio.call('generate-image', { ...request, requestId: 'r2' })).error).toMatch(
+      /new requestId/,
+    );
     expect(service.calls).toHaveLength(2);
   });
 

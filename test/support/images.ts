@@ -40,7 +40,11 @@ const OPENAI_MODELS = {
 };
 
 /** As strict as OpenAI's reference: known parameters only, and each model's own sizes. */
-function openai({ model = 'dall-e-2', prompt, size, response_format, n: _, ...unknown }, authorization, image) {
+function openai(
+  { model = 'dall-e-2', prompt, size, response_format, n: _, ...unknown },
+  authorization,
+  image,
+) {
   const refuse = (status, message) => [status, { error: { message, type: 'invalid_request_error' } }];
   if (authorization !== `Bearer ${OPENAI_KEY}`) return refuse(401, `Incorrect API key: ${authorization}`);
   const gpt = model === 'gpt-image-1';
@@ -52,7 +56,8 @@ function openai({ model = 'dall-e-2', prompt, size, response_format, n: _, ...un
 }
 
 function webUi(body, authorization, image) {
-  if (authorization !== `Basic ${btoa(WEB_UI_LOGIN)}`) return [401, { detail: 'Incorrect username or password' }];
+  if (authorization !== `Basic ${btoa(WEB_UI_LOGIN)}`)
+    return [401, { detail: 'Incorrect username or password' }];
   const info = JSON.stringify({ seed: body.seed === -1 ? 31_337 : body.seed });
   return [200, { images: [image], parameters: body, info }];
 }
@@ -71,11 +76,17 @@ export async function startImageService() {
     const [status, answer, headers] = (await service.next.shift()?.(response)) ??
       ROUTES[request.url]?.(body, request.headers.authorization, image) ?? [404, { detail: 'Not Found' }];
     if (response.destroyed) return;
-    response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(answer));
+    response
+      .writeHead(status, { 'content-type': 'application/json', ...headers })
+      .end(JSON.stringify(answer));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   atEnd(() => server.close().closeAllConnections());
   const url = `http://127.0.0.1:${server.address().port}`;
-  const env = { TURNBACK_IMAGE_SERVICE: 'openai', TURNBACK_IMAGE_URL: `${url}/v1`, TURNBACK_IMAGE_KEY: OPENAI_KEY };
+  const env = {
+    TURNBACK_IMAGE_SERVICE: 'openai',
+    TURNBACK_IMAGE_URL: `${url}/v1`,
+    TURNBACK_IMAGE_KEY: OPENAI_KEY,
+  };
   return Object.assign(service, { url, env });
 }

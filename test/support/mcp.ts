@@ -20,7 +20,10 @@ async function open(transport, options) {
 /** A client of the built `turnback mcp`: `{call, raw, tools, client, errors}`. */
 export function stdioClient({ home = tempHome(), env = {}, args = [], options = {}, ...spawning } = {}) {
   const command = { command: process.execPath, args: [BIN, 'mcp', ...args], ...spawning };
-  return open(new StdioClientTransport({ ...command, env: cleanEnv({ TURNBACK_HOME: home, ...env }) }), options);
+  return open(
+    new StdioClientTransport({ ...command, env: cleanEnv({ TURNBACK_HOME: home, ...env }) }),
+    options,
+  );
 }
 
 /** The same, of a server's `/mcp`. */

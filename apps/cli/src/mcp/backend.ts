@@ -37,7 +37,8 @@ export function remoteBackend(device: string): Backend {
     device,
     me: () => ask((rest) => rest.me()),
     streams: () => ask((rest) => rest.streams()),
-    command: (stream, { id = newId(), ...command }) => ask((rest) => rest.command(stream, { ...command, id })),
+    command: (stream, { id = newId(), ...command }) =>
+      ask((rest) => rest.command(stream, { ...command, id })),
     state: (stream) => ask((rest) => rest.state(stream)),
     events: (stream, query) => ask((rest) => rest.events(stream, query)),
     history: (stream, query) => ask((rest) => rest.history(stream, query)),

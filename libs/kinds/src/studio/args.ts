@@ -48,7 +48,9 @@ export class GenerateArgs extends PromptArgs {
 }
 
 export class IterationArgs extends PromptArgs {
-  @Optional() @Is(isPicture, `{blob, mimeType}: an uploaded image’s SHA-256, and one of ${PICTURE_TYPES.join(', ')}`) image?: Picture;
+  @Optional()
+  @Is(isPicture, `{blob, mimeType}: an uploaded image’s SHA-256, and one of ${PICTURE_TYPES.join(', ')}`)
+  image?: Picture;
   @Optional() @IsText(128) service?: string;
   @Optional()
   @Is((value) => Array.isArray(value) && value.every(isName), 'a list of the names of parameters')

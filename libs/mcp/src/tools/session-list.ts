@@ -115,7 +115,8 @@ const commands = [
     {
       name: 'space-move-sessions',
       title: 'Move agent sessions',
-      description: 'Moves sessions to the end of a project, or before one of its rows. space-undo takes it back.',
+      description:
+        'Moves sessions to the end of a project, or before one of its rows. space-undo takes it back.',
       input: { ids, projectId: z.string().nullable().describe('null is no project'), before: id.optional() },
     },
     'move',
@@ -165,16 +166,21 @@ const stepTool = (direction: Direction, title: string, description: string) =>
         undoStackAvailable: history.undo,
         redoStackAvailable: history.redo,
       };
-      return outcome === 'failed' ? refused(`Could not ${direction}: ${describeSkips(skipped)}`, result) : result;
+      return outcome === 'failed'
+        ? refused(`Could not ${direction}: ${describeSkips(skipped)}`, result)
+        : result;
     },
   });
 
-const entries = z.array(z.looseObject({ entry: z.string(), type: z.string(), label: z.string(), at: z.string() }));
+const entries = z.array(
+  z.looseObject({ entry: z.string(), type: z.string(), label: z.string(), at: z.string() }),
+);
 
 const history = defineTool({
   name: 'space-history',
   title: 'Your history in the session list',
-  description: 'Lists your own actions in the session list that can be undone or redone, the next step first.',
+  description:
+    'Lists your own actions in the session list that can be undone or redone, the next step first.',
   effect: 'reads',
   input: { space },
   output: { undo: entries, redo: entries },
@@ -187,7 +193,11 @@ const history = defineTool({
 export const sessionListTools: readonly Tool[] = [
   list,
   ...commands,
-  stepTool('undo', 'Undo in the session list', 'Takes back one of your own last 25 actions, never the user’s.'),
+  stepTool(
+    'undo',
+    'Undo in the session list',
+    'Takes back one of your own last 25 actions, never the user’s.',
+  ),
   stepTool('redo', 'Redo in the session list', 'Brings back an action that you undid.'),
   history,
 ];

@@ -23,7 +23,8 @@ async function step(direction: Direction, stream: string, backend: Backend) {
   const { index, count, current } = result.summary as StudioSummary;
   return {
     counts: result.history,
-    refusal: outcome !== 'applied' && refused(`Could not ${direction} all of “${label}”: ${describeSkips(skipped)}`),
+    refusal:
+      outcome !== 'applied' && refused(`Could not ${direction} all of “${label}”: ${describeSkips(skipped)}`),
     action: { type, description: label, timestamp: madeAt! },
     state: {
       iterationIndex: index,
@@ -63,7 +64,8 @@ const undo = sessionTool({
 const redo = sessionTool({
   name: 'redo',
   title: 'Redo in a studio session',
-  description: 'Brings back the action that was last undone in a studio session. No image is generated again.',
+  description:
+    'Brings back the action that was last undone in a studio session. No image is generated again.',
   effect: 'changes',
   input: {},
   output: {

@@ -32,7 +32,10 @@ export const iteration = z.looseObject({
   image: z.object({ blob: z.string().describe('Its SHA-256'), mimeType: z.string() }).nullable(),
   timestamp: z.string(),
   service: z.string().optional().describe('The image service that made it'),
-  ignoredParameters: z.array(z.enum(PARAMETER_NAMES)).optional().describe('Those the service could not follow'),
+  ignoredParameters: z
+    .array(z.enum(PARAMETER_NAMES))
+    .optional()
+    .describe('Those the service could not follow'),
 });
 
 export const action = z.object({
@@ -52,7 +55,10 @@ export const base64Image = z
   .string()
   .describe(`A PNG, JPEG, WebP or GIF of at most ${IMAGE_LIMIT / MIB} MiB, in base64`)
   .transform((text, context) => {
-    const digits = text.replace(/^data:[^,]{0,200};base64,/, '').replace(/\s+/g, '').replace(/==?$/, '');
+    const digits = text
+      .replace(/^data:[^,]{0,200};base64,/, '')
+      .replace(/\s+/g, '')
+      .replace(/==?$/, '');
     const bytes = Buffer.from(digits, 'base64');
     if (!digits || digits.length % 4 === 1 || /[^\w+/-]/.test(digits)) context.addIssue('must be base64');
     else if (bytes.length > IMAGE_LIMIT) context.addIssue(`must be at most ${IMAGE_LIMIT / MIB} MiB`);

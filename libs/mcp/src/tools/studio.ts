@@ -32,7 +32,12 @@ const oneIteration = {
 };
 
 /** An iteration as a result, with its image. `known` saves fetching bytes that the caller has just sent. */
-async function show(stream: string, iteration: Iteration & { index: number }, backend: Backend, known?: Buffer) {
+async function show(
+  stream: string,
+  iteration: Iteration & { index: number },
+  backend: Backend,
+  known?: Buffer,
+) {
   const result = { iterationIndex: iteration.index, iteration };
   if (!iteration.image) return result;
   const { blob, mimeType } = iteration.image;
@@ -55,7 +60,9 @@ const createSession = defineTool({
   title: 'Start a studio session',
   description: 'Starts a studio session: a list of image iterations with its own parameters, undo and redo.',
   effect: 'adds',
-  input: { sessionId: shapes.sessionId.optional().describe('Its name. Default: a new one, with today’s date') },
+  input: {
+    sessionId: shapes.sessionId.optional().describe('Its name. Default: a new one, with today’s date'),
+  },
   output: { sessionId: z.string() },
   async run({ sessionId = newSessionId() }, backend) {
     if (!isStreamName(STUDIO + sessionId)) {
@@ -63,7 +70,8 @@ const createSession = defineTool({
     }
     return backend.command(STUDIO + sessionId, { type: 'stream.create' }).then(
       () => ({ sessionId }),
-      (error: TurnbackError) => (error.code === 'conflict' ? refused('Session already exists') : Promise.reject(error)),
+      (error: TurnbackError) =>
+        error.code === 'conflict' ? refused('Session already exists') : Promise.reject(error),
     );
   },
 });
@@ -101,7 +109,10 @@ const recordIteration = sessionTool({
   output: oneIteration,
   async run(stream, { prompt, image: bytes, ...parameters }, backend) {
     const image = bytes && { blob: await backend.upload(stream, bytes), mimeType: mimeTypeOf(bytes) };
-    const { events } = await backend.command(stream, { type: 'generate', args: { prompt, parameters, image } });
+    const { events } = await backend.command(stream, {
+      type: 'generate',
+      args: { prompt, parameters, image },
+    });
     return show(stream, iterationIn(events.at(-1)!)!, backend, bytes);
   },
 });
@@ -158,7 +169,8 @@ const getIteration = sessionTool({
 const listIterations = sessionTool({
   name: 'list-iterations',
   title: 'List iterations',
-  description: 'Lists a studio session’s iterations, oldest first and without their images, and its parameters.',
+  description:
+    'Lists a studio session’s iterations, oldest first and without their images, and its parameters.',
   effect: 'reads',
   input: page,
   output: {

@@ -31,11 +31,16 @@ export class Backends {
       device,
       me: async () => ({ user: agent.actor, home: homeOf(agent.actor) }),
       streams: () => log.reader.streamsOf(agent.actor),
-      command: (stream, command) => dispatcher.execute(agent, stream, { ...command, args: command.args ?? {} }),
+      command: (stream, command) =>
+        dispatcher.execute(agent, stream, { ...command, args: command.args ?? {} }),
       state: async <S>(stream: string) => JSON.parse(await reads.stateJson(agent, stream)) as Snapshot<S>,
       events: (stream, { after, limit } = {}) => reads.events(agent, stream, after, pageSize(limit)),
       history: (stream, { before, limit, ...args } = {}) =>
-        reads.history(agent, stream, { before, limit: pageSize(limit), args: args as Record<string, string> }),
+        reads.history(agent, stream, {
+          before,
+          limit: pageSize(limit),
+          args: args as Record<string, string>,
+        }),
       async upload(stream, bytes) {
         await blobs.admit(agent, stream, 'write');
         return blobs.write(stream, bytes);

@@ -58,7 +58,8 @@ export class Generations implements OnModuleDestroy {
     const checked = unstorable(body) ?? checkArgs(GenerateArgs, body, 'generate');
     if (isRefusal(checked)) throw TurnbackError.from(checked);
     const { prompt, parameters: overrides, requestId = randomUUID() } = checked.args;
-    if (kindNameOf(stream) !== studio.name) throw new TurnbackError('invalid', 'Only a studio generates images');
+    if (kindNameOf(stream) !== studio.name)
+      throw new TurnbackError('invalid', 'Only a studio generates images');
     const parameters = await this.dispatcher.read(sender, stream, ({ tip: { model } }) => {
       if (model.role(sender.actor) !== 'viewer') return parametersOf(model.view as StudioState, overrides);
       throw new TurnbackError('forbidden', `You can view ${stream}, but not change it`);
@@ -100,7 +101,9 @@ export class Generations implements OnModuleDestroy {
     request: { prompt: string; parameters: Parameters },
   ): Promise<Event> {
     const { logger } = this.options;
-    const stopRenewing = repeat(logger, 'Renewing a generation’s claim', RENEW_MS, () => this.claims.renew(call));
+    const stopRenewing = repeat(logger, 'Renewing a generation’s claim', RENEW_MS, () =>
+      this.claims.renew(call),
+    );
     let mayRetry = true;
     try {
       const made = await callService(SERVICES[options.service], options, request, this.closing.signal);

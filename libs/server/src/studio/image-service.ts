@@ -75,7 +75,12 @@ export async function callService(
   const url = options.url ?? service.url;
   // A kept socket that the service had already closed would look like a call that was cut off.
   const headers = { connection: 'close', ...(authorization && { authorization }) };
-  const { response, answer } = await send({ url }, 'POST', path, { json: body, headers, signal, timeoutMs: TIMEOUT_MS })
+  const { response, answer } = await send({ url }, 'POST', path, {
+    json: body,
+    headers,
+    signal,
+    timeoutMs: TIMEOUT_MS,
+  })
     .then(async (response) => ({ response, answer: jsonIn((await readBytes(response)).toString()) }))
     .catch((error: unknown) => {
       const sent = !NEVER_SENT.test(errorCode(error) ?? '');
@@ -100,7 +105,8 @@ export async function callService(
   const { image, seed } = service.read(answer);
   const bytes = Buffer.from(typeof image === 'string' ? image : '', 'base64');
   const mimeType = mimeTypeOf(bytes);
-  if (mimeType === UNKNOWN_TYPE) throw new ServiceError('unavailable', `${service.title} sent no image`, true);
+  if (mimeType === UNKNOWN_TYPE)
+    throw new ServiceError('unavailable', `${service.title} sent no image`, true);
   const chosen = Number.isSafeInteger(seed) && (seed as number) >= 0;
   return {
     bytes,

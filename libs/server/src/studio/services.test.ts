@@ -52,11 +52,15 @@ test('a failure names its cause, never the key, and says whether it may have cos
     return `${mayBeCharged ? 'paid' : 'free'}: ${message}`;
   };
   expect(await failure(openai({ key: 'sk-wrong' }))).toMatch(/^free.*401.*TURNBACK_IMAGE_KEY$/);
-  expect(await failure(openai(), [400, { error: { message: `Rejected ${OPENAI_KEY}` } }])).toMatch(/Rejected \[key]$/);
+  expect(await failure(openai(), [400, { error: { message: `Rejected ${OPENAI_KEY}` } }])).toMatch(
+    /Rejected \[key]$/,
+  );
   expect(await failure(openai(), [504, '<html>'])).toMatch(/^paid.*504: Gateway Timeout/);
   expect(await failure(openai(), [200, { data: [] }])).toMatch(/^paid.*sent no image/);
   expect(await failure(webUi({ key: undefined }))).toMatch(/^free.*--api-auth/);
   expect(await failure(webUi({ url: `${standIn.url}/ui` }))).toMatch(/^free.*start it with --api/);
-  expect(await failure(webUi(), [500, { error: 'Oom', detail: '', errors: 'Out of memory' }])).toMatch(/Out of memory/);
+  expect(await failure(webUi(), [500, { error: 'Oom', detail: '', errors: 'Out of memory' }])).toMatch(
+    /Out of memory/,
+  );
   expect(await failure(webUi({ url: `http://127.0.0.1:${await freePort()}` }))).toMatch(/^free.*unreachable/);
 });

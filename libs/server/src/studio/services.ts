@@ -22,7 +22,8 @@ function nearest(wanted: Size, offered: Size[]): Size {
   return offered.toSorted((a, b) => byShape(a, b) || byArea(a, b))[0]!;
 }
 
-const altered = (asked: Size, sent: Size) => (['width', 'height'] as const).filter((n) => asked[n] !== sent[n]);
+const altered = (asked: Size, sent: Size) =>
+  (['width', 'height'] as const).filter((n) => asked[n] !== sent[n]);
 
 const openai: ImageService = {
   title: 'The OpenAI images API',
@@ -41,7 +42,9 @@ const openai: ImageService = {
       ignored: [...altered(parameters, { width, height }), 'steps', 'guidance_scale', 'seed'],
     };
   },
-  read: (answer) => ({ image: (answer as { data?: { b64_json?: unknown }[] } | undefined)?.data?.[0]?.b64_json }),
+  read: (answer) => ({
+    image: (answer as { data?: { b64_json?: unknown }[] } | undefined)?.data?.[0]?.b64_json,
+  }),
   explain: (status, answer) =>
     // Its own words for this one quote a part of the key.
     status === 401

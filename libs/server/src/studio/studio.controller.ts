@@ -17,7 +17,11 @@ export class StudioController {
     schema: {
       type: 'object',
       required: ['prompt'],
-      properties: { prompt: { type: 'string' }, parameters: { type: 'object' }, requestId: { type: 'string' } },
+      properties: {
+        prompt: { type: 'string' },
+        parameters: { type: 'object' },
+        requestId: { type: 'string' },
+      },
     },
   })
   @ApiOkResponse({ description: 'The event that holds the iteration' })
