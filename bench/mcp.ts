@@ -47,7 +47,6 @@ async function measure(database: string, env: object) {
     await must(stdio, 'create-session', { sessionId });
     const wire = await Wire.open(user.on(`studio:${sessionId}`));
     if (earlier) await wire.pipeline(earlier, (n) => ['generate', { prompt: `Sketch ${n}` }]);
-    wire.close();
     for (let n = 0; n < DEPTH; n++) {
       const image = Buffer.concat([png(n), randomBytes(IMAGE_BYTES)]).toString('base64');
       await must(stdio, 'record-iteration', { sessionId, prompt: `Landscape, take ${n}`, image });

@@ -41,7 +41,7 @@ const OPENAI_MODELS = {
 
 /** As strict as OpenAI's reference: known parameters only, and each model's own sizes. */
 function openai(
-  { model = 'dall-e-2', prompt, size, response_format, n: _, ...unknown },
+  { model = 'dall-e-2', prompt, size, response_format, n = 1, ...unknown },
   authorization,
   image,
 ) {
@@ -52,7 +52,7 @@ function openai(
   if (stray) return refuse(400, `Unknown parameter: '${stray}'.`);
   if (!prompt || !OPENAI_MODELS[model].includes(size)) return refuse(400, `Invalid value: '${size}'.`);
   const item = gpt || response_format === 'b64_json' ? { b64_json: image } : { url: 'about:blank' };
-  return [200, { created: 1, data: [item] }];
+  return [200, { created: 1, data: Array(n).fill(item) }];
 }
 
 function webUi(body, authorization, image) {
@@ -70,7 +70,7 @@ const ROUTES = { '/v1/images/generations': openai, '/sdapi/v1/txt2img': webUi };
  */
 export async function startImageService() {
   const service = { calls: [], next: [] };
-  const server = createServer(async (request, response) => {
+  async function respond(request, response) {
     const body = await readJson(request);
     const image = png(service.calls.push(body)).toString('base64');
     const [status, answer, headers] = (await service.next.shift()?.(response)) ??
@@ -79,7 +79,8 @@ export async function startImageService() {
     response
       .writeHead(status, { 'content-type': 'application/json', ...headers })
       .end(JSON.stringify(answer));
-  });
+  }
+  const server = createServer((request, response) => void respond(request, response));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   atEnd(() => server.close().closeAllConnections());
   const url = `http://127.0.0.1:${server.address().port}`;
