@@ -75,7 +75,7 @@ async function localUserToken({ app, home, url, adminToken }: Door): Promise<str
 }
 
 /** The account's name, unless it has none, as in some containers, or one that the server keeps for itself. */
-function localUser(): string {
+export function localUser(): string {
   try {
     const { username } = userInfo();
     return ['admin', 'system'].includes(username) ? 'local' : username;

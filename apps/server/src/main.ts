@@ -4,7 +4,7 @@ import { claimDaemon, stopSignal } from '#local/claim';
 import { errorText, Failure, usageFailure } from '#local/failure';
 import { openDatabase } from '#log/database/open';
 import { listen } from './listen.js';
-import { localDoor } from './local-door.js';
+import { localDoor, localUser } from './local-door.js';
 import { keptAdminToken, readSettings } from './settings.js';
 
 const DEFAULT_PORT = 4747;
@@ -15,7 +15,7 @@ const DRAIN_MS = 20_000;
 /** Serves until a signal or `turnback stop`, then drains. What keeps it from starting is a `Failure`. */
 export async function serve(
   { host, port = DEFAULT_PORT }: { host: string; port?: number },
-  onListening: (url: string) => void,
+  onListening: (url: string, signInUrl?: string) => void,
 ): Promise<void> {
   // An empty host would mean every interface.
   if (!host.trim()) throw usageFailure('--host must be an address, such as 127.0.0.1.');
@@ -35,7 +35,7 @@ export async function serve(
   try {
     const adminToken = settings.adminToken ?? keptAdminToken(home);
     // The embedded database starts on its own thread while this one loads the rest.
-    const [database, { createApp }, { pino }] = await Promise.all([
+    const [database, { createApp, SignIn }, { pino }] = await Promise.all([
       openDatabase({ url: databaseUrl, folder: join(home, 'database') }),
       import('#server'),
       import('pino'),
@@ -64,7 +64,17 @@ export async function serve(
     const stopped = Promise.race([stopSignal(), ...(claim ? [claim.stopAsked] : [])]);
     claim?.serve(localDoor({ app, home, url, adminToken }));
     logger.info({ url, database: database.embedded ? 'embedded' : 'postgresql' }, 'listening');
-    onListening(url);
+    // In the background nobody is there to read a link.
+    const link = claim?.background
+      ? undefined
+      : await app
+          .get(SignIn)
+          .link(
+            publicUrl ?? url,
+            { actor: 'admin', credential: 'admin' },
+            { user: localUser(), scope: 'user' },
+          );
+    onListening(url, link?.url);
 
     await stopped;
     logger.info('draining');

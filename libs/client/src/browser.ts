@@ -36,7 +36,7 @@ export function indexedDbStorage(name: string): Storage | undefined {
   return {
     read: async (prefix) =>
       transact('readonly', (table: Table) =>
-        promisifyRequest<[string, string][]>(table.getAll(ranges.bound(prefix, `${prefix}\uffff`))),
+        promisifyRequest<[string, string][]>(table.getAll(ranges.bound(prefix, `${prefix}\uffff`)) as never),
       ),
     write: async (changes) =>
       transact('readwrite', (table: Table) => {
@@ -44,7 +44,7 @@ export function indexedDbStorage(name: string): Storage | undefined {
           if (value === undefined) table.delete(key);
           else table.put([key, value], key);
         }
-        return promisifyRequest(table.transaction);
+        return promisifyRequest(table.transaction as never);
       }),
     claim:
       locks &&

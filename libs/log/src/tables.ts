@@ -40,5 +40,6 @@ export interface Tables {
   'turnback.blob_accounts': { stream: string; payer: string; bytes: Big; unswept: Date | null };
   'turnback.devices': { node: string; seen: Date; devices: string };
   'turnback.generations': { stream: string; command: string; alive_until: Date };
+  'turnback.sign_in_codes': { hash: string; expires_at: Date; grant_json: string };
   'turnback.snapshots': { stream: string; seq: Big; body: Buffer };
 }

@@ -1,7 +1,8 @@
 import type { Type } from '@nestjs/common';
+import { WebModule } from './web/web.module.js';
 import { AdminModule } from './admin/admin.module.js';
 import { StragglersModule } from './http/stragglers.module.js';
 import { McpModule } from './mcp/mcp.module.js';
 
 /** The modules that build on the core. */
-export const FEATURES: Type[] = [AdminModule, StragglersModule, McpModule];
+export const FEATURES: Type[] = [AdminModule, StragglersModule, McpModule, WebModule];

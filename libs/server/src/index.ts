@@ -3,3 +3,4 @@ export { Tokens } from './auth/tokens.js';
 export { Dispatcher } from './dispatch/dispatcher.js';
 export { SYSTEM, type Sender } from './dispatch/job.js';
 export type { Authenticated, ServerOptions } from './options.js';
+export { SignIn } from './web/sign-in.js';

@@ -12,7 +12,14 @@ export function define(command: Command): void {
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
     .action(async (options: { port?: number; host: string }) => {
       const { serve } = await import('#serve/main');
-      await serve(options, (url) => result({ url }, () => `Turnback is listening on ${url}`));
+      await serve(options, (url, signInUrl) =>
+        result({ url, signInUrl }, () => [
+          `Turnback is listening on ${url}`,
+          ...(signInUrl
+            ? [`Sign in: ${signInUrl}`, 'The link works once; `turnback pair` makes another.']
+            : []),
+        ]),
+      );
       // Everything is drained and closed. A timer that some library left must not keep the process alive.
       process.exit();
     });

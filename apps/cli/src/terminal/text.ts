@@ -23,6 +23,8 @@ export const style = {
   green: styled(32, 39),
   yellow: styled(33, 39),
   cyan: styled(36, 39),
+  /** For a QR code, which must read the same on a light terminal. */
+  whiteOnBlack: (text: string) => styled(40, 49)(styled(97, 39)(text)),
 };
 
 function escape(character: string): string {

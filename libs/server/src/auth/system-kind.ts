@@ -16,6 +16,8 @@ export type Token = {
   hash: string;
   createdAt: string;
   expiresAt: string | null;
+  /** The token whose sign-in link it came from. Revoking that one revokes it too. */
+  parent?: string;
 };
 
 type System = { users: { createdAt: string }; tokens: Token };
@@ -29,6 +31,7 @@ class TokenArgs extends IdArgs {
   @IsIn(TOKEN_SCOPES) scope!: TokenScope;
   @IsString() hash!: string;
   @Optional() @IsString() expiresAt?: string;
+  @Optional() @IsId() parent?: string;
 }
 
 class RecordArgs {
@@ -43,6 +46,8 @@ class RestoreArgs {
   @Optional() @IsString() backupAt?: string;
 }
 
+const noToken = (id: string) => refuse('not_found', `There is no token ${id}`);
+
 export const systemKind = defineKind({
   name: 'system',
   collections: {
@@ -51,6 +56,7 @@ export const systemKind = defineKind({
     restores: collection<{ at: string; signature: string }>(),
   },
   indexes: {
+    paired: { of: 'tokens', group: ({ parent }) => parent, order: ({ createdAt }) => createdAt },
     expiring: {
       of: 'tokens',
       group: ({ expiresAt }) => (expiresAt ? 'all' : undefined),
@@ -62,9 +68,10 @@ export const systemKind = defineKind({
     'token.create': action({
       args: TokenArgs,
       undoable: false,
-      run({ users }, { id, user, scope, hash, expiresAt = null }, { now }) {
+      run({ users, tokens }, { id, user, scope, hash, expiresAt = null, parent }, { now }) {
+        if (parent && !tokens[parent]) return refuse('unauthorized', 'The sign-in that made this link has ended.');
         const changes: Change<System>[] = [
-          { put: 'tokens', id, record: { user, scope, hash, createdAt: now, expiresAt } },
+          { put: 'tokens', id, record: { user, scope, hash, createdAt: now, expiresAt, ...(parent && { parent }) } },
         ];
         if (!users[user]) changes.push({ put: 'users', id: user, record: { createdAt: now } });
         return { label: `Made a token for ${user}`, changes };
@@ -73,10 +80,22 @@ export const systemKind = defineKind({
     'token.revoke': action({
       args: IdArgs,
       undoable: false,
-      run: ({ tokens }, { id }) =>
-        tokens[id]
-          ? { label: `Revoked a token of ${tokens[id].user}`, changes: [{ remove: 'tokens', id }] }
-          : refuse('not_found', `There is no token ${id}`),
+      run({ tokens }, { id }, { index }) {
+        if (!tokens[id]) return noToken(id);
+        const family = [id];
+        for (const member of family) for (const child of index('paired', member)) family.push(child.id);
+        return { label: `Revoked a token of ${tokens[id].user}`, changes: family.map((id) => ({ remove: 'tokens', id })) };
+      },
+    }),
+    'token.surrender': action({
+      args: IdArgs,
+      undoable: false,
+      run({ tokens }, { id }, { index }) {
+        if (!tokens[id]) return noToken(id);
+        const { user, parent } = tokens[id];
+        const adopted = index('paired', id).map((child): Change<System> => ({ update: 'tokens', id: child.id, fields: { parent } }));
+        return { label: `${user} signed out`, changes: [{ remove: 'tokens', id }, ...adopted] };
+      },
     }),
     'user.create': action({
       args: IdArgs,

@@ -21,6 +21,8 @@ export interface TokenRequest {
   readonly scope?: TokenScope;
   /** In seconds. Default: never. */
   readonly expiresIn?: number;
+  /** The id of the token that vouches for it, and that it is revoked with. */
+  readonly parent?: string;
 }
 
 /** Turnback's own credentials: records in the system stream, of which each node follows a copy. */
@@ -44,7 +46,7 @@ export class Tokens implements OnModuleInit, OnModuleDestroy {
 
   async create(
     by: Sender,
-    { user, scope = 'user', expiresIn }: TokenRequest,
+    { user, scope = 'user', expiresIn, parent }: TokenRequest,
   ): Promise<{ id: string; token: string }> {
     if (RESERVED_USERS.includes(user))
       throw new TurnbackError('invalid', `The user name “${user}” is reserved`);
@@ -52,13 +54,19 @@ export class Tokens implements OnModuleInit, OnModuleDestroy {
     const token = `${TOKEN_PREFIX}${id}_${randomBytes(32).toString('base64url')}`;
     const expiresAt =
       expiresIn === undefined ? undefined : new Date(Date.now() + expiresIn * 1000).toISOString();
-    const args = { id, user, scope, hash: hash('sha256', token), expiresAt };
+    const args = { id, user, scope, hash: hash('sha256', token), expiresAt, parent };
     await this.dispatcher.execute(by, SYSTEM_STREAM, { type: 'token.create', args });
     return { id, token };
   }
 
   async revoke(by: Sender, id: string): Promise<void> {
     await this.dispatcher.execute(by, SYSTEM_STREAM, { type: 'token.revoke', args: { id } });
+  }
+
+  /** Ends the holder's own token. Those that it vouched for stay. */
+  async surrender(holder: Sender): Promise<void> {
+    const command = { type: 'token.surrender', args: { id: holder.credential } };
+    await this.dispatcher.execute({ ...holder, privileged: true }, SYSTEM_STREAM, command);
   }
 
   /** The record of a token that is valid now. */

@@ -1,0 +1,79 @@
+/**
+ * Sign-in links. A link's fragment, which browsers never send or log, holds a code that can be
+ * exchanged once, on any node, for a token. That token is never an admin's, and it lasts no longer
+ * than the credential that asked for the link.
+ */
+import { hash, randomBytes } from 'node:crypto';
+import { Injectable } from '@nestjs/common';
+import { Log } from '#log';
+import { TurnbackError } from '#protocol';
+import type { Principal } from '../auth/authenticator.js';
+import { homeOf } from '../auth/home.js';
+import { RESERVED_USERS, Tokens } from '../auth/tokens.js';
+
+/** How long a link lasts, in seconds, unless asked otherwise; and at most. */
+export const LINK_SECONDS = { usual: 15 * 60, most: 24 * 3600 };
+
+export const LINK_SCOPES = ['user', 'auditor'] as const;
+
+export interface LinkRequest {
+  readonly user: string;
+  readonly scope: (typeof LINK_SCOPES)[number];
+  readonly expiresIn?: number;
+}
+
+type Issuer = Pick<Principal, 'actor' | 'credential' | 'expiresAt'>;
+
+interface Grant extends Omit<LinkRequest, 'expiresIn'> {
+  readonly issuer: Issuer;
+  /** The issuer's token, if it is one of Turnback's own. */
+  readonly parent?: string;
+}
+
+const SPENT = 'This link has already been used, or has expired. Each link works once.';
+
+@Injectable()
+export class SignIn {
+  constructor(
+    private readonly log: Log,
+    private readonly tokens: Tokens,
+  ) {}
+
+  /** A new link to the app at `base`. */
+  async link(
+    base: string,
+    { actor, credential, expiresAt }: Issuer,
+    { user, scope, expiresIn = LINK_SECONDS.usual }: LinkRequest,
+  ): Promise<{ url: string; expiresAt: string }> {
+    if (RESERVED_USERS.includes(user))
+      throw new TurnbackError('invalid', `The user name “${user}” is reserved`);
+    const { db } = this.log;
+    const code = randomBytes(24).toString('base64url');
+    const until = new Date(Math.min(Date.now() + expiresIn * 1000, expiresAt ?? Infinity));
+    const parent = this.tokens.get(credential) && credential;
+    const grant: Grant = { user, scope, issuer: { actor, credential, expiresAt }, parent };
+    await db.deleteFrom('turnback.sign_in_codes').where('expires_at', '<', new Date()).execute();
+    await db
+      .insertInto('turnback.sign_in_codes')
+      .values({ hash: hash('sha256', code), expires_at: until, grant_json: JSON.stringify(grant) })
+      .execute();
+    return { url: `${base}/#code=${code}`, expiresAt: until.toISOString() };
+  }
+
+  /** Exchanges a code for a token. */
+  async redeem(code: string) {
+    const row = await this.log.db
+      .deleteFrom('turnback.sign_in_codes')
+      .where('hash', '=', hash('sha256', code))
+      .where('expires_at', '>', new Date())
+      .returning('grant_json')
+      .executeTakeFirst();
+    if (!row) throw new TurnbackError('unauthorized', SPENT);
+
+    const { user, scope, parent, issuer } = JSON.parse(row.grant_json) as Grant;
+    const expiresIn = issuer.expiresAt && (issuer.expiresAt - Date.now()) / 1000;
+    const sender = { actor: issuer.actor, credential: issuer.credential, device: null, privileged: true };
+    const made = await this.tokens.create(sender, { user, scope, expiresIn, parent });
+    return { ...made, user, scope, home: scope === 'user' ? homeOf(user) : undefined };
+  }
+}
