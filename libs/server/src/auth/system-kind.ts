@@ -69,9 +69,14 @@ export const systemKind = defineKind({
       args: TokenArgs,
       undoable: false,
       run({ users, tokens }, { id, user, scope, hash, expiresAt = null, parent }, { now }) {
-        if (parent && !tokens[parent]) return refuse('unauthorized', 'The sign-in that made this link has ended.');
+        if (parent && !tokens[parent])
+          return refuse('unauthorized', 'The sign-in that made this link has ended.');
         const changes: Change<System>[] = [
-          { put: 'tokens', id, record: { user, scope, hash, createdAt: now, expiresAt, ...(parent && { parent }) } },
+          {
+            put: 'tokens',
+            id,
+            record: { user, scope, hash, createdAt: now, expiresAt, ...(parent && { parent }) },
+          },
         ];
         if (!users[user]) changes.push({ put: 'users', id: user, record: { createdAt: now } });
         return { label: `Made a token for ${user}`, changes };
@@ -84,7 +89,10 @@ export const systemKind = defineKind({
         if (!tokens[id]) return noToken(id);
         const family = [id];
         for (const member of family) for (const child of index('paired', member)) family.push(child.id);
-        return { label: `Revoked a token of ${tokens[id].user}`, changes: family.map((id) => ({ remove: 'tokens', id })) };
+        return {
+          label: `Revoked a token of ${tokens[id].user}`,
+          changes: family.map((id) => ({ remove: 'tokens', id })),
+        };
       },
     }),
     'token.surrender': action({
@@ -93,7 +101,11 @@ export const systemKind = defineKind({
       run({ tokens }, { id }, { index }) {
         if (!tokens[id]) return noToken(id);
         const { user, parent } = tokens[id];
-        const adopted = index('paired', id).map((child): Change<System> => ({ update: 'tokens', id: child.id, fields: { parent } }));
+        const adopted = index('paired', id).map((child): Change<System> => ({
+          update: 'tokens',
+          id: child.id,
+          fields: { parent },
+        }));
         return { label: `${user} signed out`, changes: [{ remove: 'tokens', id }, ...adopted] };
       },
     }),

@@ -1,0 +1,92 @@
+/** Signing in by link or token, and out. */
+import { Rest } from '#client';
+import { route } from '../frame/route.js';
+import { Store, closeDialog, reasonOf, toast } from '../ui/index.js';
+import { SERVER_URL, account, accountFor, type Credential } from './account.js';
+import { forget, kept } from './kept.js';
+
+const keptUser = kept<Credential>('sign-in');
+/** An auditor's sign-in lasts for one tab, and leaves the user's own alone. */
+const keptAuditor = kept<Credential>('auditor', 'sessionStorage');
+
+/** What the sign-in screen shows. */
+export const attempt = new Store<{ readonly busy?: boolean; readonly problem?: string }>({});
+
+const restWith = (token: string) => new Rest({ url: SERVER_URL, getToken: () => token });
+
+const codeIn = (text: string) => /#code=([\w-]*)/.exec(text)?.[1];
+
+function become(credential: Credential | undefined): void {
+  if (credential?.token === account.value?.credential.token) return;
+  const previous = account.value?.client;
+  closeDialog();
+  toast.dismiss();
+  const next = credential && accountFor(credential);
+  account.set(next);
+  // It lets go of its outbox on closing, and the next client takes that over on waking.
+  void previous?.close().then(() => next?.client?.wake());
+  next?.client?.status$.subscribe(({ connection, pending }) => {
+    if (connection !== 'unauthorized' || account.value !== next) return;
+    const waiting = pending
+      ? ` Unsent changes stay on this device, and go out when ${next.credential.user} is back.`
+      : '';
+    if (!attempt.value.busy)
+      attempt.set({ problem: `Your sign-in has expired or was revoked. Sign in again.${waiting}` });
+    become(undefined);
+  });
+}
+
+/** Signs in with a link or a token, as pasted. */
+export async function signIn(text: string): Promise<void> {
+  attempt.set({ busy: true });
+  try {
+    const code = codeIn(text);
+    const token = text.trim();
+    if (code === undefined && !/^[!-~]+$/.test(token))
+      throw new Error('That is neither a sign-in link nor a token.');
+    const credential =
+      code === undefined
+        ? { token, ...(await restWith(token).me()) }
+        : await restWith('none').json<Credential>('POST', '/sign-in', { code });
+    const previous = account.value?.credential.user;
+    keptAuditor.write();
+    (credential.home ? keptUser : keptAuditor).write(credential);
+    become(credential);
+    if (previous && previous !== credential.user) toast(`Signed in as ${credential.user}`);
+    attempt.set({});
+  } catch (error) {
+    attempt.set({ problem: reasonOf(error) });
+    if (account.value) toast.error('That link didn’t sign you in', { description: reasonOf(error) });
+  }
+}
+
+/** Erases the user's data from this browser, but for unsent changes, and ends a token that came from a link. */
+export async function signOut(): Promise<void> {
+  const { credential, client, rest } = account.value!;
+  // Offline, it is only forgotten: no other copy of it exists.
+  const end = () => credential.id && rest.json('DELETE', '/sign-in').catch(() => {});
+  (client ? keptUser : keptAuditor).write();
+  await client?.signOut();
+  if (client) forget(credential.user);
+  become(keptUser.read());
+  attempt.set({});
+  await end();
+}
+
+/** Takes a link's code out of the address bar and the browser's history, and uses it. */
+function followLink(): void {
+  const link = location.hash;
+  if (codeIn(link) === undefined) return;
+  history.replaceState(null, '', location.pathname);
+  route.set([]);
+  void signIn(link);
+}
+
+/** Resumes the kept sign-in, and follows links and other tabs from then on. */
+export function start(): void {
+  const resume = () => become(keptAuditor.read() ?? keptUser.read());
+  followLink();
+  resume();
+  addEventListener('hashchange', followLink);
+  addEventListener('storage', ({ key }) => key === keptUser.key && resume());
+}

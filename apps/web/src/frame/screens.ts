@@ -1,0 +1,17 @@
+import type { LucideIcon } from 'lucide-react';
+import type { ComponentType } from 'react';
+
+/** A part of the app beside the session list, downloaded when it is first opened. */
+export interface ScreenEntry {
+  /** The first part of its address. It reads the rest with `useRoute`. */
+  readonly path: string;
+  readonly title: string;
+  readonly icon: LucideIcon;
+  /** Who sees it. An auditor has a token for `/v1/admin`, and no client or space. */
+  readonly for: 'user' | 'auditor';
+  /** `lazy(() => import('../studio/screen.js'))` */
+  readonly Component: ComponentType;
+}
+
+/** In the order of the navigation. */
+export const screens: readonly ScreenEntry[] = [];

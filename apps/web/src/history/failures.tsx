@@ -1,0 +1,79 @@
+/** Says what an undo left alone and why, and what the server refused. */
+import type { Refused, Stream } from '#client';
+import { keysOf, type Direction, type Fact, type Kind, type RawState, type Skip } from '#engine';
+import { me } from '../account/account.js';
+import { toast } from '../ui/index.js';
+
+const NAMED_AT_MOST = 4;
+
+const BECAUSE: Record<Skip['reason'], string> = {
+  changed: 'was changed since',
+  gone: 'no longer exists',
+  invalid: 'can’t go back: its project is gone, or an agent would start or stop',
+};
+
+/** A record as people know it. */
+function nameOf(stream: Stream<Kind>, path: string): string {
+  const [collection = '', id = ''] = keysOf(path);
+  const { title, name } = (stream.state as RawState | undefined)?.[collection]?.[id] ?? {};
+  const text = [title, name, id].find((each) => typeof each === 'string')!;
+  return `“${text.length > 60 ? `${text.slice(0, 60).toWellFormed()}…` : text}”`;
+}
+
+/** The button that overwrites the later changes. `target` resolves to the event to revert, once that is known. */
+function forceButton(stream: Stream<Kind>, direction: Direction, target: () => Promise<number | undefined>) {
+  const force = (seq: number | undefined) => {
+    if (seq) void me().client.open(stream.name).run('history.revert', { seq, force: true });
+  };
+  return { label: `Force ${direction}`, onClick: () => void target().then(force, () => {}) };
+}
+
+/** Reports an undo, a redo or a forced one that was partial or failed. No switch hides it. */
+export function reportSkips(stream: Stream<Kind>, event: Fact, target = async () => event.target): void {
+  const { kind, outcome, label, skipped = [] } = event;
+  const verb = kind === 'do' ? 'force' : kind;
+  const more = skipped.length - NAMED_AT_MOST;
+  toast.error(`${outcome === 'partial' ? `Could only partly ${verb}` : `Couldn’t ${verb}`}: ${label}`, {
+    id: event.command,
+    duration: Infinity,
+    description: (
+      <ul>
+        {skipped.slice(0, NAMED_AT_MOST).map(({ path, reason }) => (
+          <li key={path}>
+            {nameOf(stream, path)} {BECAUSE[reason]}
+          </li>
+        ))}
+        {more > 0 && <li>and {more.toLocaleString('en')} more</li>}
+      </ul>
+    ),
+    action: kind === 'do' ? undefined : forceButton(stream, kind, target),
+  });
+}
+
+/** Reports a command that was rolled back. */
+export function reportRefusal({ stream: name, command, label, error }: Refused): void {
+  const direction = (['undo', 'redo'] as const).find((each) => command.type === `history.${each}`);
+  const title = direction
+    ? `Couldn’t ${direction}`
+    : label === command.type
+      ? 'That didn’t work'
+      : `Not saved: ${label}`;
+  if (!name.startsWith('space:') || error.code !== 'conflict' || !command.type.startsWith('history.')) {
+    return void toast.error(title, { description: error.detail, duration: 12_000 });
+  }
+
+  // An entry below the top, of which nothing can be restored, is refused and stays.
+  const stream = me().client.open(name) as Stream<Kind>;
+  const { entry } = command.args as { entry?: string };
+  const target = async () => {
+    await stream.synced();
+    return stream.history.entries?.[direction!].find((each) => each.entry === entry)?.seq;
+  };
+  toast.error(title, {
+    description: error.detail
+      .replace(/^.*\(event \d+\): /, '')
+      .replace(/\/\w+\/\S+/g, (path) => nameOf(stream, path)),
+    duration: Infinity,
+    action: direction && forceButton(stream, direction, target),
+  });
+}

@@ -1,0 +1,38 @@
+/** Undo and redo as the app does them, whether by key, button, toast or the history panel. */
+import type { Moved, Pending, Stream } from '#client';
+import type { Direction, Kind } from '#engine';
+import { me } from '../account/account.js';
+import { navigate, route } from '../frame/route.js';
+import { Store, toast } from '../ui/index.js';
+import { reportSkips } from './failures.js';
+
+/** For each entry that acted on the open session: how to open that again, if it still should be. */
+const reselections = new Map<string, () => string | undefined>();
+
+/** Has the undo of `entry` reopen what `href` gives. */
+export function reselectOnUndo(entry: string, href: () => string | undefined): void {
+  reselections.set(entry, href);
+}
+
+/** The latest undo or redo made here. */
+export const lastMove = new Store<{ readonly direction: Direction } | undefined>(undefined);
+
+/** What follows an undo or a redo. One that fails on the server is reported when its event comes. */
+export function afterMove(stream: Stream<Kind>, moved: Pending<Moved>, direction: Direction): void {
+  const [predicted] = moved.predicted;
+  if (!predicted) return;
+  toast.dismiss(predicted.entry);
+  if (predicted.outcome !== 'applied' && me().client.status.connection !== 'online') {
+    reportSkips(stream, predicted, async () => (await moved).event?.target);
+  }
+  if (predicted.outcome === 'failed') return;
+  lastMove.set({ direction });
+  const isOnList = (route.value[0] ?? 'sessions') === 'sessions';
+  const href = direction === 'undo' && isOnList && reselections.get(predicted.entry!)?.();
+  if (href) navigate(href);
+}
+
+/** Undoes or redoes the top entry, or the one named. */
+export function move(stream: Stream<Kind>, direction: Direction, entry?: string): void {
+  afterMove(stream, stream[direction](entry), direction);
+}

@@ -1,0 +1,95 @@
+/** A session's messages. They are events and not state, so they are read in pages and then followed. */
+import { useEffect, useState } from 'react';
+import type { Fact } from '#engine';
+import type { Attachment } from '#kinds/space/records';
+import { useStatus } from '#react';
+import { rest, type SpaceStream } from '../account/account.js';
+import { Store, reasonOf, useStore } from '../ui/index.js';
+
+export interface Message extends Fact {
+  readonly session: string;
+  readonly text: string;
+  readonly attachments: readonly Attachment[];
+}
+
+const PAGE_SIZE = 50;
+
+/** The messages sent from this tab that the server has yet to answer. */
+const unsent = new Store<readonly Message[]>([]);
+
+/** Sends a message, which shows at once. Rejects if it is refused. */
+export async function sendMessage(
+  space: SpaceStream,
+  id: string,
+  text: string,
+  attachments: readonly Attachment[],
+): Promise<void> {
+  const command = space.run('session.message', { id, text, attachments });
+  unsent.set([...unsent.value, ...(command.predicted as Message[])]);
+  await command.finally(() => unsent.set(unsent.value.filter((message) => message.command !== command.id)));
+}
+
+interface Loaded {
+  /** Oldest first. */
+  readonly messages: readonly Message[];
+  /** Unknown until a page has come. */
+  readonly hasOlder?: boolean;
+  readonly problem?: string;
+}
+
+function merged(...lists: (readonly Message[])[]): Message[] {
+  return [...new Map(lists.flat().map((message) => [message.seq, message])).values()].sort(
+    (a, b) => a.seq - b.seq,
+  );
+}
+
+/** The latest messages of a session, kept current; those still on their way; and how to get older ones. */
+export function useMessages(space: SpaceStream, id: string) {
+  const [loaded, setLoaded] = useState<Loaded>({ messages: [] });
+  const { live } = useStatus(space);
+
+  async function load(before?: number): Promise<void> {
+    const query = new URLSearchParams({
+      session: id,
+      limit: `${PAGE_SIZE}`,
+      ...(before && { before: `${before}` }),
+    });
+    const head = space.seq;
+    try {
+      const { events } = await rest().json<{ events: Message[] }>(
+        'GET',
+        `/streams/${space.name}/messages?${query}`,
+      );
+      // After a spell offline there may be a gap above what was held, so the latest page replaces that.
+      const keep = (message: Message) => before !== undefined || message.seq > head;
+      setLoaded(({ messages }) => ({
+        messages: merged(messages.filter(keep), events),
+        hasOlder: events.length === PAGE_SIZE,
+      }));
+    } catch (error) {
+      setLoaded((held) => ({ ...held, problem: reasonOf(error) }));
+    }
+  }
+
+  useEffect(() => {
+    if (live) void load();
+    const following = space.events$.subscribe((event) => {
+      const message = event as Fact as Message;
+      if (event.type !== 'session.message' || message.session !== id) return;
+      setLoaded((held) => ({ ...held, messages: merged(held.messages, [message]) }));
+    });
+    return () => following.unsubscribe();
+  }, [space, id, live]);
+
+  const isWaiting = ({ stream, session, command }: Message) =>
+    stream === space.name &&
+    session === id &&
+    !loaded.messages.some((message) => message.command === command);
+  return {
+    ...loaded,
+    live,
+    waiting: useStore(unsent).filter(isWaiting),
+    /** Loads older messages, or tries again to load the latest. */
+    loadMore: () => void load(loaded.hasOlder ? loaded.messages[0]?.seq : undefined),
+  };
+}

@@ -1,0 +1,54 @@
+import { newId, type CommandResult, type Pending } from '#client';
+import type { Toasts } from '#kinds/space/records';
+import type { SpaceStream } from '../account/account.js';
+import { navigate } from '../frame/route.js';
+import { reselectOnUndo } from '../history/moves.js';
+import { showReceipt } from '../history/receipts.js';
+import { hrefTo, place } from './place.js';
+import { cursor } from './selection.js';
+import { projectOf, showsIn } from './views.js';
+
+/**
+ * Runs an action on rows, with all that goes with one: its toast, closing the open session if the
+ * action takes it out of the view, and opening that again on undo.
+ */
+export function act(
+  space: SpaceStream,
+  ids: readonly string[],
+  run: () => Pending<CommandResult>,
+  category: keyof Toasts = 'sessionActions',
+): void {
+  const { view, open } = place();
+  const isShown = () => {
+    const session = space.state?.sessions[open!];
+    return !!session && showsIn(view)(session);
+  };
+  const wasShown = open !== undefined && isShown();
+  const command = run();
+  if (!command.predicted[0]?.entry) return;
+  showReceipt(space, command, category);
+  if (open === undefined || !ids.includes(open)) return;
+  reselectOnUndo(command.id, () => (place().space === space.name ? hrefTo({ open }) : undefined));
+  if (wasShown && !isShown()) navigate(hrefTo(), { replace: true });
+}
+
+/** Makes a session in the project that is being shown, and opens it. */
+export function createSession(space: SpaceStream, title: string): void {
+  const id = newId();
+  const { view } = place();
+  const project = projectOf(view);
+  const projectId = project !== undefined && space.state?.projects[project] ? project : null;
+  if (!space.run('session.create', { id, title, projectId }).predicted.length) return;
+  navigate(hrefTo({ view: projectId === null ? 'all' : view, open: id }));
+  cursor.set({ id });
+}
+
+/** Moves rows to the end of a project, or before one of its rows. */
+export function moveRows(
+  space: SpaceStream,
+  ids: readonly string[],
+  projectId: string | null,
+  before?: string,
+): void {
+  act(space, ids, () => space.run('session.move', { ids, projectId, before }));
+}

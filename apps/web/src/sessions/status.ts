@@ -1,0 +1,44 @@
+import { useEffect, useReducer } from 'react';
+import type { Session } from '#kinds/space/records';
+import { me } from '../account/account.js';
+import { formatTime } from '../ui/index.js';
+
+/** Whatever runs an agent reports `running` well within this. After it, nothing is there. */
+const PATIENCE_MS = 3000;
+
+const WORDS = {
+  starting: 'Starting',
+  running: 'Running',
+  paused: 'Paused',
+  ended: 'Ended',
+  unattached: 'No agent attached',
+};
+
+export type ShownStatus = keyof typeof WORDS;
+
+/** The records that have been `starting` for too long. A session that starts anew is another record. */
+const unanswered = new WeakSet<Session>();
+
+/** A session's status, which is `unattached` once it has been starting for a while and no agent has answered. */
+export function useShownStatus(session: Session): ShownStatus {
+  const [, redraw] = useReducer((n: number) => n + 1, 0);
+  useEffect(() => {
+    if (session.status !== 'starting') return;
+    const { client } = me();
+    const timer = setInterval(() => {
+      // Offline, the server has yet to hear of it.
+      if (client.status.connection !== 'online') return;
+      clearInterval(timer);
+      unanswered.add(session);
+      redraw();
+    }, PATIENCE_MS);
+    return () => clearInterval(timer);
+  }, [session]);
+  return unanswered.has(session) ? 'unattached' : session.status;
+}
+
+/** A session's state in a few words. */
+export function describe({ archived, closed, snoozedUntil }: Session, status: ShownStatus): string {
+  const snoozed = snoozedUntil && `Snoozed until ${formatTime(snoozedUntil)}`;
+  return [WORDS[status], archived && 'Archived', closed && 'Closed', snoozed].filter(Boolean).join(' · ');
+}

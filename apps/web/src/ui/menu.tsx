@@ -1,0 +1,52 @@
+import * as Radix from '@radix-ui/react-dropdown-menu';
+import type { LucideIcon } from 'lucide-react';
+import type { ReactElement, ReactNode } from 'react';
+
+interface MenuProps {
+  /** The button that opens it. */
+  readonly trigger: ReactElement;
+  readonly align?: 'start' | 'end';
+  /** For a menu that something other than its button opens too. */
+  readonly open?: boolean;
+  readonly onOpenChange?: (open: boolean) => void;
+  readonly children: ReactNode;
+}
+
+export function Menu({ trigger, align = 'end', children, ...state }: MenuProps) {
+  return (
+    <Radix.Root modal={false} {...state}>
+      <Radix.Trigger asChild>{trigger}</Radix.Trigger>
+      <Radix.Portal>
+        <Radix.Content className="menu" align={align} sideOffset={4} collisionPadding={8} loop>
+          {children}
+        </Radix.Content>
+      </Radix.Portal>
+    </Radix.Root>
+  );
+}
+
+interface MenuItemProps {
+  readonly icon?: LucideIcon;
+  /** The keys that do the same. */
+  readonly hint?: string;
+  readonly danger?: boolean;
+  readonly disabled?: boolean;
+  readonly onSelect: () => void;
+  readonly children: ReactNode;
+}
+
+export function MenuItem({ icon: Icon, hint, danger, children, ...rest }: MenuItemProps) {
+  return (
+    <Radix.Item className={`menu-item row ${danger ? 'danger' : ''}`} {...rest}>
+      {Icon && <Icon />}
+      <span className="grow clip">{children}</span>
+      {hint && (
+        <kbd className="keyboard-only" aria-hidden>
+          {hint}
+        </kbd>
+      )}
+    </Radix.Item>
+  );
+}
+
+export const MenuSeparator = Radix.Separator;
