@@ -1,4 +1,3 @@
-import type { Command } from 'commander';
-import { defineMove } from '../agent/move.js';
+import { moveCommand } from '../agent/move.js';
 
-export const define = (command: Command): void => defineMove(command, 'undo');
+export const { define, shortcut } = moveCommand('undo');
