@@ -187,8 +187,7 @@ export class Checkout {
       renameSync(onDisk(root, from), onDisk(root, path));
     }
     for (const path of removeFolders.toSorted().reverse()) {
-      if (this.folder.allows(path) && this.#isFolder(path) && listFolder(root, path).length === 0)
-        rmdirSync(onDisk(root, path));
+      if (this.folder.allows(path) && this.#isFolder(path)) removeIfEmpty(root, path);
     }
     for (const path of makeFolders) if (this.folder.allows(path)) makeFolder(root, path);
 
@@ -257,6 +256,15 @@ function refuse(conflicts: Conflict[]): void {
 }
 
 const stagedName = (path: string) => STAGED_PREFIX + hashOf(path).slice(0, 24);
+
+/** A folder that holds something, or can't be removed, simply stays. */
+function removeIfEmpty(root: string, path: string): void {
+  try {
+    rmdirSync(onDisk(root, path));
+  } catch (error) {
+    if (isDiskFull(error)) throw error;
+  }
+}
 
 /** Removes a folder that holds only empty folders, and fails on any other. */
 function removeEmptyTree(root: string, path: string): void {

@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 import { homedir } from 'node:os';
 import { dirname, join, relative, resolve, sep } from 'node:path';
 import type createIgnore from 'ignore';
-import { isAbsence } from './disk.js';
+import { errorCode, isAbsence } from './disk.js';
 
 /** The rules of one ignore file. */
 interface Layer {
@@ -98,9 +98,19 @@ export interface OuterFile {
   prefix: string;
 }
 
+/** Like git, we pass over settings outside the folder that this user may not read. */
+function readOuter(path: string): string {
+  try {
+    return readRules(path);
+  } catch (error) {
+    if (errorCode(error) === 'EACCES') return '';
+    throw error;
+  }
+}
+
 function globalIgnoreFile(): string {
   const configHome = process.env.XDG_CONFIG_HOME || join(homedir(), '.config');
-  const config = [join(homedir(), '.gitconfig'), join(configHome, 'git/config')].map(readRules).join('\n');
+  const config = [join(homedir(), '.gitconfig'), join(configHome, 'git/config')].map(readOuter).join('\n');
   const named = /^\s*excludesfile\s*=\s*"?(.+?)"?\s*$/im.exec(config)?.[1];
   return named?.replace(/^~/, homedir()) ?? join(configHome, 'git/ignore');
 }
@@ -121,7 +131,7 @@ export function outerFiles(root: string): OuterFile[] {
   }
   const top = above[0]!;
   const from = (folder: string, file: string): OuterFile => ({
-    text: readRules(file),
+    text: readOuter(file),
     prefix: folder === root ? '' : `${relative(folder, root).replaceAll(sep, '/')}/`,
   });
   return [

@@ -18,12 +18,13 @@ const TEMPLATE = /(^|[._-])(example|sample|template|dist)(\.|$)/i;
 export const isSecretName = (name: string): boolean => SECRET_NAME.test(name) && !TEMPLATE.test(name);
 
 const KEY_MARK = Buffer.from('PRIVATE KEY');
-const KEY_BLOCK = /-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----(\s|\\[rn])+([\w-]+: |[A-Za-z0-9+/]{4})/;
+const KEY_BLOCK = /-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----(\s|\\[rn])+([\w-]+: |[A-Za-z0-9+/]{2})/;
 const SEARCHED_BYTES = 64 << 10;
 
-/** Whether a file holds a private key near its start, or is an `.npmrc` with a token written out. */
+/** Whether a file has a private key near its start, is an `.npmrc` with a token, or is a `.pem` that isn't public. */
 export function holdsSecret(name: string, bytes: Buffer): boolean {
   if (name === '.npmrc') return /_(authToken|auth|password)\s*=\s*[^$\s]/.test(bytes.toString());
+  if (name.endsWith('.pem') && !/BEGIN (CERTIFICATE|PUBLIC KEY)/.test(bytes.toString())) return true;
   const start = bytes.length > SEARCHED_BYTES ? bytes.subarray(0, SEARCHED_BYTES) : bytes;
   return start.includes(KEY_MARK) && KEY_BLOCK.test(start.toString('latin1'));
 }

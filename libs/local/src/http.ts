@@ -34,6 +34,8 @@ export function send(
     const outgoing = request(url + path, {
       method,
       socketPath,
+      // Only TLS needs a server name, and working one out takes Node 4 ms the first time.
+      ...(url.startsWith('http:') && { servername: '' }),
       signal,
       timeout: timeoutMs,
       headers: { ...(type && { 'content-type': type }), ...headers },

@@ -24,7 +24,9 @@ export function moveCommand(direction: Direction): Required<CommandModule> {
 
   return {
     define(command: Command) {
-      withName(command).option('--steps <n>', `how many versions to ${direction} (default: 1)`, parseSteps).action(run);
+      withName(command)
+        .option('--steps <n>', `how many versions to ${direction} (default: 1)`, parseSteps)
+        .action(run);
     },
 
     async shortcut(args) {
