@@ -1,5 +1,5 @@
-import type { LucideIcon } from 'lucide-react';
-import type { ComponentType } from 'react';
+import { Bot, Images, type LucideIcon } from 'lucide-react';
+import { lazy, type ComponentType } from 'react';
 
 /** A part of the app beside the session list, downloaded when it is first opened. */
 export interface ScreenEntry {
@@ -14,4 +14,19 @@ export interface ScreenEntry {
 }
 
 /** In the order of the navigation. */
-export const screens: readonly ScreenEntry[] = [];
+export const screens: readonly ScreenEntry[] = [
+  {
+    path: 'studio',
+    title: 'Studio',
+    icon: Images,
+    for: 'user',
+    Component: lazy(() => import('../studio/screen.js')),
+  },
+  {
+    path: 'agents',
+    title: 'Agents',
+    icon: Bot,
+    for: 'user',
+    Component: lazy(() => import('../agents/screen.js')),
+  },
+];

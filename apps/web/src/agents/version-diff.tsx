@@ -1,0 +1,79 @@
+import { useCallback, useState } from 'react';
+import { lineStats, patchOf } from '#files/lines';
+import { isContent, type Change } from '#files/model';
+import { diffRemoteTrees } from '#files/tree';
+import { rest } from '../account/account.js';
+import { LineCounts, PatchView } from '../diff/patch-view.js';
+import { useLoaded } from '../streams/use-loaded.js';
+import { Button, Notice, count, formatBytes } from '../ui/index.js';
+
+/** How many more files each press shows. */
+const PAGE = 20;
+
+/** A file larger than this is fetched only when asked for. */
+const LARGE_BYTES = 500_000;
+
+interface VersionDiffProps {
+  readonly stream: string;
+  readonly from: string | null;
+  readonly to: string;
+}
+
+/** What differs between two trees, file by file. */
+export function VersionDiff({ stream, from, to }: VersionDiffProps) {
+  const { value: changes, failure } = useLoaded(
+    useCallback(() => diffRemoteTrees((hash) => rest().download(stream, hash), from, to), [stream, from, to]),
+  );
+  const [shown, setShown] = useState(PAGE);
+  if (failure) return <Notice tone="warning">{failure}</Notice>;
+  if (!changes) return <p className="muted">Loading…</p>;
+  return (
+    <>
+      {changes.length === 0 && <p className="muted">No file differs.</p>}
+      {changes.slice(0, shown).map((change) => (
+        <FileDiff key={change.path} stream={stream} change={change} />
+      ))}
+      {changes.length > shown && (
+        <Button onClick={() => setShown(shown + PAGE)}>
+          Show more ({count(changes.length - shown, 'file')} left)
+        </Button>
+      )}
+    </>
+  );
+}
+
+const contentsOf = ({ before, after }: Change) => [before, after].filter(isContent);
+
+async function readChange(stream: string, change: Change) {
+  const fetching = contentsOf(change).map(
+    async ({ hash }) => [hash, await rest().download(stream, hash)] as const,
+  );
+  const fetched = new Map(await Promise.all(fetching));
+  const blobs = { get: (hash: string) => fetched.get(hash)! };
+  return { patch: patchOf(blobs, change), stats: lineStats(blobs, change) };
+}
+
+function FileDiff({ stream, change }: { readonly stream: string; readonly change: Change }) {
+  const size = Math.max(0, ...contentsOf(change).map((content) => content.size));
+  const [wanted, setWanted] = useState(size <= LARGE_BYTES);
+  const load = useCallback(() => readChange(stream, change), [stream, change]);
+  const { value, failure } = useLoaded(wanted ? load : undefined);
+  return (
+    <div className="version-file">
+      <div className="version-file-name row">
+        <bdi className="grow">{change.path}</bdi>
+        {!(change.before && change.after) && (
+          <span className="badge">{change.after ? 'Added' : 'Removed'}</span>
+        )}
+        {value && <LineCounts {...value.stats} />}
+      </div>
+      {value && <PatchView patch={value.patch} />}
+      {failure && <Notice tone="warning">{failure}</Notice>}
+      {!wanted && (
+        <Button look="quiet" onClick={() => setWanted(true)}>
+          Show the diff ({formatBytes(size)})
+        </Button>
+      )}
+    </div>
+  );
+}

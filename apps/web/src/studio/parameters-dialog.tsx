@@ -1,0 +1,56 @@
+import { useState } from 'react';
+import { PARAMETER_NAMES, PARAMETER_RANGES, showParameter, type Parameters } from '#kinds/studio/index';
+import { Dialog, DialogForm } from '../ui/index.js';
+import type { StudioStream } from './session.js';
+
+const LABELS: Record<keyof Parameters, string> = {
+  width: 'Width',
+  height: 'Height',
+  steps: 'Steps',
+  guidance_scale: 'Guidance',
+  seed: 'Seed',
+};
+
+/** Parameters in a line. The size is always told, since it is recorded as the service applied it. */
+export function describeParameters(parameters: Parameters, ignored: readonly string[] = []): string {
+  const told = (['steps', 'guidance_scale', 'seed'] as const)
+    .filter((name) => !ignored.includes(name))
+    .map((name) => `${LABELS[name].toLowerCase()} ${showParameter(name, parameters[name])}`);
+  return [`${parameters.width} × ${parameters.height}`, ...told].join(' · ');
+}
+
+interface ParametersDialogProps {
+  readonly stream: StudioStream;
+  readonly parameters: Parameters;
+}
+
+/** Sends only the fields that were edited, so an agent's change to another meanwhile stays. */
+export function ParametersDialog({ stream, parameters }: ParametersDialogProps) {
+  const [edited, setEdited] = useState<Partial<Parameters>>({});
+  return (
+    <Dialog title="Parameters" description="For this session’s next images. A change can be undone.">
+      <DialogForm action="Save" onSubmit={() => void stream.run('parameter_change', { parameters: edited })}>
+        <div className="studio-parameters">
+          {PARAMETER_NAMES.map((name) => (
+            <label key={name} className="field">
+              <span>{LABELS[name]}</span>
+              <input
+                className="input"
+                type="number"
+                min={PARAMETER_RANGES[name][0]}
+                max={PARAMETER_RANGES[name][1]}
+                step={name === 'guidance_scale' ? 'any' : 1}
+                required={name !== 'seed'}
+                placeholder={name === 'seed' ? 'Random' : undefined}
+                defaultValue={parameters[name] ?? ''}
+                onChange={({ target: { value } }) =>
+                  setEdited({ ...edited, [name]: value ? Number(value) : null })
+                }
+              />
+            </label>
+          ))}
+        </div>
+      </DialogForm>
+    </Dialog>
+  );
+}

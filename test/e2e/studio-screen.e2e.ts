@@ -1,0 +1,86 @@
+import {
+  DESKTOP,
+  PHONE,
+  accessibilityFaults,
+  closePages,
+  describeBrowser,
+  openApp,
+  screenshot,
+  until,
+} from '../support/browser.js';
+import { png, startImageService } from '../support/images.js';
+import { startServer } from '../support/index.js';
+import { MCP_CLIENTS } from '../support/mcp.js';
+
+const PROMPTS = [
+  'Hills at dawn',
+  'Hills at noon, <b>bold</b> light',
+  'A violet dusk over the same hills, with a low sun',
+  'Dunes',
+];
+
+describeBrowser('the studio screen', () => {
+  afterEach(closePages);
+
+  test('shows an agent’s iterations as pictures on every device, and undoes, redoes and generates', async () => {
+    const service = await startImageService();
+    const user = await (await startServer({ env: service.env })).user();
+    const mcp = await MCP_CLIENTS.HTTP(user);
+    const sessionId = 'landscapes';
+    await mcp.call('create-session', { sessionId });
+    const [desktop, phone] = [
+      await openApp(user, DESKTOP, '#/studio'),
+      await openApp(user, PHONE, '#/studio/landscapes'),
+    ];
+    await desktop.getByRole('link', { name: sessionId }).waitFor();
+    await screenshot(desktop, 'studio-list');
+    await desktop.getByRole('link', { name: sessionId }).click();
+    await phone.getByText('No iterations yet').waitFor();
+
+    /** Waits until both devices show this iteration large, and its image has been decoded. */
+    async function bothShow(index, prompt) {
+      for (const page of [desktop, phone]) {
+        const image = page
+          .getByRole('region', { name: `Iteration ${index}` })
+          .getByRole('img', { name: prompt });
+        await until(() => image.evaluate((element) => element.naturalWidth > 0), true);
+      }
+    }
+
+    for (const [n, prompt] of PROMPTS.entries()) {
+      await mcp.call('record-iteration', { sessionId, prompt, image: png(n, 384).toString('base64') });
+    }
+    await bothShow(3, PROMPTS[3]);
+    await desktop.keyboard.press('Control+z');
+    await bothShow(2, PROMPTS[2]);
+    await phone.getByRole('button', { name: 'Redo' }).tap();
+    await bothShow(3, PROMPTS[3]);
+
+    await phone.getByRole('button', { name: PROMPTS[1] }).tap();
+    await phone.getByRole('button', { name: 'Make current' }).tap();
+    await bothShow(1, PROMPTS[1]);
+    for (const page of [desktop, phone]) {
+      await screenshot(page, 'studio');
+      expect(await accessibilityFaults(page)).toEqual([]);
+    }
+
+    await desktop.getByRole('button', { name: 'Parameters' }).click();
+    await desktop.getByLabel('Guidance').fill('12');
+    await screenshot(desktop, 'studio-parameters');
+    await desktop.getByRole('button', { name: 'Save' }).click();
+    await phone.getByText(/Next image.*guidance 12\.0/).waitFor();
+    expect((await mcp.call('undo', { sessionId })).undoneAction.type).toBe('parameter_change');
+    await desktop.getByText(/Next image.*guidance 7\.5/).waitFor();
+
+    service.next.push(() => [429, { error: { message: 'Slow down' } }]);
+    await phone.getByLabel('Prompt').fill('A lighthouse');
+    await phone.getByRole('button', { name: 'Generate' }).tap();
+    await phone.getByRole('alert').getByText('Slow down').waitFor();
+    await screenshot(phone, 'studio-failure');
+    await phone.getByRole('button', { name: 'Generate' }).tap();
+    await bothShow(4, 'A lighthouse');
+
+    await desktop.evaluate(() => (location.hash = '#/studio/nowhere'));
+    await desktop.getByText('Not found').waitFor();
+  });
+});
