@@ -25,6 +25,10 @@ export interface Context extends Caller {
   /** The command's time, in ISO form. */
   readonly now: string;
   readonly commandId: string;
+  /** The id of the credential that the command came with. Clients don't know it. */
+  readonly credential?: string | null;
+  /** What was found by whatever carried the command out first, if the kind's server relays it. */
+  readonly findings?: unknown;
   /** A number that no earlier command on this stream was given: the head's `seq` plus one. */
   readonly seq: number;
   /** The history that the command acts in. */
@@ -86,6 +90,8 @@ export interface Move extends Extras {
 export interface Revert extends Extras {
   readonly revert: number | readonly number[];
   readonly force?: boolean;
+  /** Append an event even if no record changes. Default false. */
+  readonly always?: boolean;
 }
 
 /** What an action asks for. A list is carried out in order, in one commit or not at all. */

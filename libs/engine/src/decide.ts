@@ -32,6 +32,8 @@ export function decide(
       device,
       now,
       commandId: command.id,
+      credential: occasion.credential,
+      findings: occasion.findings,
       seq: model.seq + 1,
       history: model.history(scope),
       index: indexesOf(kind, model),

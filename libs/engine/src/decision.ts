@@ -1,4 +1,4 @@
-import type { Caller, Move, Plan, Revert, Write } from './action.js';
+import type { Caller, Context, Move, Plan, Revert, Write } from './action.js';
 import { derive } from './changes.js';
 import { EVENT_FIELDS, type Fact } from './event.js';
 import { describeSkips, restore, restoreAll, type Restoration, type RestoreOptions } from './guard.js';
@@ -26,7 +26,7 @@ export interface Past {
 }
 
 /** The circumstances of a command. The engine has no clock and no log, so both are handed in. */
-export interface Occasion extends Caller {
+export interface Occasion extends Caller, Pick<Context, 'credential' | 'findings'> {
   readonly stream: string;
   readonly now: string;
   /** The server itself, or an admin: membership is not checked. */
@@ -189,7 +189,7 @@ export class Decision {
     }
     const [target] = targets;
     if (!target) return;
-    if (single && !target.inverse.length)
+    if (single && !target.inverse.length && !plan.always)
       return refuse('conflict', `Event ${revert} changed nothing that can be restored`);
 
     const [model, options] = [this.current(), this.guarding(force)];
@@ -197,7 +197,7 @@ export class Decision {
     const { writes, skipped } = restoration;
     if (this.refuses(restoration) || (!writes.length && skipped.length))
       return cannot('revert', targets.find(({ seq }) => seq === skipped[0]!.target) ?? target, restoration);
-    if (!writes.length) return;
+    if (!writes.length && !plan.always) return;
     const label =
       targets.length > 1
         ? `Reverted ${targets.length} events`

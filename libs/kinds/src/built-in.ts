@@ -6,10 +6,13 @@ import { spaceArgs } from './space/args.js';
 import { space } from './space/index.js';
 import { studioArgs } from './studio/args.js';
 import { studio } from './studio/index.js';
+import { workspaceArgs } from './workspace/args.js';
+import { workspace } from './workspace/index.js';
 
 /** The kinds that every server has, with their args' schemas. */
 export const builtInKinds: readonly Kind[] = [
   withArgs(space, spaceArgs),
   withArgs(agent, agentArgs),
   withArgs(studio, studioArgs),
+  withArgs(workspace, workspaceArgs),
 ];

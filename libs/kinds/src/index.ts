@@ -2,3 +2,4 @@
 export { agent } from './agent/index.js';
 export * from './space/index.js';
 export { studio } from './studio/index.js';
+export { workspace } from './workspace/index.js';

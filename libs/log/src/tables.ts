@@ -41,5 +41,28 @@ export interface Tables {
   'turnback.devices': { node: string; seen: Date; devices: string };
   'turnback.generations': { stream: string; command: string; alive_until: Date };
   'turnback.sign_in_codes': { hash: string; expires_at: Date; grant_json: string };
+  'turnback.cards': {
+    stream: string;
+    id: string;
+    seq: Big;
+    kind: string;
+    folder: string;
+    conversation: string | null;
+    run: string | null;
+    /** When it happened; `null` if pruning leaves it. */
+    prunable_at: string | null;
+    undone: boolean;
+    card: string;
+  };
+  'turnback.card_cursors': { stream: string; seq: Big; hash: string };
+  'turnback.mailbox': {
+    ticket: string;
+    stream: string;
+    status: 'waiting' | 'claimed' | 'answered';
+    errand: string;
+    sender: string;
+    answer: string | null;
+    expires_at: Date;
+  };
   'turnback.snapshots': { stream: string; seq: Big; body: Buffer };
 }

@@ -36,6 +36,12 @@ export class RenameArgs extends IdArgs {
 
 export class CreateArgs extends RenameArgs {
   @Optional() @IsIdOrNull() projectId?: string | null;
+  @Optional()
+  @Is(
+    (value) => typeof value === 'string' && /^workspace:[\w.-]{1,128}$/.test(value),
+    'the name of a workspace stream',
+  )
+  workspace?: string;
 }
 
 function isAttachment(value: unknown): boolean {

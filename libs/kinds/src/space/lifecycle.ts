@@ -32,7 +32,7 @@ function whyNotStart({ archived, closed, title }: Session): Refusal | undefined 
 
 const create: SpaceAction<CreateArgs> = {
   undoable: false,
-  run({ sessions, projects }, { id, title, projectId = null }, { index, seq }) {
+  run({ sessions, projects }, { id, title, projectId = null, workspace }, { index, seq }) {
     if (sessions[id]) return refuse('conflict', `There is already a session “${id}”`);
     if (projectId !== null && !projects[projectId]) return noProject(projectId);
     const [position] = positionsBetween(index('rows', projectId).at(-1)?.order, undefined, 1, seq);
@@ -46,6 +46,7 @@ const create: SpaceAction<CreateArgs> = {
       bookmarked: false,
       pinned: false,
       snoozedUntil: null,
+      workspace,
     };
     return { label: `Created “${title}”`, changes: [{ put: 'sessions', id, record }] };
   },

@@ -13,6 +13,8 @@ export type Session = {
   bookmarked: boolean;
   pinned: boolean;
   snoozedUntil: string | null;
+  /** The stream in which the session is a conversation, under the same id. */
+  workspace?: string;
 };
 
 export type Project = { name: string };

@@ -18,7 +18,7 @@ import { systemKind } from '../auth/system-kind.js';
 import { logFault } from '../background.js';
 import { OPTIONS, type Options } from '../options.js';
 import { checkCommand } from './check-command.js';
-import type { Answer, Checked, Job, Notice, Sender } from './job.js';
+import type { Answer, Checked, Job, Notice, Relay, Sender } from './job.js';
 import { Lane, type LaneHost } from './lane.js';
 import type { Step } from './turn.js';
 
@@ -40,6 +40,8 @@ export interface View {
 @Injectable()
 export class Dispatcher implements OnModuleDestroy {
   readonly kinds = new Map<string, Kind>();
+  /** By the name of a kind. */
+  readonly relays = new Map<string, Relay>();
   /** Each commit that this node makes. */
   readonly commits = new Subject<Cursor & { stream: string; steps: readonly Step[] }>();
   closing = false;
@@ -95,8 +97,16 @@ export class Dispatcher implements OnModuleDestroy {
 
   /** Queues a checked command. Those of one stream take effect in the order queued. */
   submit(job: Job): void {
+    const relay = job.findings ? undefined : this.relayOf(job.checked);
     if (this.closing) job.reply(CLOSING);
+    else if (relay) void relay.carry(job).then(job.reply);
     else this.laneOf(job.checked.stream).submit(job);
+  }
+
+  /** The relay that a command goes through, if any. Its answer may be long in coming. */
+  relayOf({ kind, command }: Checked): Relay | undefined {
+    const relay = this.relays.get(kind.name);
+    return relay?.takes(command.type) ? relay : undefined;
   }
 
   /** Checks and runs a command. Rejects with a `TurnbackError`. */

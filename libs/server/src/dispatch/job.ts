@@ -52,12 +52,21 @@ export interface Job {
   readonly reply: (answer: Answer | Refusal) => void;
   /** Marks the notice of its events, so that the sender's subscription can leave them to the result. */
   readonly origin?: object;
+  /** From the kind's relay, for its action. They are no part of the command's identity. */
+  readonly findings?: object;
   /** The old events that the engine has asked for. */
   past?: { events: Map<number, Fact>; entries: Map<string, Fact | null> };
   /** Whether the stream holds each blob that its events would declare. */
   held?: Map<string, boolean>;
   /** The events that a command with this id has already made. */
   earlier?: readonly Stored[];
+}
+
+/** Has some of a kind's commands carried out elsewhere, and then submits each again with `findings`. */
+export interface Relay {
+  takes(type: string): boolean;
+  /** Never rejects. */
+  carry(job: Job): Promise<Answer | Refusal>;
 }
 
 /** An answer as the JSON of a `CommandResult`. */

@@ -82,6 +82,8 @@ export class Turn {
       privileged,
       now,
       past: job.past,
+      credential: job.sender.credential,
+      findings: job.findings,
     });
     if ('need' in facts) return facts;
     if (isRefusal(facts)) return this.close(job, facts);

@@ -28,6 +28,7 @@ export interface Services {
 /** How much may be in flight, and how much more may wait, on one connection. */
 const WINDOW = { frames: 1000, bytes: 4 * 1024 * 1024 };
 const MOST_SUBSCRIPTIONS = 1000;
+const MOST_PARKED = 16;
 const LONGEST_TIMER = 2 ** 31 - 1;
 const CLOSE = { refused: 1008, tryLater: 1013 };
 
@@ -40,6 +41,8 @@ export class Connection implements FollowerHost {
   private paused = false;
   /** The commands that await their answers, all for one stream. */
   private readonly flight = { stream: '', frames: 0, bytes: 0 };
+  /** Commands that wait for a relay, or behind one that does, by stream. They hold up no other stream. */
+  private readonly parked = new Map<string, (() => void)[]>();
   /** Set while a frame that can't be pipelined is being handled. */
   private busy = false;
   /** Set once no further frame may take effect. The socket closes when the flight has landed. */
@@ -115,7 +118,10 @@ export class Connection implements FollowerHost {
         frame.data.stream !== flight.stream || flight.frames >= WINDOW.frames || flight.bytes >= WINDOW.bytes;
       if (flight.frames && mustWait) return false;
       const checked = this.services.dispatcher.check(principal, frame.data.stream, frame.data);
-      if (!isRefusal(checked)) return this.submit(principal, checked, frame.bytes);
+      if (!isRefusal(checked)) {
+        const slow = this.parked.has(checked.stream) || this.services.dispatcher.relayOf(checked);
+        return slow ? this.park(principal, checked) : this.submit(principal, checked, frame.bytes);
+      }
       Object.assign(frame, { refusal: (refusal = checked) });
     }
     if (flight.frames) return false;
@@ -141,14 +147,33 @@ export class Connection implements FollowerHost {
     const reply = (answer: Answer | Refusal) => {
       flight.frames--;
       flight.bytes -= bytes;
-      this.followers.get(stream)?.flush();
-      if (isRefusal(answer)) this.fail({ id: checked.command.id, stream }, problemOf(answer));
-      else this.outlet.sendJson('result', resultJson(answer));
-      if (this.ending) this.end(this.ending.code, this.ending.reason);
-      else if (this.inbox.length) queueMicrotask(this.pump);
+      this.answer(checked, answer);
     };
     this.services.dispatcher.submit({ checked, sender, reply, origin: this });
     return true;
+  }
+
+  private park(sender: Principal, checked: Checked): boolean {
+    const { stream } = checked;
+    const queue = this.parked.get(stream) ?? [];
+    if (this.flight.frames || queue.length >= MOST_PARKED || this.parked.size >= MOST_PARKED) return false;
+    const reply = (answer: Answer | Refusal) => {
+      queue.shift();
+      this.answer(checked, answer);
+      if (queue[0] && !this.ending) queue[0]();
+      else this.parked.delete(stream);
+    };
+    this.parked.set(stream, queue);
+    if (queue.push(() => this.services.dispatcher.submit({ checked, sender, reply })) === 1) queue[0]!();
+    return true;
+  }
+
+  private answer({ stream, command }: Checked, answer: Answer | Refusal): void {
+    this.followers.get(stream)?.flush();
+    if (isRefusal(answer)) this.fail({ id: command.id, stream }, problemOf(answer));
+    else this.outlet.sendJson('result', resultJson(answer));
+    if (this.ending) this.end(this.ending.code, this.ending.reason);
+    else if (this.inbox.length) queueMicrotask(this.pump);
   }
 
   private async handle({ event, data }: Incoming, refusal: Refusal | undefined): Promise<void> {

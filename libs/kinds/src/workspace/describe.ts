@@ -1,0 +1,70 @@
+/** Previews in words, the same for the terminal, the app and agents. */
+import { fileCountOf, type Card, type CardFile, type OtherEdit, type Reason } from './cards.js';
+
+export const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+
+/** Up to `most` names, and how many more there are. */
+export function listOf(names: readonly string[], most = 3, total = names.length): string {
+  const shown = names.slice(0, most);
+  return shown.join(', ') + (total > shown.length ? ` and ${total - shown.length} more` : '');
+}
+
+/** Why a path was not saved. */
+export const REASONS: Record<Reason, string> = {
+  ignored: 'ignored by git',
+  secret: 'a likely secret',
+  too_large: 'too large',
+  unreadable: 'unreadable',
+  special: 'not a regular file',
+};
+
+/** What happens to a file: `+3 −1, merged`. */
+export function describeFile({ before, after, added, removed, merged, private: hidden }: CardFile): string {
+  const unsaved = hidden ? undefined : [before, after].find((side) => side?.type === 'uncaptured');
+  return [
+    before ? (after ? '' : 'deleted') : 'created',
+    added === undefined ? '' : `+${added} −${removed}`,
+    merged ? 'merged with later edits' : '',
+    unsaved ? `uncaptured: ${REASONS[unsaved.reason]}` : '',
+  ]
+    .filter(Boolean)
+    .join(', ');
+}
+
+/** The offer of a checkpoint, for a span in which commands changed files. */
+export function describeCommands({
+  count: amount,
+  checkpoint,
+}: {
+  count: number;
+  checkpoint?: string;
+}): string {
+  const told = `${count(amount, 'command')} changed files too, and that can't be undone one by one.`;
+  return checkpoint
+    ? `${told} Restore the checkpoint from before: turnback workspace restore ${checkpoint}`
+    : told;
+}
+
+/** All that an undo, a redo or a restore does, as lines. */
+export function describeReversal(card: Card<'undo' | 'redo' | 'restore'>): string[] {
+  const { files = [], runs, others, uncaptured, commands } = card;
+  const total = fileCountOf(card);
+  const section = (heading: string, rows: string[]) =>
+    rows.length ? [heading, ...rows.map((row) => `  ${row}`)] : [];
+  const edits = (fate: OtherEdit['fate']) =>
+    others
+      .filter((edit) => edit.fate === fate)
+      .map(({ path, conversation, title }) => `${path}  (${conversation ? `“${title}”` : 'outside'})`);
+  return [
+    count(total, 'file') + (runs.length ? ` across ${count(runs.length, 'run')} (${listOf(runs)})` : ''),
+    ...files.map((file) => `  ${file.path}  ${describeFile(file)}`.trimEnd()),
+    ...(total > files.length ? [`  and ${total - files.length} more`] : []),
+    ...section('Edits by others that it takes away:', edits('taken')),
+    ...section('Edits by others that it leaves in place:', edits('kept')),
+    ...section(
+      'Uncaptured, and so left alone:',
+      uncaptured.map(({ path, reason }) => `${path}  (${REASONS[reason]})`),
+    ),
+    ...(commands ? [describeCommands(commands)] : []),
+  ];
+}

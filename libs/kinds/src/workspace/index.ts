@@ -1,0 +1,32 @@
+import { collection, defineKind } from '#engine';
+import { hostedActions } from './hosted.js';
+import { historyOf } from './records.js';
+import type { Conversation, FolderRecord, Host, Lease, Settings, Usage } from './records.js';
+import { reportActions } from './reports.js';
+import { configure } from './settings.js';
+
+export * from './cards.js';
+export * from './describe.js';
+export { isHosted, type Errand, type Findings, type HostedType } from './hosted.js';
+export * from './records.js';
+export { notTheHost, type Report } from './reports.js';
+export { notTrusted } from './settings.js';
+
+/** A folder that agents work in. The engine owns its cards and stacks; the host owns its bytes. */
+export const workspace = defineKind({
+  name: 'workspace',
+  collections: {
+    host: collection<Host>(),
+    folders: collection<FolderRecord>(),
+    conversations: collection<Conversation>(),
+    leases: collection<Lease>(),
+    usage: collection<Usage>(),
+    settings: collection<Settings>(),
+  },
+  history: {
+    scope: (_caller, { conversation }) => historyOf(conversation as string | undefined),
+    depth: Infinity,
+    conflict: 'refuse',
+  },
+  actions: { ...reportActions, ...hostedActions, 'workspace.configure': configure },
+});

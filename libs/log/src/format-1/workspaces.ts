@@ -1,0 +1,39 @@
+/** What workspaces keep beside the log. All of it can be thrown away. */
+export const WORKSPACES = String.raw`
+-- A projection: each workspace's cards, up to its cursor.
+create table turnback.cards (
+  stream text collate "C" not null,
+  id text collate "C" not null,
+  seq bigint not null,
+  kind text collate "C" not null,
+  folder text collate "C" not null,
+  conversation text collate "C",
+  run text collate "C",
+  prunable_at text collate "C",
+  undone boolean not null,
+  card text not null,
+  primary key (stream, seq)
+);
+create index cards_id on turnback.cards (stream, id);
+create index cards_conversation on turnback.cards (stream, conversation, seq);
+create index cards_run on turnback.cards (stream, run, seq) where run is not null;
+create index cards_kind on turnback.cards (stream, kind, seq);
+
+create table turnback.card_cursors (
+  stream text collate "C" primary key,
+  seq bigint not null,
+  hash text not null
+);
+
+-- Commands on their way to a host.
+create table turnback.mailbox (
+  ticket text collate "C" primary key,
+  stream text collate "C" not null,
+  status text not null,
+  errand text not null,
+  sender text not null,
+  answer text,
+  expires_at timestamptz not null
+);
+create index mailbox_stream on turnback.mailbox (stream, expires_at);
+`;

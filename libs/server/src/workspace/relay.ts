@@ -1,0 +1,93 @@
+import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
+import { isRefusal, refuse, type Refusal } from '#engine';
+import { isHosted, notTheHost, notTrusted, workspace } from '#kinds/workspace/index';
+import type { Errand, Findings, Host } from '#kinds/workspace/index';
+import { TurnbackError } from '#protocol';
+import { Dispatcher } from '../dispatch/dispatcher.js';
+import type { Answer, Checked, Job, Relay, Sender } from '../dispatch/job.js';
+import { problemFor } from '../http/problems.js';
+import { OPTIONS, type Options } from '../options.js';
+import { Mailbox } from './mailbox.js';
+
+/** Takes the commands that need a workspace's files to its host, and records what the host did. */
+@Injectable()
+export class HostRelay implements Relay, OnModuleInit {
+  readonly takes = isHosted;
+
+  constructor(
+    private readonly dispatcher: Dispatcher,
+    private readonly mailbox: Mailbox,
+    @Inject(OPTIONS) private readonly options: Options,
+  ) {}
+
+  onModuleInit(): void {
+    this.dispatcher.relays.set(workspace.name, this);
+  }
+
+  carry(job: Job): Promise<Answer | Refusal> {
+    return this.ask(job).catch((error: unknown) => {
+      const { code, detail } = problemFor(error, this.options.logger);
+      return refuse(code, detail);
+    });
+  }
+
+  private async ask({ checked, sender }: Job): Promise<Answer | Refusal> {
+    const { stream, command, request } = checked;
+    // With no findings it appends nothing, but it shows a resend, a broken `expect` or a missing right.
+    const trial = await this.decide(checked, sender, {});
+    if (isRefusal(trial) || trial.events.length) return trial;
+    const host = await this.hostOf(sender, stream);
+    if (!host) return refuse('host_offline', `No folder is attached to ${stream}`);
+    const untrusted = notTrusted(host, sender.actor);
+    if (untrusted) return untrusted;
+
+    const { type, args } = JSON.parse(request) as Pick<Errand, 'type' | 'args'>;
+    const errand = { id: command.id, type, args, actor: sender.actor, dryRun: command.dryRun ?? false };
+    const findings = await this.mailbox.post(stream, sender, errand);
+    if (isRefusal(findings)) return findings;
+    return this.decide({ ...checked, command: { ...command, expect: undefined } }, sender, findings);
+  }
+
+  /** Throws unless the sender is the stream's host. */
+  async assertHost(sender: Sender, stream: string): Promise<void> {
+    const refusal = notTheHost(await this.hostOf(sender, stream), sender);
+    if (refusal) throw TurnbackError.from(refusal);
+  }
+
+  /**
+   * Takes the host's answer. The files have changed by now, so the event is appended whether or not anyone
+   * still waits for it, and is the host's own if the mailbox has forgotten who asked.
+   */
+  async settle(host: Sender, stream: string, given: Errand, answer: Findings | Refusal): Promise<void> {
+    const { errand, sender } = (await this.mailbox.claimed(stream, given.ticket)) ?? {
+      errand: given,
+      sender: host,
+    };
+    const { ticket, id, type, args, dryRun } = errand;
+    if (dryRun || isRefusal(answer)) return this.mailbox.answer(stream, ticket, answer);
+
+    const checked = this.dispatcher.check(sender, stream, { id, type, args });
+    if (isRefusal(checked)) throw TurnbackError.from(checked);
+    if (!isHosted(type)) throw new TurnbackError('invalid', `${type} is not a command for the host`);
+    const result = await this.decide(checked, { ...sender, privileged: true }, answer);
+    if (isRefusal(result)) throw TurnbackError.from(result);
+    await this.mailbox.answer(stream, ticket, {});
+  }
+
+  /** If the entries to move have left their stack, as a new action makes them, the card is a new entry instead. */
+  private async decide(checked: Checked, sender: Sender, findings: Findings): Promise<Answer | Refusal> {
+    const submit = (found: object) =>
+      new Promise<Answer | Refusal>((reply) =>
+        this.dispatcher.submit({ checked, sender, reply, findings: found }),
+      );
+    const answer = await submit(findings);
+    if (!isRefusal(answer) || !answer.code.startsWith('nothing_to_')) return answer;
+    return submit({ ...findings, card: { ...findings.card, moves: undefined } });
+  }
+
+  private hostOf(sender: Sender, stream: string): Promise<Host | undefined> {
+    return this.dispatcher.read(sender, stream, ({ tip, kind }) =>
+      kind?.name === workspace.name ? (tip.model.get('host', 'current') as Host | undefined) : undefined,
+    );
+  }
+}

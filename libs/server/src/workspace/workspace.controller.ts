@@ -1,0 +1,116 @@
+import { Body, Controller, Get, HttpCode, Param, Post, Query } from '@nestjs/common';
+import { ApiOperation, ApiQuery, ApiTags } from '@nestjs/swagger';
+import { ID_RULE, isId, isObject, isRefusal, type JsonObject, type Refusal } from '#engine';
+import { Is, IsId, Optional } from '#kinds/checks';
+import { isCard, isReports } from '#kinds/workspace/args';
+import type { CardKind, Errand, Findings } from '#kinds/workspace/index';
+import { STATUS, TurnbackError } from '#protocol';
+import { Allow, Who } from '../auth/access.js';
+import type { Principal } from '../auth/authenticator.js';
+import { wholeParam } from '../http/query.js';
+import { Valid } from '../http/valid.pipe.js';
+import { limitParam } from '../streams/streams.controller.js';
+import { Cards } from './cards.js';
+import { Mailbox } from './mailbox.js';
+import { HostRelay } from './relay.js';
+
+class CardFilter {
+  @Optional() @IsId() conversation?: string;
+  @Optional() @IsId() run?: string;
+  @Optional() @IsId() folder?: string;
+  @Optional() @IsId() kinds?: string;
+}
+
+class ClaimBody {
+  @IsId() ticket!: string;
+}
+
+function isAnswer(answer: unknown): boolean {
+  if (isRefusal(answer)) return Object.hasOwn(STATUS, answer.code) && typeof answer.detail === 'string';
+  return (
+    isObject(answer) && (answer.card === undefined || isCard(answer.card)) && isReports(answer.records ?? [])
+  );
+}
+
+class AnswerBody {
+  @Is((errand) => isObject(errand) && isId(errand.ticket), 'the errand, with its ticket') errand!: Errand;
+  @Is(isAnswer, 'findings or a refusal') answer!: Findings | Refusal;
+}
+
+@ApiTags('workspaces')
+@Controller('v1/streams/:stream')
+@Allow('user')
+export class WorkspaceController {
+  constructor(
+    private readonly cards: Cards,
+    private readonly mailbox: Mailbox,
+    private readonly relay: HostRelay,
+  ) {}
+
+  @Get('cards')
+  @ApiOperation({
+    summary: 'A page of a workspace’s cards, oldest first: the newest, unless `after` is given',
+  })
+  @ApiQuery({ name: 'conversation', required: false, type: String })
+  @ApiQuery({ name: 'run', required: false, type: String })
+  @ApiQuery({ name: 'folder', required: false, type: String })
+  @ApiQuery({ name: 'kinds', required: false, type: String, description: 'Separated by commas' })
+  @ApiQuery({ name: 'after', required: false, type: Number })
+  @ApiQuery({ name: 'before', required: false, type: Number })
+  @ApiQuery({ name: 'limit', required: false, type: Number, description: 'Default 100; at most 1,000' })
+  page(
+    @Who() who: Principal,
+    @Param('stream') stream: string,
+    @Query() { after, before, limit, ...rest }: JsonObject,
+  ) {
+    const { kinds, ...filter } = Valid.transform(rest, { type: 'query', metatype: CardFilter }) as CardFilter;
+    return this.cards.page(who, stream, {
+      ...filter,
+      kinds: kinds?.split(',') as CardKind[] | undefined,
+      after: wholeParam('after', after),
+      before: wholeParam('before', before),
+      limit: limitParam(limit),
+    });
+  }
+
+  @Get('cards/:id')
+  @ApiOperation({ summary: 'One card' })
+  async card(@Who() who: Principal, @Param('stream') stream: string, @Param('id') id: string) {
+    if (!isId(id)) throw new TurnbackError('invalid', `A card's id must be ${ID_RULE}`);
+    const card = await this.cards.find(who, stream, id);
+    if (!card) throw new TurnbackError('not_found', `There is no card “${id}”`);
+    return card;
+  }
+
+  @Post('release')
+  @HttpCode(200)
+  @ApiOperation({ summary: 'For the host: free the bytes that no card and no folder holds any more' })
+  async release(@Who() who: Principal, @Param('stream') stream: string) {
+    await this.relay.assertHost(who, stream);
+    return { freed: await this.cards.release(who, stream) };
+  }
+
+  @Get('mailbox')
+  @ApiOperation({ summary: 'For the host: the commands that wait for it, as a long poll' })
+  async waiting(@Who() who: Principal, @Param('stream') stream: string) {
+    await this.relay.assertHost(who, stream);
+    return { errands: await this.mailbox.waiting(stream) };
+  }
+
+  @Post('mailbox/claim')
+  @HttpCode(200)
+  @ApiOperation({ summary: 'For the host: take a command on, or keep it' })
+  async claim(@Who() who: Principal, @Param('stream') stream: string, @Body(Valid) { ticket }: ClaimBody) {
+    await this.relay.assertHost(who, stream);
+    return { claimed: await this.mailbox.claim(stream, ticket) };
+  }
+
+  @Post('mailbox/answer')
+  @HttpCode(200)
+  @ApiOperation({ summary: 'For the host: say what came of a command' })
+  async answer(@Who() who: Principal, @Param('stream') stream: string, @Body(Valid) body: AnswerBody) {
+    await this.relay.assertHost(who, stream);
+    await this.relay.settle(who, stream, body.errand, body.answer);
+    return {};
+  }
+}

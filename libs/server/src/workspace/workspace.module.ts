@@ -1,0 +1,9 @@
+import { Module } from '@nestjs/common';
+import { Cards } from './cards.js';
+import { Mailbox } from './mailbox.js';
+import { HostRelay } from './relay.js';
+import { WorkspaceController } from './workspace.controller.js';
+
+/** A workspace's cards in pages, and the way to its host. */
+@Module({ controllers: [WorkspaceController], providers: [Cards, Mailbox, HostRelay], exports: [Cards] })
+export class WorkspaceModule {}
