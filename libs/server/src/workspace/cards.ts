@@ -82,7 +82,7 @@ export class Cards implements OnModuleInit, OnModuleDestroy {
       const folders = Object.values(model.state.folders ?? {}) as FolderRecord[];
       return { seq: model.seq, roots: new Set(folders.flatMap(({ tree }) => tree ?? [])) };
     });
-    for (let after = 0, more = true; more; ) {
+    for (let after = 0, more = true; more;) {
       const page = await this.page(sender, stream, { after, limit: PAGE.most });
       for (const hash of page.cards.flatMap(blobsOf)) roots.add(hash);
       [after, more] = [page.cards.at(-1)?.seq ?? 0, page.more];

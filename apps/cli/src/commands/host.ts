@@ -1,0 +1,14 @@
+import type { Command } from 'commander';
+import { result } from '../terminal/output.js';
+import { count } from '../terminal/text.js';
+
+export function define(command: Command): void {
+  command.action(async () => {
+    const { runHost } = await import('#host/main');
+    await runHost((roots) =>
+      result({ roots }, () => [`The host is serving ${count(roots.length, 'workspace')}.`, ...roots]),
+    );
+    // Everything is saved and closed. An upload that is still under way goes again at the next start.
+    process.exit();
+  });
+}

@@ -1,0 +1,125 @@
+import { dirname, basename, join, relative, resolve, sep } from 'node:path';
+import type { Command } from 'commander';
+import { liesIn, resolved } from '#host/attachments';
+import { effectOf, fileCountOf, type Card } from '#kinds/workspace/cards';
+import { describeReversal } from '#kinds/workspace/describe';
+import { Failure, usageFailure } from '#local/failure';
+import { confirm } from '../../terminal/confirm.js';
+import { print, printJson, result, table, tell, wantsJson } from '../../terminal/output.js';
+import { style } from '../../terminal/text.js';
+import { ask, Here } from './here.js';
+
+/** The options of every command that asks first. */
+export interface Asking {
+  yes?: boolean;
+  dryRun?: boolean;
+  stop?: boolean;
+}
+
+export const asking = (command: Command): Command =>
+  command
+    .option('-y, --yes', 'don’t ask')
+    .option('--dry-run', 'only show what would happen')
+    .option('--stop', 'end the run that has the folder, and go on');
+
+export function defineChanges(workspace: Command): void {
+  workspace.command('log').description('List the changes, oldest first').action(log);
+  asking(workspace.command('undo'))
+    .description('Undo one change, a run, or all back to a message')
+    .argument('[change]', 'a change’s id, from `turnback workspace log`')
+    .option('--run <run>', 'all of that run’s edits')
+    .option('--back-to <run>', 'all of the conversation’s edits from that run’s message on')
+    .action(
+      async (
+        change: string | undefined,
+        { run, backTo, ...options }: Asking & { run?: string; backTo?: string },
+      ) => {
+        if ([change, run, backTo].filter((id) => id !== undefined).length !== 1)
+          throw usageFailure(
+            'Give one of a change, --run and --back-to.',
+            '`turnback workspace log` lists them.',
+          );
+        await changeFiles(await Here.find(), 'undo', { change, run, backTo }, options);
+      },
+    );
+  asking(workspace.command('redo'))
+    .description('Bring back what the last undo or restore took away')
+    .action(async (options: Asking) => changeFiles(await Here.find(), 'redo', {}, options));
+  asking(workspace.command('restore'))
+    .description('Put the folder, or some paths, back as a checkpoint has them')
+    .argument('<checkpoint>')
+    .argument('[path...]')
+    .option('--force', 'even if git is on another branch now')
+    .action(
+      async (checkpoint: string, given: string[], { force, ...options }: Asking & { force?: boolean }) => {
+        const here = await Here.find();
+        const paths = given.map((path) => pathIn(here.status.root, path));
+        const whole = !paths.length || paths.includes('');
+        await changeFiles(here, 'restore', { checkpoint, paths: whole ? undefined : paths, force }, options);
+      },
+    );
+}
+
+/** A path as typed, from the workspace's root. A link names itself, not what it points to. */
+function pathIn(root: string, given: string): string {
+  if (!given) throw usageFailure('A path can’t be empty.');
+  const typed = resolve(given);
+  const path = liesIn(typed, root) ? typed : join(resolved(dirname(typed)), basename(typed));
+  if (!liesIn(path, root))
+    throw new Failure(`${given} is outside the workspace ${root}.`, { code: 'invalid' });
+  return relative(root, path).replaceAll(sep, '/');
+}
+
+async function log(): Promise<void> {
+  await Here.find();
+  const listed = await ask('log', {});
+  const rows = listed.changes.map(({ id, run, at, label, paths, kind, undone, checkpoint, uncaptured }) => {
+    const notes = [
+      ...(kind === 'command'
+        ? [`${paths.length} changed`, ...(checkpoint ? [`after ${checkpoint}`] : [])]
+        : []),
+      ...(uncaptured && kind !== 'restore' ? [`uncaptured: ${uncaptured.join(', ')}`] : []),
+      ...(undone ? ['undone'] : []),
+    ];
+    return [
+      id,
+      run ?? '',
+      at.slice(0, 19),
+      label + (notes.length ? style.dim(` (${notes.join('; ')})`) : ''),
+    ];
+  });
+  result(listed, () =>
+    rows.length ? table(rows, ['Change', 'Run', 'Time (UTC)', 'What']) : 'No changes yet.',
+  );
+}
+
+/** Shows the preview, asks once, and has exactly that plan carried out. */
+async function changeFiles(
+  here: Here,
+  verb: string,
+  given: object,
+  { yes, dryRun, stop }: Asking,
+): Promise<void> {
+  const type = `workspace.${verb}`;
+  const args = { ...given, stop };
+  const cardOf = (events: Parameters<typeof effectOf>[0][] = []) =>
+    events.map((event) => effectOf(event).card).find(Boolean) as
+      Card<'undo' | 'redo' | 'restore'> | undefined;
+
+  const preview = cardOf([...(await here.run(verb, type, args, true)).preview!]);
+  const question = `${verb[0]!.toUpperCase()}${verb.slice(1)}`;
+  if (preview)
+    (wantsJson() ? tell : print)([
+      `${question}: ${describeReversal(preview)[0]}`,
+      ...describeReversal(preview).slice(1),
+    ]);
+  if (preview && dryRun) return wantsJson() ? printJson({ dryRun, ...preview }) : undefined;
+  if (preview && (fileCountOf(preview) > 0 || verb !== 'restore')) await confirm(`${question}?`, { yes });
+
+  const done = dryRun
+    ? undefined
+    : cardOf([...(await here.run(verb, type, { ...args, plan: preview?.plan })).events]);
+  result(done ?? { files: [], uncaptured: preview?.uncaptured ?? [] }, () => [
+    done ? `${done.label}.` : 'Nothing needed to change.',
+  ]);
+}

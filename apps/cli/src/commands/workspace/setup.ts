@@ -1,0 +1,98 @@
+import type { Command } from 'commander';
+import { askHost } from '#host/ask';
+import { assertAttachable } from '#host/attachments';
+import { ID_RULE, isId } from '#engine/patch';
+import { listOf, REASONS } from '#kinds/workspace/describe';
+import { describeLease } from '#kinds/workspace/records';
+import { connect } from '#local/connect';
+import { ensureDaemon } from '#local/daemon';
+import { usageFailure } from '#local/failure';
+import { homePath } from '#local/home';
+import { result, table, tell } from '../../terminal/output.js';
+import { progress } from '../../terminal/progress.js';
+import { count } from '../../terminal/text.js';
+import { ask, Here, type Status } from './here.js';
+
+const UNITS = ['B', 'KB', 'MB', 'GB', 'TB'];
+
+/** `1.5 MB`, in powers of 1,024. */
+export function sizeText(bytes: number): string {
+  const power = Math.min(UNITS.length - 1, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${UNITS[power]}`;
+}
+
+function parseSize(text: string): number {
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([KMGT]?)(?:i?B)?$/i.exec(text) ?? [];
+  const bytes = Math.floor(Number(amount) * 1024 ** UNITS.indexOf(`${unit.toUpperCase()}B`));
+  if (Number.isSafeInteger(bytes) && bytes > 0) return bytes;
+  throw usageFailure(`The quota must be a size such as 500MB or 20GB, not '${text}'.`);
+}
+
+export function defineSetup(workspace: Command): void {
+  workspace.command('init').description('Attach this folder and take the first checkpoint').action(init);
+  workspace
+    .command('status')
+    .description('Show who has the folder, and how much is saved')
+    .option('--sync', 'first wait until the server has everything')
+    .action(async ({ sync }: { sync?: boolean }) => {
+      if (sync) await Here.find();
+      show(await (sync ? ask('settle', { trees: true }) : ask('status', {})));
+    });
+  workspace
+    .command('quota')
+    .description('Set how much room saved files may take on this machine')
+    .argument('<size>', 'such as 20GB', parseSize)
+    .action(async (quota: number) => show(await ask('quota', { quota })));
+  workspace
+    .command('allow')
+    .description('Let another member of the workspace change files on this machine')
+    .argument('<user>')
+    .option('--revoke', 'take that right away')
+    .action(async (user: string, { revoke }: { revoke?: boolean }) => {
+      if (!isId(user)) throw usageFailure(`A user's name must be ${ID_RULE}.`);
+      await Here.find();
+      show(await ask('allow', { user, allow: !revoke }));
+    });
+}
+
+async function init(): Promise<void> {
+  const [home, cwd] = [homePath(), process.cwd()];
+  assertAttachable(home, cwd);
+  const [server] = await Promise.all([connect(), ensureDaemon(home, 'host')]);
+  const link = {
+    url: server.localHome ? undefined : server.url,
+    token: process.env.TURNBACK_TOKEN?.trim() ? server.token : undefined,
+  };
+  const bar = progress('Saving files');
+  const made = await askHost(home, 'init', { cwd, ...link }, ({ files }) => bar.update(files)).finally(() =>
+    bar.end(),
+  );
+  result(made, () => [
+    `Attached ${made.root} as ${made.stream}: ${count(made.files, 'file')}, ${sizeText(made.bytes)}.`,
+    'To record an agent, run `turnback hook install claude-code` or `turnback hook install gemini`.',
+  ]);
+  const left = made.uncaptured.filter(({ reason }) => reason !== 'ignored');
+  if (left.length)
+    tell([
+      `Uncaptured: ${listOf(
+        left.map(({ path, reason }) => `${path} (${REASONS[reason]})`),
+        10,
+      )}`,
+    ]);
+}
+
+function show(status: Status): void {
+  const { stream, root, bytes, quota, lease, unsent, allowed, trouble, warning } = status;
+  result(status, () =>
+    table([
+      ['Workspace', stream],
+      ['Folder', root],
+      ['Lease', lease ? describeLease(lease, Date.now()) : 'free'],
+      ['Saved files', `${sizeText(bytes)} of ${sizeText(quota)}`],
+      ['Server', unsent ? `${count(unsent, 'record')} to send` : 'has everything'],
+      ...(allowed.length ? [['Also allowed', allowed.join(', ')]] : []),
+      ...(trouble ? [['Not recording', trouble]] : []),
+    ]),
+  );
+  if (warning) tell(warning);
+}

@@ -1,0 +1,112 @@
+/** Fetches a workspace's errands from the server's mailbox, and carries them out one at a time. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isRefusal, refuse } from '#engine/refusal';
+import { FilesError } from '#files';
+import { notTrusted, type Errand, type HostedType } from '#kinds/workspace/index';
+import { errorCode, errorText } from '#local/failure';
+import { logFault, Queue } from '../common.js';
+import type { Workspace } from '../workspace.js';
+import { createCheckpoint, deleteCheckpoint, prune, sweepIfDue } from './checkpoints.js';
+import type { Handler, Outcome } from './errand.js';
+import { restore } from './restore.js';
+import { stopRun } from './stop.js';
+import { move, redo, revert, undo } from './undo.js';
+
+const HANDLERS: Record<HostedType, Handler<never>> = {
+  'workspace.undo': undo,
+  'workspace.redo': redo,
+  'workspace.restore': restore,
+  'workspace.prune': prune,
+  'checkpoint.create': createCheckpoint,
+  'checkpoint.delete': deleteCheckpoint,
+  'run.stop': stopRun,
+  'history.undo': move('undo'),
+  'history.redo': move('redo'),
+  'history.revert': revert,
+};
+
+const RETRY_MS = 500;
+const RENEW_CLAIM_MS = 3_000;
+
+export class Courier {
+  readonly #queue = new Queue();
+  #polling = new AbortController();
+  #closed = false;
+
+  constructor(private readonly workspace: Workspace) {
+    this.#queue.run(() => sweepIfDue(workspace)).catch(() => {});
+    void this.#poll();
+  }
+
+  /** Asks the server again now, as when it is known to be back. */
+  wake(): void {
+    this.#polling.abort();
+  }
+
+  /** Resolves once every errand that was claimed so far is done. */
+  idle(): Promise<void> {
+    return this.#queue.idle();
+  }
+
+  close(): Promise<void> {
+    this.#closed = true;
+    this.wake();
+    return this.idle();
+  }
+
+  async #poll(): Promise<void> {
+    const { link } = this.workspace;
+    while (!this.#closed) {
+      const { signal } = (this.#polling = new AbortController());
+      try {
+        const { errands } = await link.request<{ errands: Errand[] }>('GET', 'mailbox', undefined, signal);
+        for (const errand of errands) if (!this.#closed && (await this.#claim(errand))) this.#take(errand);
+      } catch {
+        await sleep(RETRY_MS, undefined, { signal }).catch(() => {});
+      }
+    }
+  }
+
+  async #claim({ ticket }: Errand): Promise<boolean> {
+    return (await this.workspace.link.request<{ claimed: boolean }>('POST', 'mailbox/claim', { ticket }))
+      .claimed;
+  }
+
+  #take(errand: Errand): void {
+    const renewal = setInterval(() => void this.#claim(errand).catch(() => {}), RENEW_CLAIM_MS);
+    void this.#queue
+      .run(() => this.#answer(errand))
+      .catch((error: unknown) => logFault(`${errand.type} was not answered`, error))
+      .finally(() => clearInterval(renewal));
+  }
+
+  async #answer(errand: Errand): Promise<void> {
+    const { workspace } = this;
+    const outcome = await this.#carryOut(errand).catch((error: unknown) => {
+      if (error instanceof FilesError)
+        return refuse(error.code === 'full' ? 'too_large' : 'conflict', error.message);
+      logFault(`${errand.type} failed`, error);
+      return refuse(
+        errorCode(error) === 'unavailable' ? 'unavailable' : 'internal',
+        `The host failed: ${errorText(error)}`,
+      );
+    });
+    if (outcome && (errand.dryRun || isRefusal(outcome))) return workspace.link.answer(errand, outcome);
+    if (outcome) workspace.outbox.add({ errand, findings: outcome });
+    workspace.commit();
+    await workspace.outbox.flush();
+  }
+
+  async #carryOut(errand: Errand): Promise<Outcome> {
+    const { workspace } = this;
+    const { link, outbox, attachment } = workspace;
+    const untrusted = notTrusted({ user: (await link.me()).user, allowed: attachment.allowed }, errand.actor);
+    if (untrusted) return untrusted;
+    if (!Object.hasOwn(HANDLERS, errand.type))
+      return refuse('invalid', `This host is too old for ${errand.type}`);
+    await outbox.flush();
+    // A command that was sent again while its first copy was being carried out.
+    if (await link.card(errand.id)) return {};
+    return HANDLERS[errand.type as HostedType](workspace, errand.args as never, errand);
+  }
+}

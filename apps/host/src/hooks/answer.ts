@@ -1,0 +1,120 @@
+/** The host's side of a hook. */
+import { hash } from 'node:crypto';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { isAbsolute, resolve } from 'node:path';
+import { isObject } from '#engine/json';
+import { isId } from '#engine/patch';
+import { errorText } from '#local/failure';
+import { readBytes } from '#local/http';
+import { logFault } from '../common.js';
+import type { Host } from '../host.js';
+import type { Tool } from '../recorder.js';
+import type { Site } from '../site.js';
+import {
+  AGENTS,
+  notRecording,
+  outputOf,
+  parseInput,
+  type Agent,
+  type AgentName,
+  type Reply,
+} from './agents.js';
+
+/** A space is sent this often, so that a hook can tell a host that waits from one that hangs. */
+const HEARTBEAT_MS = 1_000;
+
+type Input = Record<string, unknown>;
+
+const textOf = (value: unknown) => (typeof value === 'string' ? value : '');
+const digest = (text: string) => hash('sha256', text).slice(0, 32);
+
+/** Records one hook event and answers with what the hook should print. A tool waits `waitSeconds` for the lease. */
+export async function answerHook(
+  host: Host,
+  name: string,
+  waitSeconds: number,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  const waiting = new AbortController();
+  const heartbeat = setInterval(() => response.write(' '), HEARTBEAT_MS);
+  const patience = setTimeout(() => waiting.abort(), waitSeconds * 1000);
+  response.once('close', () => waiting.abort());
+
+  const input = await readBytes(request).then(parseInput, () => undefined);
+  let output = '';
+  if (input && Object.hasOwn(AGENTS, name)) {
+    const reply = await record(host, name as AgentName, input, waiting.signal).catch((error: unknown) => {
+      logFault('A hook was not recorded', error);
+      return notRecording(errorText(error));
+    });
+    output = outputOf(AGENTS[name as AgentName], textOf(input.hook_event_name), reply);
+  }
+  clearInterval(heartbeat);
+  clearTimeout(patience);
+  response.end(output);
+}
+
+async function record(host: Host, name: AgentName, input: Input, signal: AbortSignal): Promise<Reply> {
+  const agent: Agent = AGENTS[name];
+  const [event, session, cwd] = [textOf(input.hook_event_name), textOf(input.session_id), textOf(input.cwd)];
+  if (!Object.hasOwn(agent.events, event) || !session || !isAbsolute(cwd) || cwd.includes('\0')) return {};
+  const conversation = isId(session) ? session : digest(session);
+  const speaker = { conversation, agent: name, observed: true };
+  const moment = agent.events[event];
+
+  if (moment === 'stop') {
+    for (const { recorder } of host.workspaces)
+      await recorder.stop(conversation, textOf(input[agent.lastWords]));
+    return {};
+  }
+  // An agent's shell can wander out of the folder, and still change it.
+  const last = (site: Site) => site.workspace.conversations.get(conversation)?.folder === site.id;
+  const here = host.siteAt(cwd) ?? host.sites.find(last);
+  if (moment === 'prompt') {
+    if (!here) return {};
+    const { recorder, quotaWarning } = here.workspace;
+    const notices = await recorder.prompt(here, speaker, textOf(input.prompt));
+    const { context, warning = quotaWarning } = troubleIn(here);
+    return { warning, context: [...notices, ...(context ? [context] : [])].join('\n') };
+  }
+
+  const { site, tool } = toolOf(host, agent, input, here) ?? {};
+  if (!site || !tool) return {};
+  const { recorder } = site.workspace;
+  if (moment === 'after') await recorder.afterTool(site, conversation, tool.key);
+  const busy = moment === 'before' ? await recorder.beforeTool(site, speaker, tool, signal) : undefined;
+  return busy
+    ? { denial: `${busy}. Nothing was run. Try again later, or ask the user to stop that run.` }
+    : troubleIn(site);
+}
+
+function troubleIn({ trouble, workspace }: Site): Reply {
+  const cause = trouble ?? workspace.unsaved;
+  return cause ? notRecording(cause) : {};
+}
+
+/** The tool that an event is about and the folder that it acts in, if it can change files in one. */
+function toolOf(
+  host: Host,
+  agent: Agent,
+  input: Input,
+  here: Site | undefined,
+): { site?: Site; tool: Tool } | undefined {
+  const name = textOf(input.tool_name);
+  const given = isObject(input.tool_input) ? input.tool_input : {};
+  // Gemini's calls have no id.
+  const keyOf = (target: string) => digest(textOf(input.tool_use_id) || JSON.stringify([name, target]));
+  if (agent.shells.includes(name)) {
+    const command = textOf(given.command);
+    return { site: here, tool: { key: keyOf(command), name, command } };
+  }
+  const named = Object.hasOwn(agent.editors, name) ? textOf(given[agent.editors[name]!]) : '';
+  if (!named || named.includes('\0')) return undefined;
+  const file = resolve(textOf(input.cwd), named.toWellFormed());
+  for (const site of host.sites) {
+    const path = site.folder.pathOf(file);
+    if (path && site.folder.allows(path)) return { site, tool: { key: keyOf(file), name, path } };
+  }
+  return undefined;
+}

@@ -1,0 +1,157 @@
+import { rmSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { basename } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Capture, Progress } from '#files';
+import { connect } from '#local/connect';
+import { errorCode, errorText } from '#local/failure';
+import {
+  assertAttachable,
+  DEFAULT_QUOTA,
+  liesIn,
+  readAttachments,
+  resolved,
+  serverEnv,
+} from './attachments.js';
+import type { Attachment } from './attachments.js';
+import { logFault, newId, Queue } from './common.js';
+import { Courier } from './errands/courier.js';
+import { recover } from './errands/write.js';
+import { NOWHERE } from './recorder.js';
+import type { Site } from './site.js';
+import { Workspace } from './workspace.js';
+
+/** How long a host that is stopping goes on sending. What is left goes at its next start. */
+const LAST_WORDS_MS = 3_000;
+
+/** Every workspace on this machine. */
+export class Host {
+  readonly #couriers = new Map<Workspace, Courier>();
+  /** Why a workspace could not be opened, by its root. */
+  readonly #broken = new Map<string, string>();
+  readonly #attaching = new Queue();
+  #serverStarted: Promise<unknown> | undefined;
+
+  constructor(readonly home: string) {}
+
+  get workspaces(): Workspace[] {
+    return [...this.#couriers.keys()];
+  }
+
+  /** Opens what was attached before, and finishes any write that was cut short. */
+  async start(): Promise<void> {
+    const attachments = readAttachments(this.home);
+    const local = attachments.find(({ url }) => !url);
+    this.#serverStarted = local && connect({ env: serverEnv(this.home, local) }).catch(() => {});
+    for (const attachment of attachments) {
+      try {
+        await this.#serve(await Workspace.open(this.home, attachment));
+      } catch (error) {
+        logFault(`${attachment.root} could not be opened`, error);
+        this.#broken.set(attachment.root, errorText(error));
+      }
+    }
+  }
+
+  /** The innermost folder that holds a path. Throws if that workspace could not be opened. */
+  siteAt(path: string): Site | undefined {
+    const real = resolved(path);
+    for (const [root, why] of this.#broken)
+      if (liesIn(real, root)) throw new Error(`${root} could not be opened: ${why}`);
+    return this.sites.filter(({ folder }) => liesIn(real, folder.root))[0];
+  }
+
+  /** Every folder, those that lie in others first. */
+  get sites(): Site[] {
+    const sites = this.workspaces.flatMap((workspace) => [...workspace.sites.values()]);
+    return sites.sort((a, b) => b.folder.root.length - a.folder.root.length);
+  }
+
+  /** Resolves once the server has all that a workspace has recorded or done, and can reach its host. */
+  async settle(workspace: Workspace): Promise<void> {
+    const courier = this.#couriers.get(workspace)!;
+    courier.wake();
+    await courier.idle();
+    await workspace.outbox.flush();
+  }
+
+  /** Attaches a folder and takes its first checkpoint. One that is attached gets the new credential. */
+  attach(
+    given: Pick<Attachment, 'root' | 'url' | 'token'>,
+    onProgress?: (progress: Progress) => void,
+  ): Promise<{ workspace: Workspace; capture: Capture }> {
+    return this.#attaching.run(async () => {
+      const { root, url, token } = given;
+      assertAttachable(this.home, root);
+      const known = this.siteAt(root)?.workspace;
+      const workspace = known ?? (await Workspace.open(this.home, newAttachment(given)));
+      const before = workspace.attachment;
+      try {
+        const { recorder, main } = workspace;
+        workspace.attachment = { ...before, url, token };
+        workspace.link.reset();
+        await workspace.link
+          .command({ id: newId('create'), type: 'stream.create' })
+          .catch((error: unknown) => {
+            if (!known || errorCode(error) !== 'conflict') throw error;
+          });
+        await this.introduce(workspace);
+        const capture = await workspace.inTurn(async () => {
+          const found = await recorder.observe(main, { full: true, onProgress });
+          if (!known) recorder.addCheckpoint(main, found, { ...NOWHERE, label: 'First checkpoint' });
+          return found;
+        });
+        workspace.configure({});
+        if (!known) await this.#serve(workspace);
+        await this.settle(workspace);
+        return { workspace, capture };
+      } catch (error) {
+        if (known) known.configure(before);
+        else if (!this.#couriers.has(workspace)) await this.#discard(workspace);
+        throw error;
+      }
+    });
+  }
+
+  /** Tells the server which machine has a workspace, and who is allowed on it. */
+  async introduce({ link, attachment: { root, allowed } }: Workspace): Promise<void> {
+    const args = { machine: hostname() || 'this machine', path: root, allowed };
+    await link.command({ id: newId('attach'), type: 'workspace.attach', args });
+  }
+
+  async close(): Promise<void> {
+    await this.#serverStarted;
+    const closing = [...this.#couriers].map(async ([workspace, courier]) => {
+      const sent = courier.close().then(() => workspace.outbox.flush());
+      await Promise.race([sent.catch(() => {}), sleep(LAST_WORDS_MS, undefined, { ref: false })]);
+      await workspace.close();
+    });
+    await Promise.all(closing);
+  }
+
+  async #serve(workspace: Workspace): Promise<void> {
+    try {
+      await workspace.inTurn(async () => {
+        for (const site of workspace.sites.values()) await recover(site);
+      });
+    } catch (error) {
+      await workspace.close();
+      throw error;
+    }
+    this.#couriers.set(workspace, new Courier(workspace));
+  }
+
+  async #discard(workspace: Workspace): Promise<void> {
+    await workspace.close();
+    rmSync(workspace.dir, { recursive: true, force: true });
+  }
+}
+
+function newAttachment(given: Pick<Attachment, 'root' | 'url' | 'token'>): Attachment {
+  const name = basename(given.root)
+    .replace(/[^\w.-]+/g, '-')
+    .replace(/^[.-]+|-+$/g, '')
+    .slice(0, 64);
+  const stream = `workspace:${newId(name || 'folder')}`;
+  return { ...given, stream, device: newId('host'), allowed: [], quota: DEFAULT_QUOTA };
+}

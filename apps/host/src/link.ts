@@ -1,0 +1,93 @@
+import type { Refusal } from '#engine';
+import type { Remote } from '#files';
+import { queryText } from '#kinds/workspace/index';
+import type { CardKind, CardPage, CardQuery, Errand, Findings, ListedCard } from '#kinds/workspace/index';
+import { remoteBlobs } from '#local/blobs';
+import { connect, type ServerLink } from '#local/connect';
+import { errorCode } from '#local/failure';
+import type { CommandResult, Identity } from '#protocol';
+import { PAGE } from '#protocol/limits';
+import { serverEnv, type Attachment } from './attachments.js';
+
+/** A workspace's way to its server. Every refusal is thrown as a `Failure` with the protocol's code. */
+export class Link {
+  #server: ServerLink | undefined;
+  #identity: Identity | undefined;
+  readonly #closed = new AbortController();
+
+  constructor(
+    private readonly home: string,
+    private readonly attachment: () => Attachment,
+  ) {}
+
+  /** Never starts the local server: its user may have stopped it in order to start it another way. */
+  async server(): Promise<ServerLink> {
+    return (this.#server ??= await connect({ start: false, env: serverEnv(this.home, this.attachment()) }));
+  }
+
+  /** Looks the server and the credential up again at the next request. */
+  reset(): void {
+    this.#server = this.#identity = undefined;
+  }
+
+  close(): void {
+    this.#closed.abort();
+  }
+
+  async me(): Promise<Identity> {
+    return (this.#identity ??= await this.#json<Identity>('GET', '/v1/me'));
+  }
+
+  /** A route under the workspace's stream. */
+  request<T>(method: string, route: string, body?: object, signal?: AbortSignal): Promise<T> {
+    return this.#json(method, `/v1/streams/${this.attachment().stream}/${route}`, body, signal);
+  }
+
+  command(command: { id: string; type: string; args?: object }, stream = this.attachment().stream) {
+    return this.#json<CommandResult>('POST', `/v1/streams/${stream}/commands`, command);
+  }
+
+  async blobs(): Promise<Remote> {
+    return remoteBlobs(await this.server(), this.attachment().stream);
+  }
+
+  page(query: CardQuery): Promise<CardPage> {
+    return this.request('GET', `cards?${queryText(query)}`);
+  }
+
+  /** Every card that matches, oldest first. */
+  async cards<K extends CardKind>(query: CardQuery & { kinds?: readonly K[] }): Promise<ListedCard<K>[]> {
+    const cards: ListedCard[] = [];
+    for (let more = true; more;) {
+      const page = await this.page({
+        ...query,
+        after: cards.at(-1)?.seq ?? query.after ?? 0,
+        limit: PAGE.most,
+      });
+      cards.push(...page.cards);
+      more = page.more;
+    }
+    return cards as ListedCard<K>[];
+  }
+
+  card(id: string): Promise<ListedCard | undefined> {
+    return this.request<ListedCard>('GET', `cards/${encodeURIComponent(id)}`).catch((error: unknown) => {
+      if (errorCode(error) === 'not_found') return undefined;
+      throw error;
+    });
+  }
+
+  async answer(errand: Errand, answer: Findings | Refusal): Promise<void> {
+    await this.request('POST', 'mailbox/answer', { errand, answer });
+  }
+
+  async #json<T>(method: string, path: string, body?: object, signal = this.#closed.signal): Promise<T> {
+    const headers = { 'turnback-device': this.attachment().device };
+    try {
+      return await (await this.server()).json<T>(method, path, body, { headers, signal });
+    } catch (error) {
+      if (errorCode(error) === 'unauthorized') this.reset();
+      throw error;
+    }
+  }
+}

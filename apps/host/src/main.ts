@@ -1,0 +1,33 @@
+/** The host as a process. */
+import { claimDaemon, stopSignal } from '#local/claim';
+import { Failure } from '#local/failure';
+import { homePath } from '#local/home';
+import { Host } from './host.js';
+import { answer } from './routes.js';
+
+/** Serves this machine's workspaces until a signal or `turnback stop`. */
+export async function runHost(onReady: (roots: string[]) => void): Promise<void> {
+  const home = homePath();
+  const claim = await claimDaemon(home, 'host');
+  if (!claim) {
+    throw new Failure(`A host is already running on ${home}.`, {
+      code: 'busy',
+      hint: 'End it with `turnback stop --all`.',
+    });
+  }
+  // Each workspace has its own server and credential, and no child of the host may inherit one.
+  for (const name of ['TURNBACK_URL', 'TURNBACK_TOKEN']) delete process.env[name];
+
+  const host = new Host(home);
+  try {
+    const stopped = Promise.race([stopSignal(), claim.stopAsked]);
+    await host.start();
+    claim.serve({ request: (request, response) => void answer(host, request, response) });
+    onReady(host.workspaces.map(({ attachment }) => attachment.root));
+    await stopped;
+    claim.withdraw();
+  } finally {
+    await host.close();
+    claim.release();
+  }
+}

@@ -1,0 +1,133 @@
+/**
+ * One folder of a workspace: the main one, or a branch's worktree.
+ *
+ * A site knows how its folder was when every change had last been put down to someone: a tree, and over it
+ * the single paths that were looked at since. Each look gives the changes from what was known, once. So a
+ * file edit costs one file, whatever the size of the tree.
+ */
+import { join } from 'node:path';
+import { diffTrees, Folder, isContent, same, stateAt } from '#files';
+import type { Capture, CaptureOptions, Change, PathState } from '#files';
+import type { FolderRecord } from '#kinds/workspace/index';
+import { errorText } from '#local/failure';
+import { Lease } from './lease.js';
+import type { Table } from './ledger.js';
+import { isPrivate } from './manifests.js';
+import type { Workspace } from './workspace.js';
+
+const UNSAVED: PathState = { type: 'uncaptured', reason: 'unreadable' };
+
+/** Whether a change shows in a tree. Ignored and secret files come and go unremarked. */
+export const isVisible = ({ before, after }: Change): boolean =>
+  !same(before, after) && [before, after].some((side) => isContent(side) && !isPrivate(side));
+
+export class Site {
+  readonly folder: Folder;
+  readonly lease: Lease;
+  readonly #trees: Table<string>;
+  readonly #seen: Table<PathState>;
+
+  constructor(
+    readonly workspace: Workspace,
+    readonly id: string,
+    root: string,
+  ) {
+    const { ledger, store, dir, home } = workspace;
+    const stateDir = join(dir, 'folders', encodeURIComponent(id));
+    this.folder = new Folder({ root, store, stateDir, watch: true, exclude: [home] });
+    this.#trees = ledger.table('trees');
+    this.#seen = ledger.table(`seen/${id}`);
+    this.lease = new Lease(
+      id,
+      ledger.table('leases'),
+      (record) => workspace.report({ collection: 'leases', id, record }),
+      (run) => void workspace.recorder.expire(this, run),
+    );
+    this.describe({ path: this.folder.root });
+  }
+
+  /** Why changes are not being recorded, while they aren't. */
+  get trouble(): string | undefined {
+    return this.workspace.reported('folders', this.id)?.trouble;
+  }
+
+  /** The last capture. */
+  get tree(): string | undefined {
+    return this.#trees.get(this.id);
+  }
+
+  /** What the store must keep for this site, besides its tree. */
+  get blobs(): string[] {
+    return [...this.#seen.values()].filter(isContent).map(({ hash }) => hash);
+  }
+
+  /** Changes what the server is told of this folder. */
+  describe(fields: Partial<FolderRecord>): void {
+    const record = { ...this.workspace.reported('folders', this.id), ...fields } as FolderRecord;
+    this.workspace.report({ collection: 'folders', id: this.id, record });
+  }
+
+  /** Captures the folder, and gives what has changed. What is known of the paths in `editing` is kept. */
+  async survey(
+    editing: ReadonlySet<string>,
+    options?: CaptureOptions,
+  ): Promise<Capture & { changes: Change[] }> {
+    const capture = await this.folder.capture(options).catch((error: unknown) => {
+      this.#failed(error);
+      throw error;
+    });
+    const { store } = this.workspace;
+    const changes = new Map(
+      diffTrees(store, this.tree ?? capture.tree, capture.tree).map((c) => [c.path, c]),
+    );
+    const folders = remembering(store);
+    for (const [path, before] of this.#seen) {
+      const change = { path, before, after: stateAt(folders, capture.tree, path) };
+      changes.set(path, change);
+      if (isVisible(change) || !editing.has(path)) this.#seen.delete(path);
+    }
+    if (capture.tree !== this.tree) this.#trees.set(this.id, capture.tree);
+    if (this.trouble) this.describe({ trouble: undefined });
+    return { ...capture, changes: [...changes.values()].filter(isVisible) };
+  }
+
+  /** Saves one path, and gives it as it was known and as it is. A failure leaves it uncaptured. */
+  async look(path: string): Promise<Change> {
+    const before = this.#known(path);
+    const after = await this.folder.snapshot([path]).then(
+      (states) => states.get(path) ?? null,
+      (error: unknown) => this.#failed(error),
+    );
+    this.#seen.set(path, after);
+    return { path, before, after };
+  }
+
+  /** Takes changes that we made ourselves as known. */
+  note(changes: readonly Change[]): void {
+    for (const { path, after } of changes) this.#seen.set(path, after);
+  }
+
+  async close(): Promise<void> {
+    this.lease.close();
+    await this.folder.close();
+  }
+
+  #known(path: string): PathState {
+    const seen = this.#seen.get(path);
+    if (seen !== undefined) return seen;
+    return this.tree ? stateAt(this.workspace.store, this.tree, path) : UNSAVED;
+  }
+
+  #failed(error: unknown): PathState {
+    const trouble = errorText(error);
+    if (!this.trouble) this.workspace.warn(`Recording has stopped. ${trouble}`, this);
+    this.describe({ trouble });
+    return UNSAVED;
+  }
+}
+
+/** Reads each blob once, for many lookups in one tree. */
+function remembering(store: { get(hash: string): Uint8Array }): typeof store {
+  const read = new Map<string, Uint8Array>();
+  return { get: (hash) => read.get(hash) ?? read.set(hash, store.get(hash)).get(hash)! };
+}
