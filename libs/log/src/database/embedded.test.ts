@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { runTethered } from '../../../../test/support/programs.js';
+import { describeIf, findProgram, runTethered } from '../../../../test/support/programs.js';
 import { atEnd, ROOT, tempFolder, waitFor } from '../../../../test/support/scratch.js';
 import { openDatabase } from './open.js';
 
@@ -41,7 +41,7 @@ describe('an open embedded database', () => {
   test('leaves the event loop free during a query', async () => {
     let turns = 0;
     const counting = setInterval(() => turns++, 1);
-    await database.rows('select pg_sleep(0.2)');
+    await database.rows('select count(*) from generate_series(1, 1000000)');
     clearInterval(counting);
     expect(turns).toBeGreaterThan(1);
   });
@@ -84,6 +84,26 @@ test('a kill frees the folder at once and loses no commit', async () => {
   ).rows('select max(n) as last, count(*)::int as rows from numbers');
   expect(last).toBeGreaterThanOrEqual(Number(writer.stdout.trim().split('\n').at(-1)));
   expect(rows).toBe(last);
+});
+
+describeIf(findProgram('prlimit'), 'prlimit')('on a disk that is full', () => {
+  test('writes fail, and once there is room they work again, with nothing lost', async () => {
+    const writer = runScript(`
+      import { execFileSync } from 'node:child_process';
+      const { openDatabase } = await import(${JSON.stringify(join(BUILT, 'open.js'))});
+      const { pool } = await openDatabase({ folder: ${JSON.stringify(tempFolder())} });
+      const limitFiles = (bytes) => execFileSync('prlimit', ['--pid=' + process.pid, '--fsize=' + bytes + ':']);
+      const insert = () => pool.query('insert into numbers values (1)').then(() => 'stored', () => 'failed');
+      await pool.query('create table numbers (n int)');
+      const outcomes = [await insert()];
+      limitFiles(1);
+      outcomes.push(await insert());
+      limitFiles('unlimited');
+      outcomes.push(await insert());
+      console.log(...outcomes, (await pool.query('select from numbers')).rowCount);`);
+    await waitFor('the outcomes', () => writer.stdout || writer.stderr);
+    expect(writer.stdout + writer.stderr).toBe('stored failed stored 2\n');
+  });
 });
 
 test('every commit reaches the disk', async () => {

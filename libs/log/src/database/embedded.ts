@@ -4,7 +4,6 @@
  * The ordinary `pg` driver talks to it in PostgreSQL's wire protocol, over the thread's message port in
  * place of a socket. PGlite is a single backend, so the pool has a single connection.
  */
-import { once } from 'node:events';
 import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { Duplex } from 'node:stream';
@@ -12,7 +11,7 @@ import { MessageChannel, Worker } from 'node:worker_threads';
 import { errorText, Failure } from '#local/failure';
 import { waitForLock } from '#local/lock';
 import type { Database } from './open.js';
-import type { WorkerOrder } from './worker.js';
+import type { WorkerOrder, WorkerReport } from './worker.js';
 
 /** Long enough for a process that was just killed to finish dying. */
 const LOCK_PATIENCE_MS = 500;
@@ -28,22 +27,14 @@ export async function openEmbedded(folder: string): Promise<Database> {
     });
   }
 
-  const worker = new Worker(new URL(import.meta.resolve('#log/database/worker')), {
-    workerData: resolve(folder),
-    execArgv: [],
+  const backend = new Backend(resolve(folder));
+  const [{ default: pg }] = await Promise.all([import('pg'), backend.running()]).catch((error: unknown) => {
+    lock.release();
+    throw new Failure(`Cannot open the embedded database in ${folder}: ${errorText(error)}.`);
   });
-  const exited = new Promise<void>((done) => worker.once('exit', () => done(lock.release())));
-  const [{ default: pg }] = await Promise.all([import('pg'), once(worker, 'message')]).catch(
-    async (error) => {
-      await worker.terminate();
-      throw new Failure(`Cannot open the embedded database in ${folder}: ${errorText(error)}.`);
-    },
-  );
-  // From here on the worker's `error` has no listener, on purpose. A backend that panics, as on a failed
-  // fsync, takes the process with it, and the next start recovers from the write-ahead log.
 
   const pool = new pg.Pool({
-    stream: () => new WorkerSocket(worker),
+    stream: () => new WorkerSocket(backend),
     max: 1,
     idleTimeoutMillis: 0,
     // All given, so that the `PG*` variables meant for the user's own database have no say.
@@ -59,28 +50,71 @@ export async function openEmbedded(folder: string): Promise<Database> {
   let closing: Promise<void> | undefined;
   const close = async () => {
     await pool.end();
-    worker.postMessage('close' satisfies WorkerOrder);
-    await exited;
+    await backend.close();
+    lock.release();
   };
   return { pool, embedded: true, close: () => (closing ??= close()) };
 }
 
+/**
+ * The worker thread. It ends if PostgreSQL panics, as on a full disk, and then the next connection starts
+ * another, which recovers from the write-ahead log as PostgreSQL does after any crash.
+ */
+class Backend {
+  #started: Promise<Worker> | undefined;
+  /** Resolves, with the cause, when the latest thread has ended. */
+  ended: Promise<Error> | undefined;
+
+  constructor(private readonly folder: string) {}
+
+  running(): Promise<Worker> {
+    return (this.#started ??= new Promise((ready, fail) => {
+      const script = new URL(import.meta.resolve('#log/database/worker'));
+      const worker = new Worker(script, { workerData: this.folder, execArgv: [] });
+      let cause = new Error('its thread ended');
+      worker.on('error', (error) => (cause = error));
+      worker.on('message', (report: WorkerReport) => {
+        if (report === 'ready') ready(worker);
+        else cause = new Error(report.fatal);
+      });
+      this.ended = new Promise((ended) => {
+        worker.once('exit', () => {
+          this.#started = undefined;
+          fail(cause);
+          ended(cause);
+        });
+      });
+    }));
+  }
+
+  async close(): Promise<void> {
+    const worker = await this.#started?.catch(() => undefined);
+    worker?.postMessage('close' satisfies WorkerOrder);
+    await this.ended;
+  }
+}
+
 /** As much of a socket as the driver uses. It writes whole messages, and a query's together. */
 class WorkerSocket extends Duplex {
-  readonly #port;
+  readonly #channel = new MessageChannel();
 
-  constructor(worker: Worker) {
+  constructor(private readonly backend: Backend) {
     super({ allowHalfOpen: false });
-    const { port1, port2 } = new MessageChannel();
-    worker.postMessage(port2 satisfies WorkerOrder, [port2]);
-    this.#port = port1;
-    port1.on('message', (bytes: Uint8Array) => {
+    this.#channel.port1.on('message', (bytes: Uint8Array) => {
       this.push(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
     });
   }
 
   connect(): void {
-    process.nextTick(() => this.emit('connect'));
+    const { port2 } = this.#channel;
+    this.backend.running().then(
+      (worker) => {
+        void this.backend.ended?.then((cause) => this.destroy(cause));
+        worker.postMessage(port2 satisfies WorkerOrder, [port2]);
+        this.emit('connect');
+      },
+      (error: Error) => this.destroy(error),
+    );
   }
 
   setNoDelay(): void {}
@@ -96,7 +130,7 @@ class WorkerSocket extends Duplex {
       bytes.set(chunk, offset);
       offset += chunk.length;
     }
-    this.#port.postMessage(bytes, [bytes.buffer]);
+    this.#channel.port1.postMessage(bytes, [bytes.buffer]);
     done();
   }
 
@@ -106,7 +140,7 @@ class WorkerSocket extends Duplex {
   }
 
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
-    this.#port.close();
+    this.#channel.port1.close();
     done(error);
   }
 }

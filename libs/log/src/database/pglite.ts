@@ -13,6 +13,9 @@ const SETTINGS = [
   'fsync=on',
   // The default, fdatasync, does nothing under Emscripten.
   'wal_sync_method=fsync',
+  'log_min_messages=fatal',
+  'log_min_error_statement=panic',
+  'log_line_prefix=',
   'min_wal_size=32MB',
   'max_wal_size=128MB',
   'default_statistics_target=10',
@@ -41,8 +44,10 @@ class DurableFS extends NodeFS {
 /**
  * Starts the database in `folder`, which the caller has locked. A new one is marked as unfinished until
  * all of it is on disk, so a first start that is killed half way is simply done again.
+ *
+ * `onFatal` must not return: PGlite would go on with a backend that has died, and spin for ever.
  */
-export async function startPglite(folder: string): Promise<PGlite> {
+export async function startPglite(folder: string, onFatal: (message: string) => never): Promise<PGlite> {
   const data = join(folder, 'data');
   const unfinished = join(folder, 'unfinished');
   if (existsSync(unfinished) || !existsSync(data)) {
@@ -58,6 +63,7 @@ export async function startPglite(folder: string): Promise<PGlite> {
   requireVersion(data);
   return PGlite.create({
     fs: new DurableFS(data),
+    onStderr: (line) => /^(FATAL|PANIC): /.test(line) && onFatal(line.replace(/^\w+: +/, '')),
     startParams: [
       ...PGlite.defaultStartParams.filter((param) => param !== '-F'),
       ...SETTINGS.flatMap((setting) => ['-c', setting]),

@@ -7,10 +7,17 @@ import { Upkeep } from './upkeep.js';
 /** What the server's thread sends: a new connection, or the word to shut down. */
 export type WorkerOrder = MessagePort | 'close';
 
+/** What it hears back: that connections are welcome, or the last words of a backend that has failed. */
+export type WorkerReport = 'ready' | { fatal: string };
+
 const STARTUP_MESSAGE = 0;
 const READY_AND_IDLE = Buffer.from('Z\0\0\0\x05I');
 
-const pglite = await startPglite(workerData as string);
+const pglite = await startPglite(workerData as string, (fatal) => {
+  parentPort?.postMessage({ fatal } satisfies WorkerReport);
+  // In a worker this ends only the thread, and at once.
+  process.exit(1);
+});
 const upkeep = new Upkeep(pglite);
 
 /** Runs the messages, then answers in one piece. PGlite is synchronous underneath its promises. */
@@ -41,4 +48,4 @@ parentPort?.on('message', (order: WorkerOrder) => {
   upkeep.stop();
   void pglite.close().then(() => process.exit());
 });
-parentPort?.postMessage('ready');
+parentPort?.postMessage('ready' satisfies WorkerReport);
