@@ -14,6 +14,8 @@ export const describeBrowser = describeIf(executablePath, 'Chromium');
 export const DESKTOP = { viewport: { width: 1440, height: 900 } };
 export const PHONE = { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true };
 
+const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 45_000);
+
 let launching;
 const contexts = new Set();
 
@@ -33,7 +35,7 @@ export async function openPage(url, options = DESKTOP) {
   const defaults = { locale: 'en-US', timezoneId: 'UTC', reducedMotion: 'reduce' };
   const context = await (await browser()).newContext({ ...defaults, ...options });
   contexts.add(context);
-  context.setDefaultTimeout(45_000);
+  context.setDefaultTimeout(PATIENCE_MS);
   const page = Object.assign(await context.newPage(), { problems: [] });
   page.on('pageerror', (error) => page.problems.push(error.stack));
   page.on(
@@ -70,7 +72,7 @@ export async function closePages() {
 export async function until(read, wanted) {
   let last;
   const same = async () => JSON.stringify((last = await read())) === JSON.stringify(wanted);
-  await waitFor('a value', same, 45_000).catch(() => {});
+  await waitFor('a value', same, PATIENCE_MS).catch(() => {});
   expect(last).toEqual(wanted);
 }
 

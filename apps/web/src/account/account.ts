@@ -35,8 +35,9 @@ export const DEVICE =
 keptDevice.write(DEVICE);
 
 /** Connects with a credential. Each user has a database of their own, so no outbox is sent as another's. */
-export function accountFor(credential: Credential): Account {
-  const options = { url: SERVER_URL, device: DEVICE, getToken: () => credential.token };
+export function accountFor(credential: Credential, onRefused: () => void): Account {
+  const getToken = ({ refused }: { refused: boolean }) => (refused ? void onRefused() : credential.token);
+  const options = { url: SERVER_URL, device: DEVICE, getToken };
   if (!credential.home) return { credential, rest: new Rest(options) };
   const client = createClient({ ...options, storage: indexedDbStorage(`turnback ${credential.user}`) });
   return { credential, client, rest: client.rest };

@@ -21,19 +21,21 @@ function become(credential: Credential | undefined): void {
   const previous = account.value?.client;
   closeDialog();
   toast.dismiss();
-  const next = credential && accountFor(credential);
+  const next = credential && accountFor(credential, () => lapse(credential));
   account.set(next);
   // It lets go of its outbox on closing, and the next client takes that over on waking.
   void previous?.close().then(() => next?.client?.wake());
-  next?.client?.status$.subscribe(({ connection, pending }) => {
-    if (connection !== 'unauthorized' || account.value !== next) return;
-    const waiting = pending
-      ? ` Unsent changes stay on this device, and go out when ${next.credential.user} is back.`
-      : '';
-    if (!attempt.value.busy)
-      attempt.set({ problem: `Your sign-in has expired or was revoked. Sign in again.${waiting}` });
-    become(undefined);
-  });
+}
+
+/** Asks for a new sign-in in place of one that the server has turned down. */
+function lapse({ token, user }: Credential): void {
+  if (account.value?.credential.token !== token) return;
+  const waiting = account.value.client?.status.pending
+    ? ` Unsent changes stay on this device, and go out when ${user} is back.`
+    : '';
+  for (const each of [keptUser, keptAuditor]) if (each.read()?.token === token) each.write();
+  if (!attempt.value.busy) attempt.set({ problem: `Your sign-in has expired or was revoked. Sign in again.${waiting}` });
+  become(undefined);
 }
 
 /** Signs in with a link or a token, as pasted. */

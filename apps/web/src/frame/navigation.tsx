@@ -1,10 +1,11 @@
-import { Keyboard, LogOut, Settings, Smartphone } from 'lucide-react';
+import { Keyboard, LogOut, Settings, Smartphone, UserPlus } from 'lucide-react';
 import { account } from '../account/account.js';
 import { PairDialog } from '../account/pair-dialog.js';
 import { signOut } from '../account/sign-in.js';
 import { CheatSheet } from '../keys/cheat-sheet.js';
 import { SpaceNavigation } from '../sessions/space-navigation.js';
 import { SettingsDialog } from '../settings/settings-dialog.js';
+import { ShareDialog } from '../spaces/share-dialog.js';
 import { openDialog } from '../ui/index.js';
 import { ConnectionState } from './connection.js';
 import { NavButton, NavLink } from './nav-item.js';
@@ -52,6 +53,9 @@ export function Navigation({ inDrawer = false }) {
         <div>
           <NavButton icon={Smartphone} onClick={() => openDialog(<PairDialog />)}>
             Pair a device
+          </NavButton>
+          <NavButton icon={UserPlus} onClick={() => openDialog(<ShareDialog />)}>
+            Share this space
           </NavButton>
           <div className="keyboard-only">
             <NavButton icon={Keyboard} onClick={() => openDialog(<CheatSheet />)}>

@@ -56,9 +56,9 @@ function OpenSession(props: SessionProps) {
       <header className="screen-header row">
         <IconButton className="when-alone" icon={ArrowLeft} label="Back" onClick={() => navigate(hrefTo())} />
         <div className="grow">
-          <h2 className="clip" dir="auto" title={session.title}>
+          <h1 className="clip" dir="auto" title={session.title}>
             {session.title}
-          </h2>
+          </h1>
           <span className="muted small clip">
             {[describe(session, status), project].filter(Boolean).join(' · ')}
           </span>

@@ -4,6 +4,7 @@ import type { SpaceStream } from '../account/account.js';
 import { useStore } from '../ui/index.js';
 import { cursor, selection } from './selection.js';
 import { SessionRow } from './session-row.js';
+import { claimSwipes } from './swipe.js';
 import type { Line } from './views.js';
 
 const REM = parseFloat(getComputedStyle(document.documentElement).fontSize);
@@ -39,6 +40,7 @@ export function SessionList({ space, lines, open }: ListProps) {
     paddingEnd: 12,
   });
 
+  useEffect(() => claimSwipes(scroller.current!), []);
   useEffect(() => {
     if (cursorIndex >= 0) virtualizer.scrollToIndex(cursorIndex === 1 ? 0 : cursorIndex);
   }, [at]);

@@ -43,3 +43,11 @@ export function useSwipe(onSwipe: (side: Side) => void) {
     onPointerCancel: reset,
   };
 }
+
+/** Keeps the browser from taking a swipe inside `list` for a fling, which would swallow the next tap. */
+export function claimSwipes(list: HTMLElement): void {
+  const claim = (event: TouchEvent) => {
+    if (event.cancelable && (event.target as Element).closest('[data-swipe]')) event.preventDefault();
+  };
+  list.addEventListener('touchmove', claim, { passive: false });
+}

@@ -54,11 +54,11 @@ export function KeySettings() {
         keysFor={(id) => (
           <Button
             look="quiet"
-            aria-label={`Change shortcut for ${SHORTCUTS[id].title}`}
             aria-pressed={recording?.id === id}
             onClick={() => setRecording({ id })}
             onBlur={() => setRecording(undefined)}
           >
+            <span className="visually-hidden">Change shortcut for {SHORTCUTS[id].title}:</span>
             {recording?.id === id ? 'Press keys…' : <KeyCaps id={id} />}
           </Button>
         )}

@@ -2,7 +2,8 @@ import { UserMinus } from 'lucide-react';
 import { useState, type ComponentProps } from 'react';
 import type { Role } from '#engine';
 import { useStream } from '#react';
-import { me, type SpaceStream } from '../account/account.js';
+import { me } from '../account/account.js';
+import { useSpace } from '../sessions/place.js';
 import { Button, Dialog, IconButton, Notice } from '../ui/index.js';
 
 function RoleSelect({
@@ -18,7 +19,8 @@ function RoleSelect({
   );
 }
 
-export function ShareDialog({ space }: { readonly space: SpaceStream }) {
+export function ShareDialog() {
+  const space = useSpace();
   const members = useStream(space, (state) => state.members) ?? {};
   const [name, setName] = useState('');
   const [role, setRole] = useState<Role>('editor');

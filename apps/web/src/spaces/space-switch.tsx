@@ -1,4 +1,4 @@
-import { Check, ChevronsUpDown, Layers, Plus, UserPlus } from 'lucide-react';
+import { Check, ChevronsUpDown, Layers, Plus } from 'lucide-react';
 import { useEffect, useState } from 'react';
 import { useStream } from '#react';
 import { me, openSpace, rest, type SpaceStream } from '../account/account.js';
@@ -6,7 +6,6 @@ import { keptFor } from '../account/kept.js';
 import { navigate } from '../frame/route.js';
 import { hrefTo } from '../sessions/place.js';
 import { Menu, MenuItem, MenuSeparator, Prompt, closeDialog, complain, openDialog } from '../ui/index.js';
-import { ShareDialog } from './share-dialog.js';
 
 function HomeName({ name }: { readonly name: string }) {
   const owner = useStream(openSpace(name), ({ members }) =>
@@ -64,9 +63,8 @@ function SpaceItems({ current }: { readonly current: string }) {
 }
 
 export function SpaceSwitch({ space }: { readonly space: SpaceStream }) {
-  const share = () => openDialog(<ShareDialog space={space} />);
   const trigger = (
-    <button type="button" className="nav-item row space-switch" title="Switch or share the space">
+    <button type="button" className="nav-item row space-switch" title="Switch space">
       <Layers />
       <span className="grow clip">
         <SpaceName name={space.name} />
@@ -78,9 +76,6 @@ export function SpaceSwitch({ space }: { readonly space: SpaceStream }) {
     <Menu trigger={trigger} align="start">
       <SpaceItems current={space.name} />
       <MenuSeparator />
-      <MenuItem icon={UserPlus} onSelect={share}>
-        Share this space…
-      </MenuItem>
       <MenuItem icon={Plus} onSelect={askForSpace}>
         New space…
       </MenuItem>

@@ -1,6 +1,6 @@
 import * as Radix from '@radix-ui/react-dropdown-menu';
 import type { LucideIcon } from 'lucide-react';
-import type { ReactElement, ReactNode } from 'react';
+import { useState, type ReactElement, type ReactNode } from 'react';
 
 interface MenuProps {
   /** The button that opens it. */
@@ -12,10 +12,15 @@ interface MenuProps {
   readonly children: ReactNode;
 }
 
-export function Menu({ trigger, align = 'end', children, ...state }: MenuProps) {
+export function Menu({ trigger, align = 'end', children, ...given }: MenuProps) {
+  const [ownOpen, setOwnOpen] = useState(false);
+  const { open = ownOpen, onOpenChange = setOwnOpen } = given;
   return (
-    <Radix.Root modal={false} {...state}>
-      <Radix.Trigger asChild>{trigger}</Radix.Trigger>
+    <Radix.Root modal={false} open={open} onOpenChange={onOpenChange}>
+      {/* It opens on a click and not on a press, or a finger that starts to scroll on the button would open it. */}
+      <Radix.Trigger asChild onPointerDown={(event) => event.preventDefault()} onClick={() => onOpenChange(!open)}>
+        {trigger}
+      </Radix.Trigger>
       <Radix.Portal>
         <Radix.Content className="menu" align={align} sideOffset={4} collisionPadding={8} loop>
           {children}

@@ -3,14 +3,14 @@ import { Toaster, toast } from 'sonner';
 
 export { toast };
 
-/** Where toasts appear: clear of the composer and of a phone's bottom bar. The frame has one. */
+/** Where toasts appear: over the list, clear of the composer. The frame has one. */
 export function ToastOutlet() {
   return (
     <Toaster
-      position="bottom-center"
-      offset={{ bottom: 24 }}
+      position="bottom-left"
+      offset={{ bottom: 20, left: 'var(--toast-left)' }}
       mobileOffset={{ bottom: 'calc(84px + env(safe-area-inset-bottom))' }}
-      style={{ '--width': '420px' } as React.CSSProperties}
+      style={{ '--width': '436px' } as React.CSSProperties}
       duration={6000}
       gap={8}
       expand

@@ -20,8 +20,8 @@ export function addressForDevices(host: string, bound: AddressInfo | string | nu
 /** What to do before a phone can safely open this address, if anything. */
 export function adviceFor(address: string): string | undefined {
   const url = new URL(address);
+  if (url.protocol === 'https:') return undefined;
   if (isLoopback(url))
     return `This link works on this machine only: a phone can’t reach the server on loopback. ${USE_TLS}`;
-  if (url.protocol === 'https:') return undefined;
   return `This link is plain HTTP: others on the network can read the traffic, and the app can’t attach files or open offline. ${USE_TLS}`;
 }
