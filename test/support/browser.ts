@@ -9,12 +9,12 @@ const require = createRequire(import.meta.url);
 const executablePath = findProgram('chromium');
 
 /** `describe`, where Chromium is on PATH. */
-export const describeBrowser = describeIf(executablePath, 'Chromium');
+export const describeBrowser = (title, body) => describeIf(executablePath, 'Chromium')(title, body);
 
 export const DESKTOP = { viewport: { width: 1440, height: 900 } };
 export const PHONE = { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true };
 
-const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 45_000);
+const PATIENCE_MS = 45_000;
 
 let launching;
 const contexts = new Set();

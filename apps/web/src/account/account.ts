@@ -36,10 +36,17 @@ keptDevice.write(DEVICE);
 
 /** Connects with a credential. Each user has a database of their own, so no outbox is sent as another's. */
 export function accountFor(credential: Credential, onRefused: () => void): Account {
-  const getToken = ({ refused }: { refused: boolean }) => (refused ? void onRefused() : credential.token);
-  const options = { url: SERVER_URL, device: DEVICE, getToken };
-  if (!credential.home) return { credential, rest: new Rest(options) };
-  const client = createClient({ ...options, storage: indexedDbStorage(`turnback ${credential.user}`) });
+  const { token, user, home } = credential;
+  const options = { url: SERVER_URL, device: DEVICE, getToken: () => token };
+  if (!home) {
+    const getToken = ({ refused }: { refused: boolean }) => {
+      if (refused) onRefused();
+      return token;
+    };
+    return { credential, rest: new Rest({ ...options, getToken }) };
+  }
+  const client = createClient({ ...options, storage: indexedDbStorage(`turnback ${user}`) });
+  client.status$.subscribe(({ connection }) => connection === 'unauthorized' && onRefused());
   return { credential, client, rest: client.rest };
 }
 

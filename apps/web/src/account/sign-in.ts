@@ -1,5 +1,5 @@
 /** Signing in by link or token, and out. */
-import { Rest } from '#client';
+import { Rest, type Client } from '#client';
 import { route } from '../frame/route.js';
 import { Store, closeDialog, reasonOf, toast } from '../ui/index.js';
 import { SERVER_URL, account, accountFor, type Credential } from './account.js';
@@ -16,7 +16,12 @@ const restWith = (token: string) => new Rest({ url: SERVER_URL, getToken: () => 
 
 const codeIn = (text: string) => /#code=([\w-]*)/.exec(text)?.[1];
 
-function become(credential: Credential | undefined): void {
+async function erase(client: Client): Promise<void> {
+  await client.signOut();
+  await client.close();
+}
+
+function become(credential: Credential | undefined, leave = (client: Client) => client.close()): void {
   if (credential?.token === account.value?.credential.token) return;
   const previous = account.value?.client;
   closeDialog();
@@ -24,7 +29,7 @@ function become(credential: Credential | undefined): void {
   const next = credential && accountFor(credential, () => lapse(credential));
   account.set(next);
   // It lets go of its outbox on closing, and the next client takes that over on waking.
-  void previous?.close().then(() => next?.client?.wake());
+  if (previous) void leave(previous).then(() => next?.client?.wake());
 }
 
 /** Asks for a new sign-in in place of one that the server has turned down. */
@@ -40,6 +45,9 @@ function lapse({ token, user }: Credential): void {
 
 /** Signs in with a link or a token, as pasted. */
 export async function signIn(text: string): Promise<void> {
+  // This takes a link's code out of the address bar and the browser's history, and any other user's place.
+  history.replaceState(null, '', location.pathname);
+  route.set([]);
   attempt.set({ busy: true });
   try {
     const code = codeIn(text);
@@ -65,23 +73,16 @@ export async function signIn(text: string): Promise<void> {
 /** Erases the user's data from this browser, but for unsent changes, and ends a token that came from a link. */
 export async function signOut(): Promise<void> {
   const { credential, client, rest } = account.value!;
-  // Offline, it is only forgotten: no other copy of it exists.
-  const end = () => credential.id && rest.json('DELETE', '/sign-in').catch(() => {});
   (client ? keptUser : keptAuditor).write();
-  await client?.signOut();
   if (client) forget(credential.user);
-  become(keptUser.read());
+  become(keptUser.read(), erase);
   attempt.set({});
-  await end();
+  // Offline, it is only forgotten: no other copy of it exists.
+  if (credential.id) await rest.json('DELETE', '/sign-in').catch(() => {});
 }
 
-/** Takes a link's code out of the address bar and the browser's history, and uses it. */
 function followLink(): void {
-  const link = location.hash;
-  if (codeIn(link) === undefined) return;
-  history.replaceState(null, '', location.pathname);
-  route.set([]);
-  void signIn(link);
+  if (codeIn(location.hash) !== undefined) void signIn(location.hash);
 }
 
 /** Resumes the kept sign-in, and follows links and other tabs from then on. */
