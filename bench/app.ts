@@ -59,7 +59,10 @@ async function timeToUsable(page, { cached }: { cached: boolean }): Promise<numb
     if (!cached) {
       await page.goto(`${origin}/icon.svg`);
       const browser = await page.context().newCDPSession(page);
-      await browser.send('Storage.clearDataForOrigin', { origin, storageTypes: 'indexeddb,service_workers,cache_storage' });
+      await browser.send('Storage.clearDataForOrigin', {
+        origin,
+        storageTypes: 'indexeddb,service_workers,cache_storage',
+      });
       await browser.send('Network.clearBrowserCache');
     }
     await page.goto(origin);
@@ -94,18 +97,31 @@ export default async function app() {
     const user = await server.user();
     const wire = await Wire.open(user);
     await createSessions(wire, size);
-    wire.close();
+    wire.socket.close();
 
     const page = await openApp(user, DESKTOP);
     await page.addInitScript(PROBES);
-    opening.push([`${size}`, await timeToUsable(page, { cached: false }), await timeToUsable(page, { cached: true })]);
+    opening.push([
+      `${size}`,
+      await timeToUsable(page, { cached: false }),
+      await timeToUsable(page, { cached: true }),
+    ]);
     const results = await timeSteps(page);
     report(
       `${size.toLocaleString('en')} rows: milliseconds from input to painted frame`,
       ['', 'Median', 'p95', 'Rows rendered'],
-      results.map(({ times, rows }, at) => [STEPS[at]![0]!, median(times), percentile(times, 0.95), `${rows}`]),
+      results.map(({ times, rows }, at) => [
+        STEPS[at]![0]!,
+        median(times),
+        percentile(times, 0.95),
+        `${rows}`,
+      ]),
     );
     await closePages();
   }
-  report('Milliseconds from opening the app to its first painted row', ['Rows', 'First visit', 'Later visit'], opening);
+  report(
+    'Milliseconds from opening the app to its first painted row',
+    ['Rows', 'First visit', 'Later visit'],
+    opening,
+  );
 }

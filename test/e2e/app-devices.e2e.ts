@@ -5,7 +5,16 @@ import { readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { createServer } from 'node:tls';
-import { PHONE, accessibilityFaults, closePages, describeBrowser, openApp, openPage, screenshot, until } from '../support/browser.js';
+import {
+  PHONE,
+  accessibilityFaults,
+  closePages,
+  describeBrowser,
+  openApp,
+  openPage,
+  screenshot,
+  until,
+} from '../support/browser.js';
 import { atEnd, startServer, tempFolder, turnback } from '../support/index.js';
 import { button, pick, pressOn, saved, shows, toasts, withSessions } from '../support/session-list.js';
 
@@ -130,7 +139,8 @@ describeBrowser('the app on several devices', () => {
       const refuse = () => {
         throw new DOMException('Access is denied', 'SecurityError');
       };
-      for (const name of ['localStorage', 'sessionStorage']) Object.defineProperty(window, name, { get: refuse });
+      for (const name of ['localStorage', 'sessionStorage'])
+        Object.defineProperty(window, name, { get: refuse });
       IDBFactory.prototype.open = refuse;
     });
     await page.goto(await linkFor(alice));

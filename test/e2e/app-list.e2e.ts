@@ -1,30 +1,75 @@
 /** The session list: its actions, views and size, and how each screen looks and reads. */
-import { DESKTOP, PHONE, accessibilityFaults, closePages, describeBrowser, openApp, screenshot, swipe, until } from '../support/browser.js';
+import {
+  DESKTOP,
+  PHONE,
+  accessibilityFaults,
+  closePages,
+  describeBrowser,
+  openApp,
+  screenshot,
+  swipe,
+  until,
+} from '../support/browser.js';
 import { startServer } from '../support/index.js';
-import { answer, button, pick, pressOn, row, saved, shows, toasts, withSessions } from '../support/session-list.js';
+import {
+  answer,
+  button,
+  pick,
+  pressOn,
+  row,
+  saved,
+  shows,
+  toasts,
+  withSessions,
+} from '../support/session-list.js';
 
-const LONG = 'Find out why the nightly export of very_long_table_names_without_any_spaces_in_them_at_all stalls '.repeat(4).trim();
+const LONG =
+  'Find out why the nightly export of very_long_table_names_without_any_spaces_in_them_at_all stalls '
+    .repeat(4)
+    .trim();
 
 /** A space as it is after a week of use. */
 async function furnish(user, last) {
   const projects = {
-    Checkout: ['Fix the login redirect loop', 'Retry failed card payments', 'Move tax rules to the new API', 'Add Apple Pay to the cart'],
-    'Mobile app': ['Offline mode for order history', 'Crash on rotating the scanner', 'Dark mode for settings'],
+    Checkout: [
+      'Fix the login redirect loop',
+      'Retry failed card payments',
+      'Move tax rules to the new API',
+      'Add Apple Pay to the cart',
+    ],
+    'Mobile app': [
+      'Offline mode for order history',
+      'Crash on rotating the scanner',
+      'Dark mode for settings',
+    ],
     Platform: ['Upgrade to PostgreSQL 18', 'Speed up the test suite', 'Write the release notes', last],
   };
   for (const [name, titles] of Object.entries(projects)) {
     await user.run('project.create', { id: name, name });
-    for (const title of titles) await user.run('session.create', { id: title.slice(0, 40), title, projectId: name });
+    for (const title of titles)
+      await user.run('session.create', { id: title.slice(0, 40), title, projectId: name });
   }
   const id = projects.Checkout[0];
-  await user.run('session.message', { id, text: 'After a password reset, people bounce between /login and /account. Find the cause and add a test.' });
-  await user.run('session.message', { id, text: 'It only happens in Safari, and only when the tab was already open.' });
-  await user.run('session.message', { id, text: last === LONG ? LONG : 'Keep the session cookie’s name as it is.' });
+  await user.run('session.message', {
+    id,
+    text: 'After a password reset, people bounce between /login and /account. Find the cause and add a test.',
+  });
+  await user.run('session.message', {
+    id,
+    text: 'It only happens in Safari, and only when the tab was already open.',
+  });
+  await user.run('session.message', {
+    id,
+    text: last === LONG ? LONG : 'Keep the session cookie’s name as it is.',
+  });
   await user.run('session.restart', { id: projects.Platform[0] });
-  for (const each of [id, projects.Platform[0]]) await user.run('session.report', { id: each, status: 'running' });
+  for (const each of [id, projects.Platform[0]])
+    await user.run('session.report', { id: each, status: 'running' });
   await user.run('session.pin', { ids: [id] });
   await user.run('session.bookmark', { ids: ['Retry failed card payments', last.slice(0, 40)] });
-  await user.run('session.pause', { ids: ['Move tax rules to the new API', 'Crash on rotating the scanner'] });
+  await user.run('session.pause', {
+    ids: ['Move tax rules to the new API', 'Crash on rotating the scanner'],
+  });
   await user.run('session.snooze', { ids: ['Add Apple Pay to the cart'], until: '2099-01-04T09:00:00Z' });
   await user.run('session.archive', { ids: ['Dark mode for settings'] });
   await user.run('session.archive', { ids: [last.slice(0, 40)] });
@@ -78,7 +123,11 @@ describeBrowser('the session list', () => {
     await page.keyboard.press('c');
     await page.keyboard.press('s');
     await page.getByRole('button', { name: 'In an hour' }).press('Enter');
-    for (const [view, title, key] of [['Archived', 'One', 'e'], ['Closed', 'Two', 'c'], ['Snoozed', 'Three', 's']]) {
+    for (const [view, title, key] of [
+      ['Archived', 'One', 'e'],
+      ['Closed', 'Two', 'c'],
+      ['Snoozed', 'Three', 's'],
+    ]) {
       await goTo(view);
       await shows(page, [title]);
       await pressOn(page, title, key);
@@ -96,12 +145,17 @@ describeBrowser('the session list', () => {
     const alice = await withSessions(await server.user(), 'One', 'Two', 'Three', 'Four');
     const page = await openApp(alice);
     await page.getByRole('checkbox', { name: 'Select Two' }).check();
-    await row(page, 'Four').getByRole('link').click({ modifiers: ['Shift'] });
+    await row(page, 'Four')
+      .getByRole('link')
+      .click({ modifiers: ['Shift'] });
     await pick(page, 'Three', 'Move to project…');
     await button(page, 'New project…').click();
     await answer(page, 'Work');
     await shows(page, ['Two', 'Three', 'Four', 'One']);
-    await until(async () => (await alice.history()).undo.map(({ label }) => label), ['Moved 3 sessions to Work']);
+    await until(
+      async () => (await alice.history()).undo.map(({ label }) => label),
+      ['Moved 3 sessions to Work'],
+    );
 
     await button(page, 'Options for Work').click();
     await page.getByRole('menuitem', { name: 'Delete project…' }).click();
@@ -147,7 +201,11 @@ describeBrowser('the session list', () => {
   test('a long list draws only what is in sight, and keys reach its end', async () => {
     const alice = await server.user();
     const device = await alice.device();
-    await Promise.all(Array.from({ length: 1000 }, (_, n) => device.run('session.create', { id: `s${n}`, title: `Row ${n}` })));
+    await Promise.all(
+      Array.from({ length: 1000 }, (_, n) =>
+        device.run('session.create', { id: `s${n}`, title: `Row ${n}` }),
+      ),
+    );
     const page = await openApp(alice);
     await pressOn(page, 'Row 0', 'End');
     await row(page, 'Row 999').waitFor();
@@ -160,7 +218,10 @@ describeBrowser('the session list', () => {
     ['a desktop', DESKTOP, 'dark', 'Rotate the signing keys'],
     ['a phone', PHONE, 'light', LONG],
   ])('each screen passes axe and fits %s', async (_, device, colorScheme, last) => {
-    const alice = await furnish(await server.user(device === PHONE ? 'bob' : 'alice'), process.env.LONG_TITLES ? LONG : last);
+    const alice = await furnish(
+      await server.user(device === PHONE ? 'bob' : 'alice'),
+      process.env.LONG_TITLES ? LONG : last,
+    );
     const page = await openApp(alice, { ...device, colorScheme });
     const check = async (name) => {
       expect(await accessibilityFaults(page)).toEqual([]);
@@ -178,7 +239,9 @@ describeBrowser('the session list', () => {
 
     await row(page, 'Fix the login redirect loop').getByRole('link').click();
     await page.getByRole('log').getByText('Safari').waitFor();
-    await page.locator('input[type=file]').setInputFiles({ name: 'safari-network.har', mimeType: 'text/plain', buffer: Buffer.alloc(48_000) });
+    await page
+      .locator('input[type=file]')
+      .setInputFiles({ name: 'safari-network.har', mimeType: 'text/plain', buffer: Buffer.alloc(48_000) });
     await button(page, 'Remove safari-network.har').waitFor();
     await check('session');
     if (device === PHONE) await button(page, 'Back').click();
@@ -186,7 +249,10 @@ describeBrowser('the session list', () => {
     await check('history');
     await button(page, 'Close history').click();
 
-    for (const [name, ready] of [['Settings', 'Notifications'], ['Pair a device', 'It works once']]) {
+    for (const [name, ready] of [
+      ['Settings', 'Notifications'],
+      ['Pair a device', 'It works once'],
+    ]) {
       await navigation();
       if (name === 'Settings') await screenshot(page, 'navigation');
       await button(page, name).click();

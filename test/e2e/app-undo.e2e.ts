@@ -1,7 +1,17 @@
 /** The rules of undo in the app: keys, text boxes, rebinding, toasts, failure and focus. */
 import { PHONE, closePages, describeBrowser, openApp, until } from '../support/browser.js';
 import { startServer } from '../support/index.js';
-import { answer, button, pick, pressOn, row, saved, shows, toasts, withSessions } from '../support/session-list.js';
+import {
+  answer,
+  button,
+  pick,
+  pressOn,
+  row,
+  saved,
+  shows,
+  toasts,
+  withSessions,
+} from '../support/session-list.js';
 
 describeBrowser('undo in the app', () => {
   let server;
@@ -68,7 +78,9 @@ describeBrowser('undo in the app', () => {
     await composer.press('Control+z');
     await shows(page, ['One', 'Two', 'Three']);
 
-    await page.evaluate(() => addEventListener('keydown', (event) => (window.taken = event.defaultPrevented)));
+    await page.evaluate(() =>
+      addEventListener('keydown', (event) => (window.taken = event.defaultPrevented)),
+    );
     await composer.press('Control+z');
     expect(await page.evaluate('taken')).toBe(false);
     expect(await composer.inputValue()).toBe('');
@@ -126,7 +138,10 @@ describeBrowser('undo in the app', () => {
     // Below the top, the server refuses it and keeps the entry.
     await button(page, 'History').click();
     await button(page, 'Undo: Renamed “One” to “Mine”').click();
-    await toasts(page).filter({ hasText: '“Theirs” has changed since' }).getByRole('button', { name: 'Close' }).click();
+    await toasts(page)
+      .filter({ hasText: '“Theirs” has changed since' })
+      .getByRole('button', { name: 'Close' })
+      .click();
 
     await page.keyboard.press('Control+z');
     const partial = toasts(page).filter({ hasText: 'partly undo' });
@@ -138,7 +153,8 @@ describeBrowser('undo in the app', () => {
   });
 
   test('undo reopens a session only if it was open when acted on', async () => {
-    const open = () => page.getByRole('region', { name: 'Open session' }).getByRole('heading').first().textContent();
+    const open = () =>
+      page.getByRole('region', { name: 'Open session' }).getByRole('heading').first().textContent();
     await row(page, 'One').getByRole('link').click();
     await pick(page, 'Two', 'Archive');
     await pressOn(page, 'One', 'e');
@@ -157,7 +173,11 @@ describeBrowser('undo in the app', () => {
     await row(phone, 'One').getByRole('link').tap();
     await row(page, 'One').getByRole('link').click();
     const name = '<img src=x onerror=alert(1)>.txt';
-    const files = [name, 'spare.txt'].map((each) => ({ name: each, mimeType: 'text/plain', buffer: Buffer.from(each) }));
+    const files = [name, 'spare.txt'].map((each) => ({
+      name: each,
+      mimeType: 'text/plain',
+      buffer: Buffer.from(each),
+    }));
     await page.locator('input[type=file]').setInputFiles(files);
     await button(page, `Remove ${name}`).click();
     await toasts(page).filter({ hasText: 'Removed the attachment' }).waitFor();
@@ -175,7 +195,10 @@ describeBrowser('undo in the app', () => {
 
     await phone.reload();
     await phone.getByRole('log').getByText('<b>Hello</b>').waitFor();
-    const [download] = await Promise.all([phone.waitForEvent('download'), phone.getByRole('log').getByText(name).tap()]);
+    const [download] = await Promise.all([
+      phone.waitForEvent('download'),
+      phone.getByRole('log').getByText(name).tap(),
+    ]);
     expect(Buffer.concat(await (await download.createReadStream()).toArray()).toString()).toBe(name);
     await page.getByText('No agent is attached').waitFor();
     await alice.run('session.report', { id: 'One', status: 'running' });

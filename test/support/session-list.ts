@@ -9,7 +9,10 @@ export async function withSessions(user, ...titles) {
 
 const list = (page) => page.getByRole('list', { name: 'Sessions' });
 
-export const row = (page, title) => list(page).getByRole('listitem').filter({ has: page.getByText(title, { exact: true }) });
+export const row = (page, title) =>
+  list(page)
+    .getByRole('listitem')
+    .filter({ has: page.getByText(title, { exact: true }) });
 
 /** Waits until the list shows just these titles. */
 export const shows = (page, titles) => until(() => list(page).locator('.title').allTextContents(), titles);
@@ -38,4 +41,5 @@ export async function answer(page, text) {
 }
 
 /** Waits until the server holds this value in a field of a session. */
-export const saved = (user, id, field, value) => until(async () => (await user.state()).sessions[id][field], value);
+export const saved = (user, id, field, value) =>
+  until(async () => (await user.state()).sessions[id][field], value);

@@ -39,7 +39,8 @@ function lapse({ token, user }: Credential): void {
     ? ` Unsent changes stay on this device, and go out when ${user} is back.`
     : '';
   for (const each of [keptUser, keptAuditor]) if (each.read()?.token === token) each.write();
-  if (!attempt.value.busy) attempt.set({ problem: `Your sign-in has expired or was revoked. Sign in again.${waiting}` });
+  if (!attempt.value.busy)
+    attempt.set({ problem: `Your sign-in has expired or was revoked. Sign in again.${waiting}` });
   become(undefined);
 }
 

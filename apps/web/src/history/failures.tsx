@@ -59,7 +59,10 @@ export function reportRefusal({ stream: name, command, label, error }: Refused):
       ? 'That didn’t work'
       : `Not saved: ${label}`;
   if (!name.startsWith('space:') || error.code !== 'conflict' || !command.type.startsWith('history.')) {
-    return void toast.error(title, { description: error.detail.replace(/space:home\.\w+/, 'this space'), duration: 12_000 });
+    return void toast.error(title, {
+      description: error.detail.replace(/space:home\.\w+/, 'this space'),
+      duration: 12_000,
+    });
   }
 
   // An entry below the top, of which nothing can be restored, is refused and stays.

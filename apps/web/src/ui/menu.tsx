@@ -18,7 +18,11 @@ export function Menu({ trigger, align = 'end', children, ...given }: MenuProps) 
   return (
     <Radix.Root modal={false} open={open} onOpenChange={onOpenChange}>
       {/* It opens on a click and not on a press, or a finger that starts to scroll on the button would open it. */}
-      <Radix.Trigger asChild onPointerDown={(event) => event.preventDefault()} onClick={() => onOpenChange(!open)}>
+      <Radix.Trigger
+        asChild
+        onPointerDown={(event) => event.preventDefault()}
+        onClick={() => onOpenChange(!open)}
+      >
         {trigger}
       </Radix.Trigger>
       <Radix.Portal>
