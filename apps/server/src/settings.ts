@@ -21,7 +21,7 @@ export interface Settings {
   logLevel: string;
   imageService: ServerOptions['imageService'];
   /** The limits that the operator has changed. */
-  limits: Pick<ServerOptions, 'blobQuota'>;
+  limits: Pick<ServerOptions, 'blobQuota' | 'cacheBytes' | 'rateLimit'>;
 }
 
 /** Reads the settings without touching the disk. A bad one is a `Failure` that names its variable. */
@@ -50,7 +50,11 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
     origins: (value('TURNBACK_ORIGINS')?.split(/[\s,]+/) ?? []).filter(Boolean).map(parseOrigin),
     logLevel,
     imageService: imageServiceIn(value),
-    limits: { blobQuota: parseBytes('TURNBACK_BLOB_QUOTA', value) },
+    limits: {
+      blobQuota: parseBytes('TURNBACK_BLOB_QUOTA', value),
+      cacheBytes: parseBytes('TURNBACK_CACHE_SIZE', value),
+      rateLimit: parseRate(value('TURNBACK_RATE_LIMIT')),
+    },
   };
 }
 
@@ -72,6 +76,12 @@ function parseBytes(name: string, value: (name: string) => string | undefined): 
   const bytes = Math.floor(Number(amount) * 1024 ** (unit ? 'kmgt'.indexOf(unit) + 1 : 0));
   if (bytes > 0 && Number.isSafeInteger(bytes)) return bytes;
   throw usageFailure(`${name} must be a size like 512MB or 20GB, not '${text}'.`);
+}
+
+function parseRate(text: string | undefined): number | undefined {
+  if (text === undefined) return undefined;
+  if (/^\d{1,9}$/.test(text) && Number(text) > 0) return Number(text);
+  throw usageFailure(`TURNBACK_RATE_LIMIT must be a whole number of requests a second, not '${text}'.`);
 }
 
 function parsePublicUrl(text: string): string {

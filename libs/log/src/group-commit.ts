@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { sql, type Kysely } from 'kysely';
+import { Subject } from 'rxjs';
 import type { Role } from '#engine';
 import type { Cursor } from '#protocol';
 import { Batcher } from './batcher.js';
@@ -29,6 +30,8 @@ const [FIELD, RECORD] = ['\x1f', '\x1e'];
 
 /** Writes the events of many streams in one statement, and so with one flush to disk. */
 export class GroupCommit {
+  /** Each commit: how many events it wrote, and how long it took. */
+  readonly committed = new Subject<{ events: number; ms: number }>();
   private readonly node = randomUUID();
   private readonly batcher = new Batcher(
     (batch: Append[]) => this.commit(batch),
@@ -73,6 +76,7 @@ export class GroupCommit {
   private async commit(batch: Append[]): Promise<boolean[]> {
     if (!this.names.allSaved) await this.names.save();
     const losers = new Set<string>();
+    const started = performance.now();
     for (let rest = batch; rest.length; rest = rest.filter(({ stream }) => !losers.has(stream))) {
       try {
         for (const stream of await this.send(rest)) losers.add(stream);
@@ -84,6 +88,8 @@ export class GroupCommit {
         for (const stream of resent) losers.add(stream);
       }
     }
+    const events = batch.reduce((sum, { stream, rows }) => sum + (losers.has(stream) ? 0 : rows.length), 0);
+    this.committed.next({ events, ms: performance.now() - started });
     return batch.map(({ stream }) => !losers.has(stream));
   }
 

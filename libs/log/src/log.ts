@@ -34,7 +34,10 @@ export class Log {
     const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
     await migrate(db);
     const { salt } = await db.selectFrom('turnback.meta').select('salt').executeTakeFirstOrThrow();
-    return new Log(db, salt);
+    const log = new Log(db, salt);
+    // A restore cuts every connection, the idle ones too.
+    pool.on('error', () => log.names.forget());
+    return log;
   }
 
   /** A stream as it was at `seq`, which lies between its baseline and its head: the nearest snapshot and a tail. */

@@ -119,6 +119,17 @@ export class Reader {
     return made;
   }
 
+  /** Which of these commands an actor had made events with by `seq`, in the order given. */
+  async committed(stream: string, ids: readonly string[], actor: string, seq: number): Promise<string[]> {
+    if (!ids.length) return [];
+    const { rows } = await sql<{ id: string }>`
+      select id from unnest(${ids}::text[]) with ordinality as asked (id, place), lateral (
+        select actor, seq from turnback.events where stream = ${stream} and command = id and part = 0 offset 0
+      ) as first
+      where actor = ${this.names.peek(actor)} and seq <= ${seq} order by place`.execute(this.db);
+    return rows.map(({ id }) => id);
+  }
+
   /** The hash at a position, if the log reaches it. */
   async hashAt(stream: string, seq: number): Promise<string | undefined> {
     return seq === 0 ? GENESIS : (await this.envelopeAt(stream, seq))?.hash;

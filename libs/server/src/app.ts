@@ -44,6 +44,8 @@ export async function createApp(given: ServerOptions): Promise<NestFastifyApplic
 function httpAdapter(options: Options): FastifyAdapter {
   const adapter = new FastifyAdapter({
     bodyLimit: COMMAND_LIMITS.bytes,
+    // Time for the largest blob on a slow link, and an end for a body that never comes.
+    requestTimeout: 30 * 60_000,
     routerOptions: { maxParamLength: 2048 },
     // The dispatcher refuses new work during a shutdown, in the protocol's own words.
     return503OnClosing: false,
@@ -54,8 +56,9 @@ function httpAdapter(options: Options): FastifyAdapter {
   const check = provenanceCheck(options);
   fastify.addHook('onRequest', (request, reply, done) => {
     reply.header('x-content-type-options', 'nosniff').header('cache-control', 'no-store');
-    // A load balancer probes a node under whatever name it has for it.
-    const refusal = request.url === '/readyz' ? undefined : check(request.headers);
+    // Load balancers and Prometheus reach a node under whatever name they have for it.
+    const refusal =
+      request.url === '/readyz' || request.url === '/metrics' ? undefined : check(request.headers);
     if (refusal) sendProblem(reply, problemOf(refusal));
     else done();
   });

@@ -1,9 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 
-/** Logs a fault by its code and message alone: a database error's detail can quote users' data. */
+const recent = new LRUCache<string, true>({ max: 100, ttl: 5000 });
+
+/**
+ * Logs a fault by its code and message alone: a database error's detail can quote users' data.
+ * An outage fails every request alike, so the same fault is logged once in a few seconds.
+ */
 export function logFault(logger: Logger, what: string, error: unknown): void {
   const { code, message } = error as { code?: string; message?: string };
+  const fault = `${what}: ${message}`;
+  if (recent.has(fault)) return;
+  recent.set(fault, true);
   logger.error({ code, cause: message }, what);
 }
 

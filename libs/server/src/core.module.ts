@@ -12,6 +12,10 @@ import { Peers } from './dispatch/peers.js';
 import { Timers } from './dispatch/timers.js';
 import { HealthController } from './http/health.controller.js';
 import { ProblemFilter } from './http/problems.js';
+import { RateGuard } from './limits/rate.guard.js';
+import { Shares } from './limits/shares.js';
+import { MetricsController } from './metrics/metrics.controller.js';
+import { Metrics } from './metrics/metrics.js';
 import { OPTIONS, type Options } from './options.js';
 import { Reads } from './streams/reads.js';
 import { StreamsController } from './streams/streams.controller.js';
@@ -21,12 +25,15 @@ const SHARED = [Dispatcher, Reads, Tokens, Authenticator, SyncGateway, Blobs];
 
 /** The write path, credentials, REST and sync. Every feature module can inject what it exports. */
 @Module({
-  controllers: [HealthController, StreamsController, TokensController, BlobsController],
+  controllers: [HealthController, StreamsController, TokensController, BlobsController, MetricsController],
   providers: [
     ...SHARED,
     Timers,
     Peers,
+    Shares,
+    Metrics,
     { provide: APP_GUARD, useClass: AccessGuard },
+    { provide: APP_GUARD, useClass: RateGuard },
     { provide: APP_FILTER, useClass: ProblemFilter },
   ],
   exports: SHARED,

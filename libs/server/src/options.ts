@@ -36,6 +36,8 @@ export interface ServerOptions {
   readonly blobGraceMs?: number;
   /** What a studio generates images with. Default: none. */
   readonly imageService?: ImageServiceOptions;
+  /** Requests a second for each credential, on each node; a socket's frame counts as a tenth. Default 5,000. */
+  readonly rateLimit?: number;
   /** Default: silent. */
   readonly logger?: Logger;
 }

@@ -12,7 +12,11 @@ export function define(command: Command): void {
       'how long it lasts, such as 12h or 30d (default: for ever)',
       duration('--expires-in'),
     )
-    .option('--scope <scope>', 'user, auditor (reads everything) or minter (makes user tokens)', 'user')
+    .option(
+      '--scope <scope>',
+      'user, auditor (reads everything), minter (makes user tokens) or monitor (reads metrics)',
+      'user',
+    )
     .action(token);
 }
 

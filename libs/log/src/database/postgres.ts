@@ -1,9 +1,9 @@
-import type { Socket } from 'node:net';
 import pg from 'pg';
 import { errorText, Failure, usageFailure } from '#local/failure';
 import type { Database } from './open.js';
+import { Watchdog } from './watchdog.js';
 
-const CONNECT_TIMEOUT_MS = 5_000;
+const CONNECT_TIMEOUT_MS = 15_000;
 const SILENCE_TIMEOUT_MS = 30_000;
 
 /**
@@ -12,24 +12,22 @@ const SILENCE_TIMEOUT_MS = 30_000;
  */
 export async function openPostgres(url: string, silenceMs = SILENCE_TIMEOUT_MS): Promise<Database> {
   const place = placeOf(url);
+  const config = { connectionString: url, fallback_application_name: 'turnback' };
+  const watchdog = new Watchdog(config, silenceMs);
   const pool = new pg.Pool({
-    connectionString: url,
-    fallback_application_name: 'turnback',
+    ...config,
+    Client: watchdog.Client,
     max: 10,
     idleTimeoutMillis: 60_000,
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
     keepAlive: true,
     keepAliveInitialDelayMillis: 10_000,
   });
-  // A lost connection fails its query, if it has one, and is replaced. Unheard, it would end the process.
+  // An idle connection that is lost is replaced. Unheard, it would end the process.
   pool.on('error', () => {});
-  pool.on('connect', (client) => {
-    client.on('error', () => {});
-    dropWhenSilent(client, silenceMs);
-  });
 
   let closing: Promise<void> | undefined;
-  const close = () => (closing ??= pool.end());
+  const close = () => (closing ??= pool.end().finally(() => watchdog.stop()));
   try {
     await requireUtf8(pool, place);
   } catch (error) {
@@ -62,20 +60,5 @@ async function requireUtf8(pool: pg.Pool, place: string): Promise<void> {
   if (encoding === 'UTF8') return;
   throw new Failure(`The database at ${place} is encoded as ${encoding}, and Turnback needs UTF8.`, {
     hint: 'Make one with `createdb --encoding UTF8 --template template0`.',
-  });
-}
-
-/**
- * Ends a connection whose query has gone unanswered. The driver's `query_timeout` only rejects the
- * query: the stuck connection would return to the pool and swallow the next one too.
- */
-function dropWhenSilent(client: pg.PoolClient, silenceMs: number): void {
-  const driver = client as unknown as { connection: { stream: Socket }; readyForQuery: boolean };
-  const socket = driver.connection.stream;
-  socket.setTimeout(silenceMs);
-  socket.on('timeout', () => {
-    if (driver.readyForQuery) return;
-    const error = new Error(`The database did not answer within ${silenceMs / 1000} s`);
-    socket.destroy(Object.assign(error, { code: 'ETIMEDOUT' }));
   });
 }

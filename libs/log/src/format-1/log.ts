@@ -112,6 +112,8 @@ declare
   h text[];
   losers text[] := '{}';
 begin
+  -- An answer promises that the events are on disk, whatever the database's default is.
+  if current_setting('synchronous_commit') = 'off' then perform set_config('synchronous_commit', 'on', true); end if;
   foreach line in array string_to_array(heads, E'\x1e') loop
     -- stream, expected seq and hash, new seq and hash, next wake-up, changes of members, blobs declared
     h := string_to_array(line, E'\x1f', '');

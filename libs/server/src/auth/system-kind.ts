@@ -5,8 +5,8 @@ import { IsId, Optional } from '#kinds/checks';
 /** The stream of admin actions. Users and credentials are its state. */
 export const SYSTEM_STREAM = 'system:admin';
 
-/** What a token may do: act as its user, read everything, or only make user tokens. */
-export const TOKEN_SCOPES = ['user', 'auditor', 'minter'] as const;
+/** What a token may do: act as its user, read everything, only make user tokens, or only read metrics. */
+export const TOKEN_SCOPES = ['user', 'auditor', 'minter', 'monitor'] as const;
 export type TokenScope = (typeof TOKEN_SCOPES)[number];
 
 /** A credential. Only the hash of its secret is stored. */

@@ -1,10 +1,12 @@
 import { hash, randomBytes } from 'node:crypto';
-import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
+import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import { Subject, type Subscription } from 'rxjs';
 import { Model } from '#engine';
 import { TurnbackError } from '#protocol';
+import { repeat } from '../background.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
 import { SYSTEM, type Notice, type Sender } from '../dispatch/job.js';
+import { OPTIONS, type Options } from '../options.js';
 import { SYSTEM_STREAM, type Token, type TokenScope } from './system-kind.js';
 
 /** How long this node trusts its copy of the credentials. */
@@ -33,15 +35,29 @@ export class Tokens implements OnModuleInit, OnModuleDestroy {
   private copy = new Model();
   private subscription?: Subscription;
   private confirmedAt = -Infinity;
+  private stop?: () => Promise<void>;
 
-  constructor(private readonly dispatcher: Dispatcher) {}
+  constructor(
+    private readonly dispatcher: Dispatcher,
+    @Inject(OPTIONS) private readonly options: Options,
+  ) {}
 
-  onModuleInit(): Promise<void> {
-    return this.confirm();
+  async onModuleInit(): Promise<void> {
+    await this.confirm();
+    const { database, logger } = this.options;
+    const refresh = async () => this.dispatcher.closing || this.confirm();
+    if (!database.embedded) this.stop = repeat(logger, 'Reading the credentials', TRUST_MS / 3, refresh);
   }
 
-  onModuleDestroy(): void {
+  async onModuleDestroy(): Promise<void> {
+    await this.stop?.();
     this.subscription?.unsubscribe();
+  }
+
+  /** Whether the copy can be relied on. If not, `confirm` it first. */
+  get trusted(): boolean {
+    if (!this.subscription) return false;
+    return this.options.database.embedded || performance.now() - this.confirmedAt <= TRUST_MS;
   }
 
   async create(
@@ -73,7 +89,7 @@ export class Tokens implements OnModuleInit, OnModuleDestroy {
   async verify(token: string): Promise<(Token & { id: string }) | undefined> {
     const [, id = ''] = token.split('_');
     // An unknown one may have been made on another node a moment ago.
-    if (!this.get(id) || performance.now() - this.confirmedAt > TRUST_MS) await this.confirm();
+    if (!this.get(id) || !this.trusted) await this.confirm();
     const record = this.get(id);
     return record?.hash === hash('sha256', token) ? { ...record, id } : undefined;
   }
@@ -85,7 +101,7 @@ export class Tokens implements OnModuleInit, OnModuleDestroy {
   }
 
   /** Brings the copy up to the log, and follows it from there. */
-  private async confirm(): Promise<void> {
+  async confirm(): Promise<void> {
     const started = performance.now();
     if (!this.subscription) await this.dispatcher.ensure(SYSTEM, SYSTEM_STREAM);
     await this.dispatcher.read(SYSTEM, SYSTEM_STREAM, ({ tip, subscribe }) => {
@@ -94,14 +110,13 @@ export class Tokens implements OnModuleInit, OnModuleDestroy {
       this.subscription = subscribe((notice) => this.hear(notice));
       this.withdrawn.next();
     });
-    this.confirmedAt = started;
+    this.confirmedAt = Math.max(this.confirmedAt, started);
   }
 
   private hear(notice: Notice): void {
     if (notice === 'reset') {
       this.subscription?.unsubscribe();
       this.subscription = undefined;
-      this.confirmedAt = -Infinity;
       // If the copy can't be renewed, no token in it is to be trusted.
       this.confirm().catch(() => {
         this.copy = new Model();

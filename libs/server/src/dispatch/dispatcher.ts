@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Subject, type Subscription } from 'rxjs';
-import { isObject, isRefusal, noSuchStream, refuse, type Kind, type Refusal } from '#engine';
+import { isObject, isRefusal, noSuchStream, refuse, type Event, type Kind, type Refusal } from '#engine';
 import { builtInKinds } from '#kinds/built-in';
 import { Log, type Head, type Tip } from '#log';
 import {
@@ -23,6 +23,8 @@ import { Lane, type LaneHost } from './lane.js';
 import type { Step } from './turn.js';
 
 const CACHE_BYTES = 64 * 1024 * 1024;
+/** What a cached stream weighs before its first event. */
+const TIP_BYTES = 2048;
 const BAD_NAME = refuse('invalid', `A stream is named ${STREAM_RULE}`);
 const CLOSING = refuse('unavailable', 'The server is shutting down; send the same request again');
 
@@ -44,7 +46,10 @@ export class Dispatcher implements OnModuleDestroy {
   readonly relays = new Map<string, Relay>();
   /** Each commit that this node makes. */
   readonly commits = new Subject<Cursor & { stream: string; steps: readonly Step[] }>();
+  /** The oldest event of each lot that another node wrote and subscribers here were sent. */
+  readonly arrivals = new Subject<Event>();
   closing = false;
+  private readonly tips: LRUCache<string, Tip>;
   private readonly lanes = new Map<string, Lane>();
   private readonly saving = new Set<Promise<unknown>>();
   private readonly host: LaneHost;
@@ -55,8 +60,8 @@ export class Dispatcher implements OnModuleDestroy {
       this.kinds.set(kind.name, kind);
     }
     // A stream too large for the cache is kept all the same: loading it for each command would be worse.
-    const sizeCalculation = (tip: Tip) => Math.min(tip.bytes, Math.ceil(cacheBytes / 2));
-    const tips = new LRUCache<string, Tip>({ maxSize: cacheBytes, sizeCalculation });
+    const sizeCalculation = (tip: Tip) => Math.min(TIP_BYTES + tip.bytes, Math.ceil(cacheBytes / 2));
+    const tips = (this.tips = new LRUCache<string, Tip>({ maxSize: cacheBytes, sizeCalculation }));
     const snapshot = (tip: Tip) => {
       if (!tip.snapshotDue) return;
       const saved = log.snapshots
@@ -78,6 +83,7 @@ export class Dispatcher implements OnModuleDestroy {
         if (tip?.model.seq) tips.set(lane.stream, tip);
         this.dropIfIdle(lane);
       },
+      arrived: (event) => this.arrivals.next(event),
       committed: (tip, { steps }) => {
         snapshot(tip);
         this.commits.next({ stream: tip.stream, seq: tip.model.seq, hash: tip.hash, steps });
@@ -168,17 +174,25 @@ export class Dispatcher implements OnModuleDestroy {
     });
   }
 
-  /** The streams that have subscribers on this node. */
-  watched(): string[] {
-    return [...this.lanes.values()].filter(({ feed }) => feed.observed).map(({ stream }) => stream);
+  /** The lanes that have subscribers on this node. */
+  watched(): Lane[] {
+    return [...this.lanes.values()].filter(({ feed }) => feed.observed);
   }
 
-  /** Told where a stream's log ends. If its subscribers here have heard otherwise, they are caught up. */
-  nudge(stream: string, head: Cursor): void {
+  /** A stream's lane, if it has subscribers on this node. */
+  watching(stream: string): Lane | undefined {
     const lane = this.lanes.get(stream);
-    // The lane has logged a failure, and the next nudge tries again.
-    if (lane?.feed.observed && lane.heard?.hash !== head.hash && !this.closing)
-      lane.read(() => {}).catch(() => {});
+    return lane?.feed.observed ? lane : undefined;
+  }
+
+  /** How many commands await their answer. */
+  get waiting(): number {
+    return [...this.lanes.values()].reduce((sum, { waiting }) => sum + waiting, 0);
+  }
+
+  /** How much of the cache is in use. */
+  get cachedBytes(): number {
+    return this.tips.calculatedSize;
   }
 
   /** Takes no more work, and finishes what it has. */

@@ -51,7 +51,7 @@ export interface Job {
   /** Called once, straight after subscribers have heard of the command's events. */
   readonly reply: (answer: Answer | Refusal) => void;
   /** Marks the notice of its events, so that the sender's subscription can leave them to the result. */
-  readonly origin?: object;
+  readonly origin?: { readonly gone: boolean };
   /** From the kind's relay, for its action. They are no part of the command's identity. */
   readonly findings?: object;
   /** The old events that the engine has asked for. */

@@ -9,7 +9,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { Subject } from 'rxjs';
-import { refuse } from '#engine';
+import { refuse, type Event } from '#engine';
 import type { Head, Log, Stored, Tip } from '#log';
 import { TurnbackError, type Cursor } from '#protocol';
 import { logFault } from '../background.js';
@@ -26,6 +26,8 @@ export interface LaneHost {
   rest(lane: Lane, tip: Tip | undefined): void;
   /** Told of each commit that the lane wins. */
   committed(tip: Tip, turn: Turn): void;
+  /** Told of the oldest event each time that subscribers hear of some from the log. */
+  arrived(event: Event): void;
 }
 
 interface Read {
@@ -40,6 +42,12 @@ export const UNAVAILABLE = refuse(
 
 /** After this many lost races in a row, the lane claims the next commit. */
 const PATIENCE = 2;
+
+const MOST_WAITING = 50_000;
+const OVERLOADED = refuse(
+  'unavailable',
+  'The stream has too many commands waiting; send the same request again',
+);
 
 const same = (a: Cursor, b: Cursor) => a.seq === b.seq && a.hash === b.hash;
 
@@ -59,7 +67,19 @@ export class Lane {
     private readonly host: LaneHost,
   ) {}
 
+  /** How many commands await their answer. */
+  get waiting(): number {
+    return this.jobs.length;
+  }
+
+  /** Catches the subscribers up with the log, unless they have heard up to `seq`. */
+  nudge(seq = Infinity): void {
+    // A failure is logged, and the next poll tries again.
+    if ((this.heard?.seq ?? 0) < seq) this.read(() => {}).catch(() => {});
+  }
+
   submit(job: Job): void {
+    if (this.jobs.length >= MOST_WAITING) return job.reply(OVERLOADED);
     this.jobs.push(job);
     this.running ??= this.run();
   }
@@ -182,9 +202,21 @@ export class Lane {
     const ids = asked.map(({ checked }) => checked.command.id);
     const made = await this.host.log.reader.commands(this.stream, ids);
     await this.catchUp();
+    this.dropAbandoned();
     for (const job of asked) {
       job.earlier = made.get(job.checked.command.id);
       job.past = job.held = undefined;
+    }
+  }
+
+  /**
+   * A client whose socket has closed may have gone on through another node, as when this one was frozen.
+   * A command that changed nothing there must not take effect here, after the later ones.
+   */
+  private dropAbandoned(): void {
+    for (const job of this.jobs.splice(0)) {
+      if (job.origin?.gone) job.reply(UNAVAILABLE);
+      else this.jobs.push(job);
     }
   }
 
@@ -220,6 +252,7 @@ export class Lane {
     const { seq, hash } = page.at(-1)!.event;
     this.heard = { seq, hash };
     if (!this.feed.observed) return;
+    this.host.arrived(page[0]!.event);
     const events = page.map(({ event }) => ({
       event,
       json: JSON.stringify(event),

@@ -1,15 +1,27 @@
 import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import { Log } from '#log';
+import { Channel } from '#log/channel';
 import { repeat } from '../background.js';
 import { OPTIONS, type Options } from '../options.js';
 import { Dispatcher } from './dispatcher.js';
+import type { Lane } from './lane.js';
 
-const EVERY_MS = 400;
+const POLL_MS = 200;
+/** While NOTIFY works, a poll is only a safety net, and takes this many streams in turn. */
+const POLL_SHARE = 250;
 
-/** Keeps this node's subscribers up with what other nodes write. */
+/**
+ * Keeps this node's subscribers up with what other nodes write: by NOTIFY, and by polling for what
+ * that misses. Polling also finds a database that was restored to an earlier point.
+ */
 @Injectable()
 export class Peers implements OnModuleInit, OnModuleDestroy {
-  private stop?: () => Promise<void>;
+  /** Absent on the embedded database, which no other node can share. */
+  channel?: Channel;
+  private stop?: () => Promise<unknown>;
+  /** The lanes whose turn to be polled has not yet come. */
+  private round: Lane[] = [];
+  private missed = false;
 
   constructor(
     private readonly log: Log,
@@ -19,16 +31,37 @@ export class Peers implements OnModuleInit, OnModuleDestroy {
 
   onModuleInit(): void {
     const { database, logger } = this.options;
-    if (!database.embedded) this.stop = repeat(logger, 'Polling the log', EVERY_MS, () => this.poll());
+    if (database.embedded) return;
+    const channel = (this.channel = new Channel(database.pool, {
+      moved: (stream, seq) => this.dispatcher.watching(stream)?.nudge(seq),
+      missed: () => (this.missed = true),
+      deaf: () =>
+        logger.info('LISTEN has no effect through this connection, so other nodes are heard by polling'),
+    }));
+    this.dispatcher.commits.subscribe(({ stream, seq }) => channel.tell(stream, seq));
+    const listening = channel.open();
+    const stopPolling = repeat(logger, 'Polling the log', POLL_MS, () => this.poll(channel.hearing));
+    this.stop = () => {
+      channel.close();
+      return Promise.all([listening, stopPolling()]);
+    };
   }
 
   async onModuleDestroy(): Promise<void> {
     await this.stop?.();
   }
 
-  private async poll(): Promise<void> {
-    const streams = this.dispatcher.watched();
-    const heads = await this.log.reader.heads(streams);
-    streams.forEach((stream, i) => this.dispatcher.nudge(stream, heads[i]!));
+  private async poll(hearing: boolean): Promise<void> {
+    const all = this.missed || !hearing;
+    this.missed = false;
+    if (all || !this.round.length) this.round = this.dispatcher.watched();
+    // A lane at work checks its head by itself.
+    const lanes = this.round.splice(0, all ? Infinity : POLL_SHARE).filter(({ running }) => !running);
+    if (!lanes.length) return;
+    const before = lanes.map(({ heard }) => heard);
+    const heads = await this.log.reader.heads(lanes.map(({ stream }) => stream));
+    lanes.forEach((lane, i) => {
+      if (!lane.running && lane.heard === before[i] && lane.heard?.hash !== heads[i]!.hash) lane.nudge();
+    });
   }
 }

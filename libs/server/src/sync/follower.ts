@@ -37,8 +37,9 @@ export class Follower {
   /** Sends the first answer and starts to follow. It runs inside a read, so nothing commits in between. */
   async start(view: View, log: Log): Promise<void> {
     const { stream, after, pending, stacks } = this.request;
-    const made = pending && (await log.reader.commands(stream, pending));
-    const committed = pending?.filter((id) => made!.get(id)?.[0]!.event.actor === this.sender.actor);
+    // Another node may have gone past this head; those commands' events follow the answer.
+    const committed =
+      pending && (await log.reader.committed(stream, pending, this.sender.actor, view.head.seq));
     const events = after && (await eventsSince(after, view, log));
     if (events) {
       this.host.outlet.send({

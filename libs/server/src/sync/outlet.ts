@@ -12,6 +12,8 @@ export interface Wire {
   /** Stops and restarts the reading of frames. */
   pause(): void;
   resume(): void;
+  /** Told once the other end has signed in. */
+  welcomed(): void;
 }
 
 /** Past `congested` bytes a connection's own frames wait; past `cap` it is closed. */
@@ -33,10 +35,17 @@ export class Outlet {
   }
 
   sendJson(event: ServerFrame['event'], data: string): void {
-    const buffered = this.wire.buffered();
-    if (buffered < BUFFER.congested) this.allowance = 0;
-    if (buffered > BUFFER.cap + this.allowance) return this.wire.terminate();
+    if (this.overflows()) return;
     if (data.length > BUFFER.congested) this.allowance = Math.max(this.allowance, Buffer.byteLength(data));
     this.wire.send(`{"event":"${event}","data":${data}}`);
+  }
+
+  /** Closes the socket if it is past the cap, and says whether it was. */
+  overflows(): boolean {
+    const buffered = this.wire.buffered();
+    if (buffered < BUFFER.congested) this.allowance = 0;
+    const over = buffered > BUFFER.cap + this.allowance;
+    if (over) this.wire.terminate();
+    return over;
   }
 }

@@ -2,12 +2,18 @@ import { isId, isObject, isRefusal, refuse, type JsonObject, type Refusal } from
 import { COMMAND_LIMITS, STREAM_RULE, isStreamName, type Subscribe } from '#protocol';
 import { parseJson } from '../http/parse-json.js';
 import { TOO_LARGE } from '../http/problems.js';
+import { outline } from './outline.js';
 
 /** What a frame's own fields may add to a command of the largest size. */
 const FRAMING_BYTES = 300;
 
 /** How many command ids `subscribe` can ask about. */
 const MOST_PENDING = 100_000;
+
+/** A frame larger than a command is parsed only if it holds no more values than this. */
+const MOST_VALUES = 2 * MOST_PENDING;
+
+const OVERSIZED = refuse(TOO_LARGE.code, TOO_LARGE.detail);
 
 /** A frame as it came. `refusal` is set if it is already known to be bad. */
 export interface Incoming {
@@ -21,14 +27,16 @@ export function readFrame(message: Uint8Array, binary: boolean): Incoming {
   const bytes = message.length;
   const bad = (refusal: Refusal, event = '', data: JsonObject = {}) => ({ event, data, bytes, refusal });
   if (binary) return bad(refuse('invalid', 'A frame is a text message, not a binary one'));
-  const parsed = parseJson(message, 'The frame');
-  if (isRefusal(parsed)) return bad(parsed);
+  const large = bytes > COMMAND_LIMITS.bytes + FRAMING_BYTES ? outline(message) : undefined;
+  const dense = large && large.values > MOST_VALUES;
+  const parsed = parseJson(dense ? large.shallow : message, 'The frame');
+  if (isRefusal(parsed)) return bad(dense ? OVERSIZED : parsed);
   const { event, data = {} } = isObject(parsed.json) ? parsed.json : ({} as JsonObject);
   if (typeof event !== 'string' || !isObject(data)) {
     return bad(refuse('invalid', 'A frame is {"event": "<name>", "data": {…}}'));
   }
-  if (event === 'command' && bytes > COMMAND_LIMITS.bytes + FRAMING_BYTES) {
-    return bad(refuse(TOO_LARGE.code, TOO_LARGE.detail), event, { id: data.id, stream: data.stream });
+  if (dense || (large && event === 'command')) {
+    return bad(OVERSIZED, event, { id: data.id, stream: data.stream });
   }
   return { event, data, bytes };
 }

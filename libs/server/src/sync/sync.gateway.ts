@@ -1,23 +1,28 @@
 import type { IncomingMessage } from 'node:http';
 import { Inject, type BeforeApplicationShutdown } from '@nestjs/common';
 import { WebSocketGateway, type OnGatewayConnection } from '@nestjs/websockets';
+import pLimit from 'p-limit';
 import type { WebSocket } from 'ws';
 import { Log } from '#log';
 import { Authenticator } from '../auth/authenticator.js';
 import { Tokens } from '../auth/tokens.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
+import { Shares } from '../limits/shares.js';
 import { OPTIONS, type Options } from '../options.js';
-import { Connection, type Services } from './connection.js';
+import { CLOSE, Connection, type Services } from './connection.js';
 import type { Wire } from './outlet.js';
+import { Roster } from './roster.js';
 
 /** A command past 1 MiB is refused and the socket goes on; a frame past this closes it unread. */
 const MAX_FRAME = 16 * 1024 * 1024;
-const GOING_AWAY = 1001;
+const SUBSCRIBING_AT_ONCE = 64;
 
 /** `/v1/sync`: gives each socket a `Connection`. */
 @WebSocketGateway({ path: '/v1/sync', maxPayload: MAX_FRAME })
 export class SyncGateway implements OnGatewayConnection, BeforeApplicationShutdown {
   readonly connections = new Set<Connection>();
+  readonly roster = new Roster();
+  private readonly heartbeat = setInterval(() => this.roster.tick(), 1000).unref();
   private readonly services: Services;
 
   constructor(
@@ -25,29 +30,43 @@ export class SyncGateway implements OnGatewayConnection, BeforeApplicationShutdo
     dispatcher: Dispatcher,
     log: Log,
     tokens: Tokens,
+    shares: Shares,
     @Inject(OPTIONS) { logger }: Options,
   ) {
-    this.services = { authenticator, dispatcher, log, logger };
+    this.services = {
+      authenticator,
+      dispatcher,
+      log,
+      logger,
+      shares,
+      tokens,
+      admit: pLimit(SUBSCRIBING_AT_ONCE),
+    };
     tokens.withdrawn.subscribe(() => this.connections.forEach((connection) => connection.recheck()));
   }
 
   handleConnection(socket: WebSocket, { socket: tcp }: IncomingMessage): void {
-    const connection = new Connection(wireOf(socket, tcp), this.services);
+    const connection = new Connection(wireOf(socket, tcp, this.roster), this.services);
     this.connections.add(connection);
     socket.on('message', (message, binary) => connection.receive(message as Buffer, binary));
+    this.roster.add(socket, tcp);
+    // Each ping is answered by `ws`, whether or not the client reads.
+    socket.on('ping', () => connection.outlet.overflows());
     tcp.on('drain', connection.pump);
     socket.on('close', () => {
       this.connections.delete(connection);
-      connection.end(GOING_AWAY, 'closed');
+      this.roster.remove(socket);
+      connection.closed();
     });
   }
 
   beforeApplicationShutdown(): void {
-    for (const connection of this.connections) connection.end(GOING_AWAY, 'shutting down');
+    clearInterval(this.heartbeat);
+    for (const connection of this.connections) connection.end(CLOSE.goingAway, 'shutting down');
   }
 }
 
-function wireOf(socket: WebSocket, tcp: IncomingMessage['socket']): Wire {
+function wireOf(socket: WebSocket, tcp: IncomingMessage['socket'], roster: Roster): Wire {
   const uncork = () => tcp.uncork();
   return {
     send(text) {
@@ -60,8 +79,9 @@ function wireOf(socket: WebSocket, tcp: IncomingMessage['socket']): Wire {
     },
     buffered: () => tcp.writableLength,
     close: (code, reason) => socket.close(code, reason),
-    terminate: () => socket.terminate(),
+    terminate: () => roster.close(socket, 'slow'),
     pause: () => socket.pause(),
     resume: () => socket.resume(),
+    welcomed: () => roster.welcome(socket),
   };
 }

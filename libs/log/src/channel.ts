@@ -1,0 +1,149 @@
+/**
+ * How nodes tell each other where streams have got to, by NOTIFY.
+ *
+ * A message is a node's id and then positions, `stream seq`, a line each. With none it only says that
+ * the node is listening. A node sends positions only while it knows of another that listens, so one
+ * that is alone pays nothing. Hearing its own messages is how it knows that LISTEN works. Any message
+ * may be lost: the log is the truth, and the nodes poll it.
+ */
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pg from 'pg';
+
+const CHANNEL = 'turnback';
+/** NOTIFY takes less than 8,000 bytes, and a position is under 250. */
+const POSITIONS_A_MESSAGE = 30;
+const BEAT_MS = 5_000;
+const RETRY_MS = 500;
+/** The pause after each NOTIFY, in which a busy node's positions gather. */
+const GATHER_MS = 2;
+
+/** What a channel tells its node. */
+export interface ChannelListener {
+  /** Another node has committed up to here. */
+  moved(stream: string, seq: number): void;
+  /** Messages may have been missed until now. */
+  missed(): void;
+  /** Something between the node and the database, such as a transaction pooler, swallows LISTEN. */
+  deaf(): void;
+}
+
+export class Channel {
+  /** Whether messages are known to arrive. */
+  hearing = false;
+  private readonly node = randomUUID();
+  /** When each other listener was last heard from. */
+  private readonly others = new Map<string, number>();
+  private readonly unsent = new Map<string, number>();
+  private readonly closing = new AbortController();
+  private sending = false;
+  private echoes = 0;
+
+  constructor(
+    private readonly pool: pg.Pool,
+    private readonly listener: ChannelListener,
+  ) {}
+
+  /** How many other nodes are listening. */
+  get peers(): number {
+    return this.others.size;
+  }
+
+  /** Listens, and keeps listening through failures, until `close`. */
+  async open(): Promise<void> {
+    const { signal } = this.closing;
+    while (!signal.aborted) {
+      const outcome = await this.listen().catch(() => 'lost');
+      this.hearing = false;
+      if (outcome === 'deaf') return this.listener.deaf();
+      await sleep(RETRY_MS, null, { signal, ref: false }).catch(() => {});
+    }
+  }
+
+  close(): void {
+    this.closing.abort();
+  }
+
+  /** Says that this node has committed up to here. */
+  tell(stream: string, seq: number): void {
+    if (!this.others.size) return;
+    this.unsent.set(stream, seq);
+    if (!this.sending) void this.drain();
+  }
+
+  private async listen(): Promise<'lost' | 'deaf'> {
+    // Its own connection, so that it takes none from the pool.
+    const client = new pg.Client(this.pool.options);
+    const { stream: socket } = client.connection;
+    const ended = new AbortController();
+    const end = () => {
+      ended.abort();
+      socket.destroy();
+    };
+    this.closing.signal.addEventListener('abort', end);
+    client.on('error', end).on('notification', ({ payload = '' }) => this.hear(payload));
+    const setup = setTimeout(end, 2 * BEAT_MS);
+    try {
+      await client.connect();
+      const { rows } = await client.query<{ pid: number }>('select pg_backend_pid() as pid');
+      const pooled = rows[0]!.pid !== (client as { processID?: number }).processID;
+      await client.query(`listen ${CHANNEL}`);
+      clearTimeout(setup);
+      for (;;) {
+        const { echoes } = this;
+        await this.send([]);
+        await sleep(BEAT_MS, null, { signal: ended.signal, ref: false });
+        for (const [node, at] of this.others)
+          if (performance.now() - at > 3 * BEAT_MS) this.others.delete(node);
+        if (this.echoes === echoes) return pooled && !echoes ? 'deaf' : 'lost';
+      }
+    } finally {
+      clearTimeout(setup);
+      this.closing.signal.removeEventListener('abort', end);
+      // A polite end would wait for ever on a frozen database.
+      client.end().catch(() => {});
+      end();
+    }
+  }
+
+  private hear(payload: string): void {
+    const [node = '', ...positions] = payload.split('\n');
+    if (node === this.node) {
+      this.echoes++;
+      if (!this.hearing) this.listener.missed();
+      this.hearing = true;
+      return;
+    }
+    if (!this.others.has(node)) {
+      // Until each knew of the other, neither sent positions.
+      this.send([]).catch(() => {});
+      this.listener.missed();
+    }
+    this.others.set(node, performance.now());
+    for (const position of positions) {
+      const [stream = '', seq] = position.split(' ');
+      this.listener.moved(stream, Number(seq));
+    }
+  }
+
+  private async drain(): Promise<void> {
+    this.sending = true;
+    // The rest of this commit's streams are about to be told.
+    await new Promise(setImmediate);
+    while (this.unsent.size && !this.closing.signal.aborted) {
+      const positions = Array.from(this.unsent, ([stream, seq]) => `${stream} ${seq}`);
+      this.unsent.clear();
+      await Promise.all([this.send(positions).catch(() => {}), sleep(GATHER_MS)]);
+    }
+    this.sending = false;
+  }
+
+  private async send(positions: string[]): Promise<void> {
+    const messages: string[] = [];
+    do messages.push([this.node, ...positions.splice(0, POSITIONS_A_MESSAGE)].join('\n'));
+    while (positions.length);
+    await this.pool.query(`select count(pg_notify('${CHANNEL}', m)) from unnest($1::text[]) as m`, [
+      messages,
+    ]);
+  }
+}

@@ -1,0 +1,104 @@
+/**
+ * Tells a frozen or cut-off database from a slow query.
+ *
+ * While queries wait and nothing at all arrives, a new connection asks `select 1`. If that goes
+ * unanswered too, the database is away: the waiting queries fail, and so does each new one, at once,
+ * until a probe is answered. Time is counted in ticks, so a process that was itself stalled doesn't
+ * blame the database.
+ */
+import type { Socket } from 'node:net';
+import pg from 'pg';
+
+const TICK_MS = 250;
+/** In ticks: the silence that starts a probe, and that a probe may meet. */
+const PATIENCE = { query: 4, probe: 12 };
+
+/** The parts of a client that the driver's types leave out. */
+interface Internals {
+  readonly connection: { readonly stream: Socket };
+  readonly readyForQuery?: boolean;
+}
+
+const inside = (client: pg.Client) => client as unknown as Internals;
+const timedOut = (message: string) => Object.assign(new Error(message), { code: 'ETIMEDOUT' });
+
+/** Watches the connections of one pool, which is to make them with `Client`. */
+export class Watchdog {
+  readonly Client: typeof pg.Client;
+  private readonly watched = new Map<pg.Client, { bytes: number; silent: number }>();
+  private readonly timer = setInterval(() => this.tick(), TICK_MS).unref();
+  private probe: { client: pg.Client; ticks: number } | undefined;
+  private silent = 0;
+  private away = false;
+
+  /** One query that is silent for `silenceMs` loses its connection, however well the others do. */
+  constructor(
+    private readonly config: pg.ClientConfig,
+    private readonly silenceMs: number,
+  ) {
+    const watch = (client: pg.Client) => {
+      this.watched.set(client, { bytes: 0, silent: 0 });
+      // A lost connection fails its query, if it has one. Unheard, it would end the process.
+      client.on('error', () => {}).once('end', () => this.watched.delete(client));
+      if (this.away) process.nextTick(cut, client, 'The database is not answering');
+    };
+    this.Client = class extends pg.Client {
+      constructor(options?: string | pg.ClientConfig) {
+        super(options);
+        watch(this);
+      }
+    };
+  }
+
+  stop(): void {
+    clearInterval(this.timer);
+    this.endProbe();
+  }
+
+  private tick(): void {
+    let [waiting, heard] = [false, false];
+    for (const [client, seen] of this.watched) {
+      const { connection, readyForQuery } = inside(client);
+      const bytes = connection.stream.bytesRead;
+      heard ||= bytes !== seen.bytes;
+      waiting ||= !readyForQuery;
+      seen.silent = readyForQuery || bytes !== seen.bytes ? 0 : seen.silent + 1;
+      seen.bytes = bytes;
+      if (seen.silent * TICK_MS > this.silenceMs) {
+        cut(client, `The database did not answer within ${this.silenceMs / 1000} s`);
+      }
+    }
+    this.silent = waiting && !heard ? this.silent + 1 : 0;
+
+    if (this.probe && ++this.probe.ticks > PATIENCE.probe) {
+      this.endProbe();
+      this.away ||= this.silent > PATIENCE.probe;
+      if (this.away) for (const client of this.watched.keys()) cut(client, 'The database is not answering');
+    }
+    if (!this.probe && (this.away || this.silent >= PATIENCE.query)) void this.ask();
+  }
+
+  private async ask(): Promise<void> {
+    const client = new pg.Client(this.config).on('error', () => {});
+    const probe = (this.probe = { client, ticks: 0 });
+    // A refusal is an answer too: the pool's own connections will meet it promptly.
+    await client
+      .connect()
+      .then(() => client.query('select 1'))
+      .then(() => client.end())
+      .catch(() => {});
+    if (this.probe !== probe) return;
+    this.endProbe();
+    [this.away, this.silent] = [false, 0];
+  }
+
+  private endProbe(): void {
+    if (this.probe) cut(this.probe.client, 'The probe is over');
+    this.probe = undefined;
+  }
+}
+
+/** The driver's `query_timeout` only rejects a query: its stuck connection would swallow the next one too. */
+function cut(client: pg.Client, why: string): void {
+  inside(client).connection.stream.destroy(timedOut(why));
+}

@@ -1,0 +1,32 @@
+import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { TurnbackError } from '#protocol';
+import type { Principal } from '../auth/authenticator.js';
+import { PER_USER, Shares } from './shares.js';
+
+/** Refuses the HTTP requests of a caller who is over their rate or their share. It runs after the access guard. */
+@Injectable()
+export class RateGuard implements CanActivate {
+  constructor(private readonly shares: Shares) {}
+
+  canActivate(context: ExecutionContext): boolean {
+    const http = context.switchToHttp();
+    const { principal } = http.getRequest<FastifyRequest & { principal?: Principal }>();
+    if (!principal) return true;
+    const [share, allowance] = [this.shares.shareOf(principal), this.shares.allowanceOf(principal)];
+    if (share.requests >= PER_USER.requests) {
+      throw new TurnbackError('rate_limited', `A user may have ${PER_USER.requests} requests open at once`);
+    }
+    if (allowance.spend(1)) {
+      throw new TurnbackError(
+        'rate_limited',
+        `A credential may make ${allowance.perSecond} requests a second`,
+      );
+    }
+    const { raw } = http.getResponse<FastifyReply>();
+    if (raw.destroyed) return true;
+    share.requests++;
+    raw.once('close', () => share.requests--);
+    return true;
+  }
+}

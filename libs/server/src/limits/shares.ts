@@ -1,0 +1,67 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
+import type { Sender } from '../dispatch/job.js';
+import { OPTIONS, type Options } from '../options.js';
+
+const RATE_LIMIT = 5000;
+const BURST_SECONDS = 10;
+const REMEMBERED = { max: 100_000 };
+
+/** What one user may have at once on one node, over all their connections. */
+export const PER_USER = {
+  sockets: 20_000,
+  subscriptions: 100_000,
+  requests: 5000,
+  /** Past either, each of the user's sockets has one command in flight at a time. */
+  frames: 1000,
+  bytes: 4 * 1024 * 1024,
+} as const;
+
+/** What one user has at the moment. */
+export type Share = Record<keyof typeof PER_USER, number>;
+
+/** A credential's rate limit, as a token bucket. */
+export class Allowance {
+  private left: number;
+  private at = performance.now();
+
+  constructor(readonly perSecond: number) {
+    this.left = perSecond * BURST_SECONDS;
+  }
+
+  /** Spends `requests` and returns 0, or else the milliseconds until they can be afforded. */
+  spend(requests: number): number {
+    const { perSecond } = this;
+    const now = performance.now();
+    this.left = Math.min(this.left + ((now - this.at) * perSecond) / 1000, perSecond * BURST_SECONDS);
+    this.at = now;
+    if (this.left < requests) return ((requests - this.left) * 1000) / perSecond;
+    this.left -= requests;
+    return 0;
+  }
+}
+
+/** Keeps any one caller from taking the whole node. */
+@Injectable()
+export class Shares {
+  private readonly shares = new LRUCache<string, Share>(REMEMBERED);
+  private readonly allowances = new LRUCache<string, Allowance>(REMEMBERED);
+
+  constructor(@Inject(OPTIONS) private readonly options: Options) {}
+
+  shareOf({ actor }: Sender): Share {
+    let share = this.shares.get(actor);
+    if (!share)
+      this.shares.set(actor, (share = { sockets: 0, subscriptions: 0, requests: 0, frames: 0, bytes: 0 }));
+    return share;
+  }
+
+  allowanceOf({ credential, actor }: Sender): Allowance {
+    // An identity provider's tokens have no ids of their own here, so each user's count as one.
+    const key = `${credential} ${actor}`;
+    let allowance = this.allowances.get(key);
+    if (!allowance)
+      this.allowances.set(key, (allowance = new Allowance(this.options.rateLimit ?? RATE_LIMIT)));
+    return allowance;
+  }
+}
