@@ -1,4 +1,4 @@
-import { Bot, Images, type LucideIcon } from 'lucide-react';
+import { Bot, Images, ShieldCheck, type LucideIcon } from 'lucide-react';
 import { lazy, type ComponentType } from 'react';
 
 /** A part of the app beside the session list, downloaded when it is first opened. */
@@ -29,4 +29,5 @@ export const screens: readonly ScreenEntry[] = [
     for: 'user',
     Component: lazy(() => import('../agents/screen.js')),
   },
+{ path: 'audit', title: 'Audit', icon: ShieldCheck, for: 'auditor', Component: lazy(() => import('../audit/screen.js')) },
 ];

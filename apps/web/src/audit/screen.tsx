@@ -1,0 +1,96 @@
+/** The audit screen: `#/audit` lists the streams, and `#/audit/<stream>/<seq>` is one moment of one. */
+import { ChevronLeft, ChevronRight, SearchX } from 'lucide-react';
+import { useEffect, useState } from 'react';
+import { hrefOf, navigate, useRoute } from '../frame/route.js';
+import { ScreenHeader } from '../frame/screen.js';
+import { EmptyState, IconButton, count, formatTime } from '../ui/index.js';
+import { routeOf, useAnswer, type StreamInfo } from './ask.js';
+import { Moment } from './moment.js';
+import { Pages } from './pages.js';
+import { Timeline } from './timeline.js';
+import { Verification } from './verification.js';
+import './audit.css';
+
+/** A stream with more events than this is verified only on request. */
+const QUICK_TO_VERIFY = 20_000;
+
+/** Browsers limit how often the address may change, so it follows the slider only when that rests. */
+const ADDRESS_MS = 400;
+
+export default function AuditScreen() {
+  const [, stream, seq] = useRoute();
+  return stream ? <StreamScreen key={stream} stream={stream} linked={Number(seq)} /> : <StreamList />;
+}
+
+function StreamList() {
+  const [prefix, setPrefix] = useState('');
+  return (
+    <div className="screen">
+      <ScreenHeader title="Audit" />
+      <div className="screen-body">
+        <div className="stack audit-streams">
+          <Verification />
+          <input className="input" type="search" aria-label="Streams that begin with" placeholder="Streams that begin with…" autoCapitalize="none" value={prefix} onChange={({ target }) => setPrefix(target.value)} />
+          <ul>
+            <Pages<StreamInfo> route={routeOf('streams', { prefix })} list="streams" empty="No stream begins so.">
+              {({ stream, seq, at, creator }) => (
+                <li key={stream}>
+                  <a className="row" href={hrefOf('audit', stream)}>
+                    <span className="grow">
+                      <span className="clip">{stream}</span>
+                      <span className="clip muted small">Made by {creator} · {count(seq, 'event')}</span>
+                    </span>
+                    <span className="muted small">{formatTime(at)}</span>
+                  </a>
+                </li>
+              )}
+            </Pages>
+          </ul>
+        </div>
+      </div>
+    </div>
+  );
+}
+
+function StreamScreen({ stream, linked }: { readonly stream: string; readonly linked: number }) {
+  const { value, error } = useAnswer<{ streams: StreamInfo[] }>(routeOf('streams', { prefix: stream, limit: 1 }));
+  const info = value?.streams.find((each) => each.stream === stream);
+  return (
+    <div className="screen">
+      <ScreenHeader title={stream} back={hrefOf('audit')} />
+      {info && <Inspector info={info} linked={linked} />}
+      {!info && (value ?? error) && <EmptyState icon={SearchX} title={error ?? 'There is no such stream'} />}
+    </div>
+  );
+}
+
+function Inspector({ info: { stream, seq: head }, linked }: { readonly info: StreamInfo; readonly linked: number }) {
+  const [seq, goTo] = useState(linked || head);
+  useEffect(() => {
+    if (linked) goTo(linked);
+  }, [linked]);
+  useEffect(() => {
+    const timer = setTimeout(() => navigate(hrefOf('audit', stream, `${seq}`), { replace: true }), ADDRESS_MS);
+    return () => clearTimeout(timer);
+  }, [stream, seq]);
+
+  // The timeline is read later than the head, so it may go further.
+  const last = Math.max(head, seq);
+  return (
+    <>
+      <div className="audit-slider row">
+        <IconButton icon={ChevronLeft} label="Earlier event" disabled={seq <= 1} onClick={() => goTo(seq - 1)} />
+        <input className="grow" type="range" aria-label="Event" min={1} max={last} value={seq} onChange={({ target }) => goTo(target.valueAsNumber)} />
+        <IconButton icon={ChevronRight} label="Later event" disabled={seq >= last} onClick={() => goTo(seq + 1)} />
+        <span className="muted small">{seq.toLocaleString('en')} of {last.toLocaleString('en')}</span>
+      </div>
+      <div className="audit-columns">
+        <Timeline stream={stream} seq={seq} goTo={goTo} />
+        <div className="audit-moment stack">
+          <Verification stream={stream} atOnce={head <= QUICK_TO_VERIFY} />
+          <Moment stream={stream} seq={seq} goTo={goTo} />
+        </div>
+      </div>
+    </>
+  );
+}
