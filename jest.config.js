@@ -5,6 +5,7 @@ const common = {
   moduleNameMapper: {
     // A worker thread is beyond jest's reach, so it runs the built file.
     '^#log/database/worker$': '<rootDir>/dist/libs/log/src/database/worker.js',
+    '^#audit/worker$': '<rootDir>/dist/libs/audit/src/worker.js',
     '^(\\.{1,2}/.*)\\.js$': '$1',
   },
   modulePathIgnorePatterns: ['<rootDir>/dist', '<rootDir>/bench', '<rootDir>/examples'],

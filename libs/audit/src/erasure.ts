@@ -8,6 +8,7 @@ import { sql } from 'kysely';
 import { isObject, keysOf, own, pathOf, refuse, valueAt } from '#engine';
 import type { Json, JsonObject, RawState, Refusal } from '#engine';
 import type { Log } from '#log';
+import { SELF_MENDING } from './projections.js';
 
 /** What stands in the baseline where text was. */
 const BLANK = '[erased]';
@@ -16,7 +17,7 @@ const BLANK = '[erased]';
 const STEP = 5000;
 
 /** The tables, besides snapshots, that repeat what a stream's bodies said. */
-const COPIES = ['cards', 'card_cursors', 'mailbox'];
+const COPIES = [...SELF_MENDING, 'mailbox'];
 
 /** What to leave out of the baseline. */
 export interface Scrubbing {

@@ -4,6 +4,9 @@ import { equal, indexesOf, seqsOf, type Kind, type Model } from '#engine';
 import { Tip, type Head, type Log } from '#log';
 import { unpack } from '#log/snapshots';
 
+/** The projections that their readers fill again from the log, once a stream's rows are gone. */
+export const SELF_MENDING = ['card_cursors', 'cards'];
+
 /** A tip just before the first event that can still be read. */
 function beginning(stream: string, { baseline }: Head): Tip {
   const tip = new Tip(stream);
@@ -82,7 +85,9 @@ export async function rebuildProjections(log: Log, stream: string, kind: Kind | 
       const { numAffectedRows } = await sql`
         update turnback.streams set wake_at = ${wake} where stream = ${stream} and seq = ${seq}`.execute(tx);
       if (!numAffectedRows) return false;
-      await sql`delete from turnback.members where stream = ${stream}`.execute(tx);
+      for (const table of ['members', ...SELF_MENDING]) {
+ await sql`delete from ${sql.id('turnback', table)} where stream = ${stream}`.execute(tx);
+}
       await sql`
         insert into turnback.members (member, stream, role)
         select key, ${stream}, value from json_each_text(${JSON.stringify(rolesIn(tip.model))}::json)`.execute(

@@ -1,0 +1,208 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { defineKind } from '#engine';
+import { space } from '#kinds/space/index';
+import { commitmentOf } from '#log/chain';
+import { FORGE_PUBLIC_KEY, Forge } from '../../../test/support/forge.js';
+import { tempFolder } from '../../../test/support/scratch.js';
+import { withExport } from './export-file.js';
+import { formatLine, parseLine } from './line.js';
+import { replay } from './replay.js';
+import { verify } from './verify.js';
+
+const path = join(tempFolder(), 'log.jsonl');
+const verdictOn = (options = {}) => withExport(path, (file) => verify(file, { key: FORGE_PUBLIC_KEY, ...options }));
+const judged = (log, options?) => (log.save(path), verdictOn(options));
+const linesOf = (log) => readFileSync(log.save(path), 'utf8').trimEnd().split('\n');
+const rename = (log, id, title, more?) => log.run('session.rename', { id, title }, more);
+
+/** Events 1 to 3 make the space; alice then renames `a` (4) and `b` (5). */
+function started() {
+  const log = new Forge(space);
+  for (const id of ['a', 'b']) log.run('session.create', { id, title: `Old “${id}”\u2028\\` });
+  for (const id of ['a', 'b']) rename(log, id, 'Alice’s');
+  return log;
+}
+
+const id = fc.constantFrom('a', 'b');
+const command = fc.oneof(
+  fc.tuple(fc.constant('session.rename'), fc.record({ id, title: fc.constantFrom('x', 'é"\n', '😀') })),
+  fc.tuple(
+    fc.constantFrom('session.archive', 'session.unarchive', 'session.pause', 'session.bookmark'),
+    fc.record({ ids: fc.uniqueArray(id, { minLength: 1 }) }),
+  ),
+  fc.tuple(fc.constantFrom('session.restart', 'session.stop'), fc.record({ id })),
+  fc.tuple(fc.constantFrom('history.undo', 'history.redo'), fc.record({ steps: fc.integer({ min: 1, max: 2 }) })),
+  fc.tuple(fc.constant('history.undo'), fc.record({ entry: fc.nat(20).map((n) => `command-${n}`) })),
+  fc.tuple(fc.constant('history.revert'), fc.record({ seq: fc.nat(20), force: fc.boolean() })),
+  fc.tuple(fc.constant('history.revert'), fc.record({ seq: fc.subarray([4, 5, 6, 7, 8], { minLength: 2 }) })),
+  fc.record({ id, value: fc.constantFrom({ list: [], inverse: [] }, { n: 1 }) }).map(({ id, value }) => [
+    'items.write',
+    { label: 'Wrote', writes: [{ op: 'add', path: `/items/${id}~1`, value }] },
+  ]),
+);
+
+test('honest logs verify, and replay gives the state that there was at every seq', async () => {
+  const seen = new Set();
+  const commands = fc.array(fc.tuple(command, fc.constantFrom('alice', 'bob')), { minLength: 30, maxLength: 50 });
+  const property = fc.asyncProperty(commands, async (all) => {
+    const log = started();
+    // Undoing this would archive a live session, which the kind's rules forbid.
+    log.run('session.archive', { ids: ['a'] });
+    log.run('session.unarchive', { ids: ['a'] });
+    log.run('session.restart', { id: 'a' });
+    const states = new Map();
+    for (const [[type, args], actor] of all) {
+      const events = log.run(type, args, { actor });
+      states.set(log.model.seq, JSON.stringify(log.model.state));
+      for (const { outcome, skipped, targets } of events.refused ? [] : events) {
+        seen.add(outcome).add(skipped?.[0]?.reason).add(targets && 'several');
+      }
+    }
+    expect(await judged(log)).toMatchObject({ status: 'verified', fault: undefined, events: log.model.seq });
+    for (const [seq, state] of states) {
+      expect(JSON.stringify((await withExport(path, (file) => replay(file, log.stream, seq))).state)).toBe(state);
+    }
+  });
+  await fc.assert(property, { seed: 4, numRuns: 40 });
+  expect([...seen]).toEqual(expect.arrayContaining(['partial', 'failed', 'changed', 'invalid', 'several']));
+});
+
+test('any line that is changed, removed, repeated or swapped fails, and the place is named', async () => {
+  const log = started();
+  log.run('history.undo', { steps: 2 });
+  log.run('history.revert', { seq: 7 });
+  const lines = linesOf(log);
+  const last = lines.length - 1;
+  const tampering = fc.record({
+    how: fc.constantFrom('change', 'change', 'change', 'remove', 'repeat', 'swap'),
+    at: fc.integer({ min: 1, max: last }),
+    other: fc.noBias(fc.nat()),
+    character: fc.constantFrom(...'0a"\\,}é '.split('')),
+  });
+  const property = fc.asyncProperty(tampering, async ({ how, at, other, character }) => {
+    const [column, second] = [other % lines[at].length, 1 + (other % last)];
+    const changed = lines[at].slice(0, column) + character + lines[at].slice(column + 1);
+    const [tampered, seq] = {
+      change: [lines.with(at, changed), at],
+      remove: [lines.toSpliced(at, 1), at],
+      repeat: [lines.toSpliced(at, 0, lines[at]), at + 1],
+      swap: [lines.with(at, lines[second]).with(second, lines[at]), Math.min(at, second)],
+    }[how];
+    fc.pre(tampered.join() !== lines.join());
+    writeFileSync(path, tampered.join('\n'));
+    expect(await verdictOn()).toMatchObject({ status: 'failed', fault: { stream: log.stream, seq } });
+  });
+  await fc.assert(property, { seed: 4, numRuns: 600 });
+
+  for (let column = 0; column < lines[0].length; column += 3) {
+    const flipped = lines[0].slice(0, column) + (lines[0][column] === '1' ? '2' : '1') + lines[0].slice(column + 1);
+    writeFileSync(path, lines.with(0, flipped).join('\n'));
+    const outcome = await verdictOn().then(({ fault }) => `line ${fault.line}`, ({ message }) => message);
+    expect(outcome).toMatch(/line 1\b|newer/);
+  }
+});
+
+test('a field that the hash would not cover has no room in a line', async () => {
+  const lines = linesOf(started());
+  for (const forged of [lines[4].replace('"kind"', '"note":1,"kind"'), lines[4].replace(/}$/, ',"actor":"bob"}')]) {
+    writeFileSync(path, lines.with(4, forged).join('\n'));
+    expect((await verdictOn()).fault).toMatchObject({ seq: 4 });
+  }
+});
+
+describe('against an earlier manifest', () => {
+  test('a log that has only grown passes', async () => {
+    const log = started();
+    const earlier = log.heads;
+    log.run('history.undo');
+    expect((await judged(log, { earlier })).status).toBe('verified');
+  });
+
+  test.each([
+    ['a rewritten chain', () => started().heads, { seq: 5, cause: /rewritten/ }],
+    ['a cut tail', (log) => ({ [log.stream]: [9, log.hash] }), { seq: 6, cause: /tail was cut/ }],
+    ['a deleted stream', (log) => ({ 'space:gone': [1, log.hash] }), { seq: 1, cause: /deleted/ }],
+  ])('%s fails', async (_, earlierOf, { seq, cause }) => {
+    const log = started();
+    expect((await judged(log)).status).toBe('verified');
+    const { fault } = await judged(log, { earlier: earlierOf(log) });
+    expect(fault).toMatchObject({ seq, cause: expect.stringMatching(cause) });
+  });
+});
+
+describe('a validly signed log fails if', () => {
+  const title = (id, value) => [{ op: 'replace', path: `/sessions/${id}/title`, value }];
+  const lying = (lie) => ({ lie: (fact) => ({ ...fact, ...lie }) });
+  const overwritten = (log) => rename(log, 'b', 'Bob’s', { actor: 'bob' });
+
+  test.each([
+    ['an inverse is wrong', (log) => rename(log, 'a', 'x', lying({ inverse: title('a', 'y') })), /inverse/],
+    ['an inverse is missing', (log) => rename(log, 'a', 'x', lying({ inverse: [] })), /inverse/],
+    ['an inexact inverse strays', (log) => rename(log, 'a', 'x', lying({ exact: false, inverse: title('b', 'y') })), /touches/],
+    ['a write does not apply', (log) => rename(log, 'a', 'x', lying({ writes: title('c', 'y') })), /not fit/],
+    ['time goes back', (log) => rename(log, 'a', 'x', lying({ at: '2029-01-01T00:00:00.000Z' })), /time/],
+    ['an action sets the state', (log) => rename(log, 'a', 'x', lying({ baseline: {} })), /start a state/],
+    ['an undo writes something else', (log) => log.run('history.undo', {}, lying({ writes: title('b', 'y') })), /its writes/],
+    ['an undo passes over the top', (log) => log.run('history.undo', { entry: 'command-4' }, { sent: {} }), /wrong entry/],
+    ['an undo takes what is on no stack', (log) => log.run('history.undo', {}, lying({ target: 2 })), /not on the undo stack/],
+    ['an undo takes another’s entry', (log) => log.run('history.undo', {}, lying({ actor: 'bob' })), /history of alice/],
+    [
+      'an undo skips without cause',
+      (log) => log.run('history.undo', {}, lying({ writes: [], inverse: [], outcome: 'failed', skipped: [{ path: '/sessions/b', reason: 'changed' }] })),
+      /rules skip nothing/,
+    ],
+    [
+      'an undo overwrites a later change',
+      (log) => {
+        overwritten(log);
+        log.run('history.undo', {}, lying({ writes: title('b', 'Old'), inverse: title('b', 'Bob’s'), outcome: 'applied', skipped: [] }));
+      },
+      /rules skip \/sessions\/b \(changed\)/,
+    ],
+    [
+      'a revert forces unasked',
+      (log) => (overwritten(log), log.run('history.revert', { seq: 5, force: true }, { sent: { seq: 5 } })),
+      /rules skip/,
+    ],
+  ])('%s', async (_, misbehave, cause) => {
+    const log = started();
+    misbehave(log);
+    expect((await judged(log)).fault).toMatchObject({ seq: log.model.seq, cause: expect.stringMatching(cause) });
+  });
+});
+
+test.each([[[1]], [[3]], [[1, 2, 3, 4, 5]]])('missing bodies at %j that no erasure covers are tampering', async (seqs) => {
+  const lines = linesOf(started());
+  for (const seq of seqs) {
+    const row = parseLine(lines[seq]);
+    lines[seq] = formatLine({ ...row, commitment: commitmentOf(row), body: null }, (name) => name);
+  }
+  writeFileSync(path, lines.join('\n'));
+  expect((await verdictOn()).fault).toMatchObject({ seq: seqs[0], cause: expect.stringMatching(/no erasure/) });
+});
+
+test('an unlimited history is judged by reading old lines again, and file merges are counted', async () => {
+  const set = (_, { n }) => ({
+    label: `Set ${n}`,
+    changes: [{ put: 'values', id: 'x', record: { n } }],
+    data: { card: { files: [{ merged: n === 7 || undefined }] } },
+  });
+  const history = { scope: 'stream', depth: Infinity, conflict: 'refuse' };
+  const log = new Forge(defineKind({ name: 'deep', collections: { values: {} }, history, actions: { set: { run: set } } }));
+  for (let n = 0; n < 200; n++) log.run('set', { n });
+  log.run('history.undo', { steps: 190 });
+  log.run('history.redo', { steps: 150 });
+  expect(await judged(log)).toMatchObject({ status: 'verified', events: 541, trusted: { fileMerges: 1 } });
+});
+
+test('a large export, whose hashes another thread checks, is judged the same', async () => {
+  const log = started();
+  for (let n = 0; n < 5; n++) {
+    log.run('items.write', { label: 'Big', writes: [{ op: 'add', path: `/items/${n}`, value: { text: 'é'.repeat(500_000) } }] });
+  }
+  expect((await judged(log)).status).toBe('verified');
+  log.lines[7] = log.lines[7].replace('"Big"', '"Small"');
+  expect((await judged(log)).fault).toMatchObject({ seq: 8, line: 9 });
+});

@@ -1,0 +1,77 @@
+/** Writes exports without a server: quickly, for benchmarks, or dishonestly, for tests of the verifier. */
+import { generateKeyPairSync } from 'node:crypto';
+import { closeSync, openSync, writeSync } from 'node:fs';
+import { publicText } from '#audit/keys';
+import { formatLine } from '#audit/line';
+import { signManifest } from '#audit/manifest';
+import { Model, decide } from '#engine';
+import { hashFields, seal } from '#log/chain';
+import { GENESIS } from '#protocol';
+
+export const { privateKey: FORGE_KEY } = generateKeyPairSync('ed25519');
+export const FORGE_PUBLIC_KEY = publicText(FORGE_KEY);
+
+/** One stream's log, chained as the server would chain it. */
+export class Forge {
+  model = new Model();
+  hash = GENESIS;
+  lines = [];
+  names = {};
+  #ids = new Map();
+  #past = { events: new Map(), entries: new Map() };
+
+  /** With `remember: false` it keeps no old events, so it can't revert. */
+  constructor(kind, stream = `${kind.name}:forged`, { remember = true } = {}) {
+    Object.assign(this, { kind, stream, remember });
+    this.run('stream.create');
+  }
+
+  /** Appends a command's events, each as `lie` changes it. Returns them, or the refusal. */
+  run(type, args = {}, { actor = 'alice', lie = (fact) => fact, sent = args } = {}) {
+    const { kind, model, stream } = this;
+    const now = new Date(Date.UTC(2030, 0, 1) + model.seq * 1000).toISOString();
+    const command = { id: `command-${model.seq + 1}`, type, args };
+    const occasion = { stream, actor, device: 'laptop', now, privileged: true, past: this.#past };
+    const facts = decide(kind, model, command, occasion);
+    if (facts.need) {
+      const { seqs, entry } = facts.need;
+      model.recall(new Map(seqs.map((seq) => [seq, this.#past.events.get(seq)])));
+      if (entry && !this.#past.entries.has(entry)) this.#past.entries.set(entry, null);
+      return this.run(type, args, { actor, lie, sent });
+    }
+    if (facts.refused) return facts;
+    return facts.map((fact, part) => {
+      const request = part ? null : JSON.stringify({ type, args: sent });
+      const { row, event } = seal(lie(fact), this.hash, { part, request, credential: 'token' }, this.#idOf);
+      this.lines.push(formatLine(row, (id) => this.names[id]));
+      this.hash = row.hash;
+      model.apply(event);
+      if (this.remember) this.#past.events.set(event.seq, event);
+      if (this.remember && event.entry) this.#past.entries.set(event.entry, event);
+      return event;
+    });
+  }
+
+  get heads() {
+    return { [this.stream]: [this.model.seq, this.hash] };
+  }
+
+  /** Saves a signed export, and returns its path. */
+  save(path) {
+    const { heads, names, lines } = this;
+    const manifest = signManifest({ at: new Date().toISOString(), whole: true, heads, names }, FORGE_KEY);
+    const fd = openSync(path, 'w');
+    writeSync(fd, `${JSON.stringify(manifest)}\n`);
+    for (let at = 0; at < lines.length; at += 1000) writeSync(fd, `${lines.slice(at, at + 1000).join('\n')}\n`);
+    closeSync(fd);
+    return path;
+  }
+
+  #idOf = (name) => {
+    if (!this.#ids.has(name)) {
+      this.#ids.set(name, hashFields([name]).slice(0, 20));
+      this.names[this.#ids.get(name)] = name;
+    }
+    return this.#ids.get(name);
+  };
+}
