@@ -6,7 +6,18 @@ import { promisify } from 'node:util';
 import { getPostgreSQLEventStore } from '@event-driven-io/emmett-postgresql';
 import { space } from '../dist/libs/kinds/src/space/index.js';
 import { FORGE_PUBLIC_KEY, Forge } from '../test/support/forge.js';
-import { BIN, alternate, durablePostgres, median, ratio, report, scale, sql, tempFolder, timed } from './harness/index.js';
+import {
+  BIN,
+  alternate,
+  durablePostgres,
+  median,
+  ratio,
+  report,
+  scale,
+  sql,
+  tempFolder,
+  timed,
+} from './harness/index.js';
 
 const EVENTS = scale(1_000_000, 20_000);
 const SESSIONS = 50;
@@ -20,7 +31,10 @@ export function longExport(path: string, events: number): string {
     const id = `s${(n * 7) % SESSIONS}`;
     const step = n % 6;
     if (step < 3) log.run('session.rename', { id, title: `Title ${n}` });
-    else if (step === 3) log.run(log.model.get('sessions', id).archived ? 'session.unarchive' : 'session.archive', { ids: [id] });
+    else if (step === 3)
+      log.run(log.model.get('sessions', id).archived ? 'session.unarchive' : 'session.archive', {
+        ids: [id],
+      });
     else log.run(step === 4 ? 'history.undo' : 'history.redo');
   }
   return log.save(path);
@@ -66,10 +80,19 @@ export default async function audit() {
     // Both sides' data has just been written, so it is in memory.
     { rounds: scale(3, 1), warmUps: 0 },
   );
-  const row = (name: string, times: number[]) => [name, median(times), (EVENTS / median(times)) * 1000, ratio(median(samples.emmett), median(times))];
+  const row = (name: string, times: number[]) => [
+    name,
+    median(times),
+    (EVENTS / median(times)) * 1000,
+    ratio(median(samples.emmett), median(times)),
+  ];
   report(
     `${EVENTS.toLocaleString('en-US')} events, from process start; the export is ${Math.round(statSync(file).size / 1e6)} MB`,
     ['', 'Milliseconds', 'Events a second', 'Lead'],
-    [row('Emmett, fold', samples.emmett), row('audit replay', samples.replay), row('audit verify', samples.verify)],
+    [
+      row('Emmett, fold', samples.emmett),
+      row('audit replay', samples.replay),
+      row('audit verify', samples.verify),
+    ],
   );
 }

@@ -1,5 +1,15 @@
 /** Event search and the feed on a million events, and what their indexes cost each insert. */
-import { alternate, durablePostgres, median, ratio, report, scale, sql, startServer, timed } from './harness/index.js';
+import {
+  alternate,
+  durablePostgres,
+  median,
+  ratio,
+  report,
+  scale,
+  sql,
+  startServer,
+  timed,
+} from './harness/index.js';
 
 const EVENTS = scale(1_000_000, 20_000);
 const SAMPLE = scale(100_000, 5_000);
@@ -37,7 +47,10 @@ export default async function search() {
     'One stream’s undos': 'events?stream=space:s5&kind=undo',
     'The feed, half way': `feed?cursor=0~${EVENTS / 100}~a~0`,
   };
-  const rivals = Object.entries(queries).map(([name, query]) => [name, () => timed(() => server.admin.get(`/v1/admin/${query}`))]);
+  const rivals = Object.entries(queries).map(([name, query]) => [
+    name,
+    () => timed(() => server.admin.get(`/v1/admin/${query}`)),
+  ]);
   const times = await alternate(Object.fromEntries(rivals));
   report(
     `Milliseconds for a page of 100, in ${EVENTS.toLocaleString('en-US')} events`,
@@ -46,14 +59,24 @@ export default async function search() {
   );
 
   const filling = (drop: string) => async () => {
-    await sql(url, `drop table if exists copy; create table copy (like turnback.events including all); ${drop}`);
+    await sql(
+      url,
+      `drop table if exists copy; create table copy (like turnback.events including all); ${drop}`,
+    );
     return timed(() => sql(url, insert('copy', 0, SAMPLE)));
   };
   const without = `do $$ declare name text; begin
     for name in select indexname from pg_indexes where tablename = 'copy' and indexdef ~ 'brin|xid' loop
       execute format('drop index %I', name);
     end loop; end $$`;
-  const { indexed, bare } = await alternate({ indexed: filling(''), bare: filling(without) }, { rounds: scale(3, 1) });
+  const { indexed, bare } = await alternate(
+    { indexed: filling(''), bare: filling(without) },
+    { rounds: scale(3, 1) },
+  );
   const each = (samples: number[]) => (median(samples) * 1000) / SAMPLE;
-  report('Microseconds to insert an event', ['', 'With their indexes', 'Without', 'Ratio'], [['Insert', each(indexed), each(bare), ratio(median(indexed), median(bare))]]);
+  report(
+    'Microseconds to insert an event',
+    ['', 'With their indexes', 'Without', 'Ratio'],
+    [['Insert', each(indexed), each(bare), ratio(median(indexed), median(bare))]],
+  );
 }

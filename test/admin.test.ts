@@ -19,7 +19,7 @@ describeDatabases('the admin API', (backend) => {
 
   async function pages(route, list) {
     const items = [];
-    for (let cursor = ''; cursor !== null; ) {
+    for (let cursor = ''; cursor !== null;) {
       const page = await get(route + (cursor && `&cursor=${encodeURIComponent(cursor)}`));
       items.push(...page[list]);
       ({ cursor } = page);
@@ -35,7 +35,13 @@ describeDatabases('the admin API', (backend) => {
   test('each route answers only the credentials that it is for', async () => {
     const user = await server.user();
     const scoped = async (scope) => (await post('tokens', { user: scope, scope })).token;
-    const tokens = { none: 'wrong', user: user.token, auditor: await scoped('auditor'), minter: await scoped('minter'), admin: admin.token };
+    const tokens = {
+      none: 'wrong',
+      user: user.token,
+      auditor: await scoped('auditor'),
+      minter: await scoped('minter'),
+      admin: admin.token,
+    };
     const readers = ['auditor', 'admin'];
     const special = {
       'post tokens': ['minter', 'admin'],
@@ -47,18 +53,29 @@ describeDatabases('the admin API', (backend) => {
     const { paths } = await admin.get('/v1/openapi.json');
     const routes = Object.entries(paths)
       .filter(([path]) => path.startsWith('/v1/admin/'))
-      .flatMap(([path, methods]) => Object.keys(methods).map((method) => [method, path.slice('/v1/admin/'.length)]));
+      .flatMap(([path, methods]) =>
+        Object.keys(methods).map((method) => [method, path.slice('/v1/admin/'.length)]),
+      );
     expect(routes.length).toBeGreaterThanOrEqual(28);
 
     for (const [method, route] of routes) {
       const allowed = special[`${method} ${route}`] ?? (method === 'get' ? readers : ['admin']);
       for (const [scope, token] of Object.entries(tokens)) {
-        const { status } = await admin.request(method.toUpperCase(), `/v1/admin/${route.replace(/{\w+}/, 'space:none')}`, {
-          headers: { authorization: `Bearer ${token}` },
-          json: method === 'post' ? { unknown: true } : undefined,
-        });
+        const { status } = await admin.request(
+          method.toUpperCase(),
+          `/v1/admin/${route.replace(/{\w+}/, 'space:none')}`,
+          {
+            headers: { authorization: `Bearer ${token}` },
+            json: method === 'post' ? { unknown: true } : undefined,
+          },
+        );
         const expected = scope === 'none' ? [401] : allowed.includes(scope) ? [200, 400, 404] : [403];
-        expect({ method, route, scope, fits: expected.includes(status) || status }).toEqual({ method, route, scope, fits: true });
+        expect({ method, route, scope, fits: expected.includes(status) || status }).toEqual({
+          method,
+          route,
+          scope,
+          fits: true,
+        });
       }
     }
   });
@@ -66,35 +83,55 @@ describeDatabases('the admin API', (backend) => {
   test('users, tokens and streams come in pages, and each admin action is an event', async () => {
     const user = await server.user('paged');
     await post('users', { user: 'tokenless' });
-    expect((await pages('users?limit=1', 'users')).map((each) => each.user)).toEqual(expect.arrayContaining(['paged', 'tokenless']));
+    expect((await pages('users?limit=1', 'users')).map((each) => each.user)).toEqual(
+      expect.arrayContaining(['paged', 'tokenless']),
+    );
     expect((await get('users/paged')).streams).toEqual([{ stream: user.stream, role: 'owner' }]);
     const { tokens } = await get('tokens?user=paged');
-    expect(tokens).toEqual([{ id: user.tokenId, user: 'paged', scope: 'user', createdAt: expect.any(String), expiresAt: null }]);
+    expect(tokens).toEqual([
+      { id: user.tokenId, user: 'paged', scope: 'user', createdAt: expect.any(String), expiresAt: null },
+    ]);
     const streams = await pages('streams?limit=1&prefix=space:', 'streams');
     expect(streams).toEqual((await get('streams?prefix=space:')).streams);
-    expect(streams).toContainEqual(expect.objectContaining({ stream: user.stream, seq: 1, creator: 'paged' }));
+    expect(streams).toContainEqual(
+      expect.objectContaining({ stream: user.stream, seq: 1, creator: 'paged' }),
+    );
 
     const device = await user.device('phone');
-    expect((await get('devices?user=paged')).devices).toMatchObject([{ device: 'phone', streams: [user.stream] }]);
+    expect((await get('devices?user=paged')).devices).toMatchObject([
+      { device: 'phone', streams: [user.stream] },
+    ]);
     await admin.must('DELETE', '/v1/admin/users/paged');
     await device.closed();
     const { events } = await get('events?stream=system:admin&order=newest&limit=2');
-    expect(events.map(({ actor, type }) => `${actor} ${type}`)).toEqual(['admin user.remove', 'admin user.create']);
+    expect(events.map(({ actor, type }) => `${actor} ${type}`)).toEqual([
+      'admin user.remove',
+      'admin user.create',
+    ]);
   });
 
   test('events are found by actor, type, kind, outcome, time and target', async () => {
     const user = await withSessions(await server.user(), 'a');
     await rename(user, 'a', 'one');
     const [{ at }] = (await user.run('history.undo')).events;
-    const seqs = async (query) => (await pages(`events?limit=2&actor=${user.name}&${query}`, 'events')).map(({ seq }) => seq);
+    const seqs = async (query) =>
+      (await pages(`events?limit=2&actor=${user.name}&${query}`, 'events')).map(({ seq }) => seq);
     expect(await seqs('order=oldest')).toEqual([1, 2, 3, 4]);
     expect(await seqs('order=newest')).toEqual([4, 3, 2, 1]);
     expect(await seqs('type=session.rename&kind=do')).toEqual([3]);
     expect(await seqs(`outcome=applied&since=${at}&until=${at}`)).toEqual([4]);
     expect(await seqs('until=2020-01-01T01:00:00+01:00')).toEqual([]);
     expect(await seqs(`stream=${user.stream}&target=3`)).toEqual([4]);
-    expect((await get(`streams/${user.stream}/history?user=${user.name}`)).redo).toMatchObject([{ type: 'session.rename' }]);
-    for (const query of ['since=2030-01-01T10:00', 'cursor=x', 'kind=do&kind=undo', 'actr=bob', 'actor=%00']) {
+    expect((await get(`streams/${user.stream}/history?user=${user.name}`)).redo).toMatchObject([
+      { type: 'session.rename' },
+    ]);
+    for (const query of [
+      'since=2030-01-01T10:00',
+      'cursor=x',
+      'kind=do&kind=undo',
+      'actr=bob',
+      'actor=%00',
+    ]) {
       expect((await admin.request('GET', `/v1/admin/events?${query}`)).body.code).toBe('invalid');
     }
   });
@@ -126,14 +163,19 @@ describeDatabases('the admin API', (backend) => {
     expect([await titles(user), await titles(second)]).toEqual([['a', 'mine', 'wanted'], ['d']]);
     await agent.caughtUp(13);
     expect(agent.state.sessions.a.title).toBe('a');
-    expect((await get(`streams/${user.stream}/history`)).undo).toMatchObject([{ entry: id, label: 'Reverted 5 events' }]);
+    expect((await get(`streams/${user.stream}/history`)).undo).toMatchObject([
+      { entry: id, label: 'Reverted 5 events' },
+    ]);
     expect((await user.history()).undo).toHaveLength(1);
 
     expect((await cli('admin', 'undo', id)).code).toBe(0);
     expect([await titles(user), await titles(second)]).toEqual([['2', 'mine', 'wanted'], ['junk']]);
     await post(`reverts/${id}/redo`);
     expect(await titles(second)).toEqual(['d']);
-    expect(await post('verify', { streams: [user.stream, second.stream] })).toMatchObject({ status: 'verified', streams: 2 });
+    expect(await post('verify', { streams: [user.stream, second.stream] })).toMatchObject({
+      status: 'verified',
+      streams: 2,
+    });
   });
 
   test('erasure leaves the text and its files nowhere, and the chain holds', async () => {
@@ -145,7 +187,11 @@ describeDatabases('the admin API', (backend) => {
       return hash;
     };
     const [secret, kept] = [await attach('Zebedee’s scan'), await attach('a logo')];
-    const writes = Object.entries({ logo: { blob: kept }, note: { text: 'private' } }).map(([id, value]) => ({ op: 'add', path: `/items/${id}`, value }));
+    const writes = Object.entries({ logo: { blob: kept }, note: { text: 'private' } }).map(([id, value]) => ({
+      op: 'add',
+      path: `/items/${id}`,
+      value,
+    }));
     await user.run('items.write', { label: 'Wrote', writes });
     const device = await user.device();
     await Promise.all(Array.from({ length: 300 }, (_, n) => rename(device, 'a', `Call ZEBEDEE ${n}`)));
@@ -162,7 +208,9 @@ describeDatabases('the admin API', (backend) => {
     expect(await titles(user)).toEqual(['Call [erased]', 'b']);
     expect((await user.attempt('history.undo')).code).toBe('nothing_to_undo');
     expect((await user.attempt('history.revert', { seq: 10 })).code).toBe('conflict');
-    expect((await user.run('session.rename', { id: 'a', title: 'Call Zebedee' }, { id: 'resent' })).seq).toBe(erased.seq - 1);
+    expect((await user.run('session.rename', { id: 'a', title: 'Call Zebedee' }, { id: 'resent' })).seq).toBe(
+      erased.seq - 1,
+    );
     const status = async (hash) => (await user.request('GET', user.route(`blobs/${hash}`))).status;
     expect([await status(secret), await status(kept)]).toEqual([404, 200]);
 

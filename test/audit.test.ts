@@ -22,7 +22,11 @@ describe('offline', () => {
   test('verify exits 0 with the key, and 3 without it or with erased ranges; it starts nothing', async () => {
     const home = tempHome();
     const unknown = await turnback(['audit', 'verify', TEAM], { home });
-    expect([unknown.code, unknown.stdout, existsSync(home)]).toEqual([3, expect.stringContaining('key is unknown'), false]);
+    expect([unknown.code, unknown.stdout, existsSync(home)]).toEqual([
+      3,
+      expect.stringContaining('key is unknown'),
+      false,
+    ]);
     expect((await audit('verify', TEAM, '--key', KEY, '--manifest', ALL)).code).toBe(0);
     const erased = await audit('verify', ALL, '--key', readFileSync(KEY, 'utf8').split('\n')[1]);
     expect([erased.code, erased.stdout]).toEqual([3, expect.stringContaining('space:erased seq 1 to 2')]);
@@ -40,7 +44,10 @@ describe('offline', () => {
     ['a foreign file', '{"name":"x"}\n', /not a Turnback export/],
     ['UTF-16', Buffer.from(`\ufeff${text}`, 'utf16le'), /not in UTF-8/],
   ])('%s exits 1, naming the cause', async (_, content, cause) => {
-    expect(await audit('verify', saved(content), '--key', KEY)).toMatchObject({ code: 1, stderr: expect.stringMatching(cause) });
+    expect(await audit('verify', saved(content), '--key', KEY)).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(cause),
+    });
   });
 
   test('another key exits 1', async () => {
@@ -49,8 +56,11 @@ describe('offline', () => {
   });
 
   test('replay refuses an ambiguous time, an erased past and a cut file', async () => {
-    const refusal = async (file, stream, ...more) => (await audit('replay', file, '--stream', stream, ...more)).stderr;
-    expect(await refusal(TEAM, 'space:team', '--at', '2030-01-02T10:00')).toMatch(/ambiguous: it has no time zone/);
+    const refusal = async (file, stream, ...more) =>
+      (await audit('replay', file, '--stream', stream, ...more)).stderr;
+    expect(await refusal(TEAM, 'space:team', '--at', '2030-01-02T10:00')).toMatch(
+      /ambiguous: it has no time zone/,
+    );
     expect(await refusal(ALL, 'space:erased', '--at', '2')).toMatch(/erased/);
     expect(await refusal(saved(text.slice(0, -40)), 'space:team')).toMatch(/cut short/);
   });
@@ -68,7 +78,11 @@ describe('a restored backup', () => {
     const home = tempHome();
     expect(await turnback(['restore', fixture('backup.gz')], { home })).toMatchObject({ code: 0 });
     server = await startServer({ home });
-    alice = new TestUser({ server, token: readFileSync(fixture('alice.token'), 'utf8'), stream: 'space:team' });
+    alice = new TestUser({
+      server,
+      token: readFileSync(fixture('alice.token'), 'utf8'),
+      stream: 'space:team',
+    });
   });
   const live = (...args) => turnback(['audit', ...args], { home: server.home });
 
@@ -84,12 +98,25 @@ describe('a restored backup', () => {
   });
 
   test.each([
-    [['diff', '--from', '4', '--to', '5'], { changes: [{ path: '/sessions/s1/title', before: 'Session s1', after: 'Fix the café’s login' }] }],
+    [
+      ['diff', '--from', '4', '--to', '5'],
+      { changes: [{ path: '/sessions/s1/title', before: 'Session s1', after: 'Fix the café’s login' }] },
+    ],
     [
       ['blame', '--path', '/sessions/s1/title'],
-      { writes: [{ seq: 10, kind: 'redo' }, { seq: 9, kind: 'undo', actor: 'alice', target: 5 }, { seq: 5 }, { seq: 3, value: 'Session s1' }] },
+      {
+        writes: [
+          { seq: 10, kind: 'redo' },
+          { seq: 9, kind: 'undo', actor: 'alice', target: 5 },
+          { seq: 5 },
+          { seq: 3, value: 'Session s1' },
+        ],
+      },
     ],
-    [['log', '--outcome', 'partial'], { events: [{ seq: 8, skipped: [{ path: '/sessions/s2', reason: 'changed' }] }] }],
+    [
+      ['log', '--outcome', 'partial'],
+      { events: [{ seq: 8, skipped: [{ path: '/sessions/s2', reason: 'changed' }] }] },
+    ],
   ])('%j answers the same from the file and from the server', async (args, expected) => {
     const asked = [...args, '--stream', 'space:team', '--json'];
     const { json } = await audit(...asked, ALL);

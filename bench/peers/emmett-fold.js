@@ -6,7 +6,7 @@ const PAGE = 5000n;
 const store = getPostgreSQLEventStore(url, { schema: { autoMigration: 'None' } });
 const sessions = {};
 let read = 0n;
-for (let before = -1n; read > before; ) {
+for (let before = -1n; read > before;) {
   before = read;
   await store.aggregateStream(stream, {
     read: { from: read + 1n, to: read + PAGE },

@@ -1,11 +1,22 @@
-import { DESKTOP, PHONE, accessibilityFaults, closePages, describeBrowser, openPage, screenshot, until } from '../support/browser.js';
+import {
+  DESKTOP,
+  PHONE,
+  accessibilityFaults,
+  closePages,
+  describeBrowser,
+  openPage,
+  screenshot,
+  until,
+} from '../support/browser.js';
 import { startServer, turnback } from '../support/index.js';
 
 describeBrowser('the audit screen', () => {
   let server;
   beforeAll(async () => {
     server = await startServer();
-    const [alice, bob] = [await server.user('alice'), await server.user('bob')].map((user) => user.on('space:team'));
+    const [alice, bob] = [await server.user('alice'), await server.user('bob')].map((user) =>
+      user.on('space:team'),
+    );
     await alice.run('stream.create');
     await alice.run('member.set', { user: 'bob', role: 'editor' });
     await alice.run('session.create', { id: 's1', title: 'Login' });
@@ -17,7 +28,10 @@ describeBrowser('the audit screen', () => {
   });
   afterEach(closePages);
 
-  test.each([['a desktop', DESKTOP], ['a phone', PHONE]])('on %s, it goes from an undo to its target and back in time', async (_, device) => {
+  test.each([
+    ['a desktop', DESKTOP],
+    ['a phone', PHONE],
+  ])('on %s, it goes from an undo to its target and back in time', async (_, device) => {
     const { url } = (await turnback(['audit', 'open', '--json'], { home: server.home })).json;
     const page = await openPage(url, device);
     await page.getByRole('button', { name: 'Verify' }).click();

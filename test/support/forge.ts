@@ -62,7 +62,8 @@ export class Forge {
     const manifest = signManifest({ at: new Date().toISOString(), whole: true, heads, names }, FORGE_KEY);
     const fd = openSync(path, 'w');
     writeSync(fd, `${JSON.stringify(manifest)}\n`);
-    for (let at = 0; at < lines.length; at += 1000) writeSync(fd, `${lines.slice(at, at + 1000).join('\n')}\n`);
+    for (let at = 0; at < lines.length; at += 1000)
+      writeSync(fd, `${lines.slice(at, at + 1000).join('\n')}\n`);
     closeSync(fd);
     return path;
   }

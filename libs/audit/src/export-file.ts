@@ -40,13 +40,14 @@ export class Lines {
     this.filled = this.buffer.subarray(0, 0);
   }
 
-  read(): string | undefined {
+  /** As `latin1` a line is its bytes, which is quicker if little of it will be decoded. */
+  read(encoding: 'utf8' | 'latin1' = 'utf8'): string | undefined {
     for (;;) {
       let end = this.filled.indexOf(NEWLINE, this.next);
       if (end < 0 && this.refill()) continue;
       if (this.next >= this.filled.length) return undefined;
       if (end < 0) end = this.filled.length;
-      const line = this.filled.toString('utf8', this.next, end).trim();
+      const line = this.filled.toString(encoding, this.next, end).trim();
       this.number++;
       this.offset = this.position + this.next;
       this.next = end + 1;

@@ -86,8 +86,8 @@ export async function rebuildProjections(log: Log, stream: string, kind: Kind | 
         update turnback.streams set wake_at = ${wake} where stream = ${stream} and seq = ${seq}`.execute(tx);
       if (!numAffectedRows) return false;
       for (const table of ['members', ...SELF_MENDING]) {
- await sql`delete from ${sql.id('turnback', table)} where stream = ${stream}`.execute(tx);
-}
+        await sql`delete from ${sql.id('turnback', table)} where stream = ${stream}`.execute(tx);
+      }
       await sql`
         insert into turnback.members (member, stream, role)
         select key, ${stream}, value from json_each_text(${JSON.stringify(rolesIn(tip.model))}::json)`.execute(

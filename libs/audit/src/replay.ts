@@ -23,17 +23,19 @@ export function replay(file: ExportFile, stream: string, at?: Point, onProgress?
   if (last > end) throw absent(`There is no event ${last} in ${stream}; the last is ${end}.`);
 
   const prefix = `{"stream":"${stream}",`;
-  let line = lines.read();
-  while (line !== undefined && !line.startsWith(prefix)) line = lines.read();
+  let line = lines.read('latin1');
+  while (line !== undefined && !line.startsWith(prefix)) line = lines.read('latin1');
 
   const model = new Model();
-  for (let seq = 1; ; seq++, line = lines.read()) {
+  for (let seq = 1; ; seq++, line = lines.read('latin1')) {
     const start = LINE_START.exec(line ?? '');
     if (start?.[1] !== stream || Number(start[2]) !== seq) throw damaged(file, `${stream} lacks seq ${seq}`);
     let event;
     try {
-      // Until the state has begun, events are erased, or begin it.
-      event = (model.seq && start[5] !== 'stream.erase' && writesOf(line!, seq)) || eventOf(parseLine(line!));
+      // Until the state has begun, events are erased, or begin it. The last is read whole in case it is cut.
+      event =
+        (model.seq && seq < end && start[5] !== 'stream.erase' && writesOf(line!, seq)) ||
+        eventOf(parseLine(decoded(line!)));
     } catch {
       throw damaged(file, `${stream} seq ${seq}, in line ${lines.number}, can't be read`);
     }
@@ -49,6 +51,9 @@ export function replay(file: ExportFile, stream: string, at?: Point, onProgress?
   return { stream, seq: model.seq, state: model.state };
 }
 
+const decoded = (bytes: string) =>
+  /[\x80-\xff]/.test(bytes) ? Buffer.from(bytes, 'latin1').toString() : bytes;
+
 /**
  * As much of a line as the state needs, which is a fraction of it. Only scalars come before `writes`.
  * If a value in them looks like their end, the slice is not JSON, and the whole line is read instead.
@@ -57,7 +62,10 @@ function writesOf(line: string, seq: number): Fact | undefined {
   const from = line.indexOf('"writes":[');
   const to = line.indexOf('],"inverse":[', from);
   try {
-    return { seq, writes: JSON.parse(line.slice(from + '"writes":'.length, to + 1)) as Patch } as Fact;
+    return {
+      seq,
+      writes: JSON.parse(decoded(line.slice(from + '"writes":'.length, to + 1))) as Patch,
+    } as Fact;
   } catch {
     return undefined;
   }

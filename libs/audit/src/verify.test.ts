@@ -12,7 +12,8 @@ import { replay } from './replay.js';
 import { verify } from './verify.js';
 
 const path = join(tempFolder(), 'log.jsonl');
-const verdictOn = (options = {}) => withExport(path, (file) => verify(file, { key: FORGE_PUBLIC_KEY, ...options }));
+const verdictOn = (options = {}) =>
+  withExport(path, (file) => verify(file, { key: FORGE_PUBLIC_KEY, ...options }));
 const judged = (log, options?) => (log.save(path), verdictOn(options));
 const linesOf = (log) => readFileSync(log.save(path), 'utf8').trimEnd().split('\n');
 const rename = (log, id, title, more?) => log.run('session.rename', { id, title }, more);
@@ -33,19 +34,27 @@ const command = fc.oneof(
     fc.record({ ids: fc.uniqueArray(id, { minLength: 1 }) }),
   ),
   fc.tuple(fc.constantFrom('session.restart', 'session.stop'), fc.record({ id })),
-  fc.tuple(fc.constantFrom('history.undo', 'history.redo'), fc.record({ steps: fc.integer({ min: 1, max: 2 }) })),
+  fc.tuple(
+    fc.constantFrom('history.undo', 'history.redo'),
+    fc.record({ steps: fc.integer({ min: 1, max: 2 }) }),
+  ),
   fc.tuple(fc.constant('history.undo'), fc.record({ entry: fc.nat(20).map((n) => `command-${n}`) })),
   fc.tuple(fc.constant('history.revert'), fc.record({ seq: fc.nat(20), force: fc.boolean() })),
   fc.tuple(fc.constant('history.revert'), fc.record({ seq: fc.subarray([4, 5, 6, 7, 8], { minLength: 2 }) })),
-  fc.record({ id, value: fc.constantFrom({ list: [], inverse: [] }, { n: 1 }) }).map(({ id, value }) => [
-    'items.write',
-    { label: 'Wrote', writes: [{ op: 'add', path: `/items/${id}~1`, value }] },
-  ]),
+  fc
+    .record({ id, value: fc.constantFrom({ list: [], inverse: [] }, { n: 1 }) })
+    .map(({ id, value }) => [
+      'items.write',
+      { label: 'Wrote', writes: [{ op: 'add', path: `/items/${id}~1`, value }] },
+    ]),
 );
 
 test('honest logs verify, and replay gives the state that there was at every seq', async () => {
   const seen = new Set();
-  const commands = fc.array(fc.tuple(command, fc.constantFrom('alice', 'bob')), { minLength: 30, maxLength: 50 });
+  const commands = fc.array(fc.tuple(command, fc.constantFrom('alice', 'bob')), {
+    minLength: 30,
+    maxLength: 50,
+  });
   const property = fc.asyncProperty(commands, async (all) => {
     const log = started();
     // Undoing this would archive a live session, which the kind's rules forbid.
@@ -57,12 +66,17 @@ test('honest logs verify, and replay gives the state that there was at every seq
       const events = log.run(type, args, { actor });
       states.set(log.model.seq, JSON.stringify(log.model.state));
       for (const { outcome, skipped, targets } of events.refused ? [] : events) {
-        seen.add(outcome).add(skipped?.[0]?.reason).add(targets && 'several');
+        seen
+          .add(outcome)
+          .add(skipped?.[0]?.reason)
+          .add(targets && 'several');
       }
     }
     expect(await judged(log)).toMatchObject({ status: 'verified', fault: undefined, events: log.model.seq });
     for (const [seq, state] of states) {
-      expect(JSON.stringify((await withExport(path, (file) => replay(file, log.stream, seq))).state)).toBe(state);
+      expect(JSON.stringify((await withExport(path, (file) => replay(file, log.stream, seq))).state)).toBe(
+        state,
+      );
     }
   });
   await fc.assert(property, { seed: 4, numRuns: 40 });
@@ -97,16 +111,23 @@ test('any line that is changed, removed, repeated or swapped fails, and the plac
   await fc.assert(property, { seed: 4, numRuns: 600 });
 
   for (let column = 0; column < lines[0].length; column += 3) {
-    const flipped = lines[0].slice(0, column) + (lines[0][column] === '1' ? '2' : '1') + lines[0].slice(column + 1);
+    const flipped =
+      lines[0].slice(0, column) + (lines[0][column] === '1' ? '2' : '1') + lines[0].slice(column + 1);
     writeFileSync(path, lines.with(0, flipped).join('\n'));
-    const outcome = await verdictOn().then(({ fault }) => `line ${fault.line}`, ({ message }) => message);
+    const outcome = await verdictOn().then(
+      ({ fault }) => `line ${fault.line}`,
+      ({ message }) => message,
+    );
     expect(outcome).toMatch(/line 1\b|newer/);
   }
 });
 
 test('a field that the hash would not cover has no room in a line', async () => {
   const lines = linesOf(started());
-  for (const forged of [lines[4].replace('"kind"', '"note":1,"kind"'), lines[4].replace(/}$/, ',"actor":"bob"}')]) {
+  for (const forged of [
+    lines[4].replace('"kind"', '"note":1,"kind"'),
+    lines[4].replace(/}$/, ',"actor":"bob"}'),
+  ]) {
     writeFileSync(path, lines.with(4, forged).join('\n'));
     expect((await verdictOn()).fault).toMatchObject({ seq: 4 });
   }
@@ -140,24 +161,58 @@ describe('a validly signed log fails if', () => {
   test.each([
     ['an inverse is wrong', (log) => rename(log, 'a', 'x', lying({ inverse: title('a', 'y') })), /inverse/],
     ['an inverse is missing', (log) => rename(log, 'a', 'x', lying({ inverse: [] })), /inverse/],
-    ['an inexact inverse strays', (log) => rename(log, 'a', 'x', lying({ exact: false, inverse: title('b', 'y') })), /touches/],
+    [
+      'an inexact inverse strays',
+      (log) => rename(log, 'a', 'x', lying({ exact: false, inverse: title('b', 'y') })),
+      /touches/,
+    ],
     ['a write does not apply', (log) => rename(log, 'a', 'x', lying({ writes: title('c', 'y') })), /not fit/],
     ['time goes back', (log) => rename(log, 'a', 'x', lying({ at: '2029-01-01T00:00:00.000Z' })), /time/],
     ['an action sets the state', (log) => rename(log, 'a', 'x', lying({ baseline: {} })), /start a state/],
-    ['an undo writes something else', (log) => log.run('history.undo', {}, lying({ writes: title('b', 'y') })), /its writes/],
-    ['an undo passes over the top', (log) => log.run('history.undo', { entry: 'command-4' }, { sent: {} }), /wrong entry/],
-    ['an undo takes what is on no stack', (log) => log.run('history.undo', {}, lying({ target: 2 })), /not on the undo stack/],
-    ['an undo takes another’s entry', (log) => log.run('history.undo', {}, lying({ actor: 'bob' })), /history of alice/],
+    [
+      'an undo writes something else',
+      (log) => log.run('history.undo', {}, lying({ writes: title('b', 'y') })),
+      /its writes/,
+    ],
+    [
+      'an undo passes over the top',
+      (log) => log.run('history.undo', { entry: 'command-4' }, { sent: {} }),
+      /wrong entry/,
+    ],
+    [
+      'an undo takes what is on no stack',
+      (log) => log.run('history.undo', {}, lying({ target: 2 })),
+      /not on the undo stack/,
+    ],
+    [
+      'an undo takes another’s entry',
+      (log) => log.run('history.undo', {}, lying({ actor: 'bob' })),
+      /history of alice/,
+    ],
     [
       'an undo skips without cause',
-      (log) => log.run('history.undo', {}, lying({ writes: [], inverse: [], outcome: 'failed', skipped: [{ path: '/sessions/b', reason: 'changed' }] })),
+      (log) =>
+        log.run(
+          'history.undo',
+          {},
+          lying({
+            writes: [],
+            inverse: [],
+            outcome: 'failed',
+            skipped: [{ path: '/sessions/b', reason: 'changed' }],
+          }),
+        ),
       /rules skip nothing/,
     ],
     [
       'an undo overwrites a later change',
       (log) => {
         overwritten(log);
-        log.run('history.undo', {}, lying({ writes: title('b', 'Old'), inverse: title('b', 'Bob’s'), outcome: 'applied', skipped: [] }));
+        log.run(
+          'history.undo',
+          {},
+          lying({ writes: title('b', 'Old'), inverse: title('b', 'Bob’s'), outcome: 'applied', skipped: [] }),
+        );
       },
       /rules skip \/sessions\/b \(changed\)/,
     ],
@@ -169,19 +224,28 @@ describe('a validly signed log fails if', () => {
   ])('%s', async (_, misbehave, cause) => {
     const log = started();
     misbehave(log);
-    expect((await judged(log)).fault).toMatchObject({ seq: log.model.seq, cause: expect.stringMatching(cause) });
+    expect((await judged(log)).fault).toMatchObject({
+      seq: log.model.seq,
+      cause: expect.stringMatching(cause),
+    });
   });
 });
 
-test.each([[[1]], [[3]], [[1, 2, 3, 4, 5]]])('missing bodies at %j that no erasure covers are tampering', async (seqs) => {
-  const lines = linesOf(started());
-  for (const seq of seqs) {
-    const row = parseLine(lines[seq]);
-    lines[seq] = formatLine({ ...row, commitment: commitmentOf(row), body: null }, (name) => name);
-  }
-  writeFileSync(path, lines.join('\n'));
-  expect((await verdictOn()).fault).toMatchObject({ seq: seqs[0], cause: expect.stringMatching(/no erasure/) });
-});
+test.each([[[1]], [[3]], [[1, 2, 3, 4, 5]]])(
+  'missing bodies at %j that no erasure covers are tampering',
+  async (seqs) => {
+    const lines = linesOf(started());
+    for (const seq of seqs) {
+      const row = parseLine(lines[seq]);
+      lines[seq] = formatLine({ ...row, commitment: commitmentOf(row), body: null }, (name) => name);
+    }
+    writeFileSync(path, lines.join('\n'));
+    expect((await verdictOn()).fault).toMatchObject({
+      seq: seqs[0],
+      cause: expect.stringMatching(/no erasure/),
+    });
+  },
+);
 
 test('an unlimited history is judged by reading old lines again, and file merges are counted', async () => {
   const set = (_, { n }) => ({
@@ -190,7 +254,9 @@ test('an unlimited history is judged by reading old lines again, and file merges
     data: { card: { files: [{ merged: n === 7 || undefined }] } },
   });
   const history = { scope: 'stream', depth: Infinity, conflict: 'refuse' };
-  const log = new Forge(defineKind({ name: 'deep', collections: { values: {} }, history, actions: { set: { run: set } } }));
+  const log = new Forge(
+    defineKind({ name: 'deep', collections: { values: {} }, history, actions: { set: { run: set } } }),
+  );
   for (let n = 0; n < 200; n++) log.run('set', { n });
   log.run('history.undo', { steps: 190 });
   log.run('history.redo', { steps: 150 });
@@ -200,7 +266,10 @@ test('an unlimited history is judged by reading old lines again, and file merges
 test('a large export, whose hashes another thread checks, is judged the same', async () => {
   const log = started();
   for (let n = 0; n < 5; n++) {
-    log.run('items.write', { label: 'Big', writes: [{ op: 'add', path: `/items/${n}`, value: { text: 'é'.repeat(500_000) } }] });
+    log.run('items.write', {
+      label: 'Big',
+      writes: [{ op: 'add', path: `/items/${n}`, value: { text: 'é'.repeat(500_000) } }],
+    });
   }
   expect((await judged(log)).status).toBe('verified');
   log.lines[7] = log.lines[7].replace('"Big"', '"Small"');

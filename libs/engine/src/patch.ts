@@ -48,10 +48,19 @@ export function isPath(value: unknown): value is string {
   return typeof value === 'string' && value.startsWith('/') && !/~(?![01])/.test(value);
 }
 
+/** The pointers met lately. A fold meets the same ones again and again, and fresh keys are slow to look up by. */
+const SPLIT = new Map<string, readonly string[]>();
+const SPLIT_MOST = { paths: 4096, length: 512 };
+
 /** The keys of a JSON Pointer: collection, id, field. */
-export function keysOf(path: string): string[] {
-  const keys = path.slice(1).split('/');
-  return path.includes('~') ? keys.map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~')) : keys;
+export function keysOf(path: string): readonly string[] {
+  let keys = SPLIT.get(path);
+  if (keys) return keys;
+  keys = path.slice(1).split('/');
+  if (path.includes('~')) keys = keys.map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
+  if (SPLIT.size >= SPLIT_MOST.paths) SPLIT.clear();
+  if (path.length <= SPLIT_MOST.length) SPLIT.set(path, keys);
+  return keys;
 }
 
 /** The value at a JSON Pointer, or `undefined` if there is none. */

@@ -167,6 +167,10 @@ export function unseal(row: Row, nameOf: (id: string) => string): Event {
     exact: row.exact && undefined,
     redoable: row.redoable && undefined,
     blobs: row.blobs?.split(','),
+    // Every body has these, and an object that has room for them is far quicker to fill.
+    label: '',
+    writes: ERASED.writes,
+    inverse: ERASED.inverse,
   };
   type Body = Pick<Fact, 'label' | 'writes' | 'inverse'>;
   return Object.assign(head, row.body === null ? ERASED : (JSON.parse(row.body) as Body));

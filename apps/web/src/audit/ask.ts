@@ -20,7 +20,8 @@ export function routeOf(path: string, query: Record<string, string | number | un
   return `${path}?${new URLSearchParams(given).toString()}`;
 }
 
-export const ask = <T>(route: string, body?: object) => rest().json<T>(body ? 'POST' : 'GET', `/admin/${route}`, body);
+export const ask = <T>(route: string, body?: object) =>
+  rest().json<T>(body ? 'POST' : 'GET', `/admin/${route}`, body);
 
 /** The answer to a route. The last one stays, marked `stale`, until the next has come. */
 export function useAnswer<T>(route: string): { value?: T; error?: string; stale: boolean } {

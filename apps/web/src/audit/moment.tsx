@@ -1,6 +1,14 @@
 /** One moment of a stream: its event, and the state that it left. */
 import { useState } from 'react';
-import { describeSkips, keysOf, pathOf, type Event, type JsonObject, type Patch, type RawState } from '#engine';
+import {
+  describeSkips,
+  keysOf,
+  pathOf,
+  type Event,
+  type JsonObject,
+  type Patch,
+  type RawState,
+} from '#engine';
 import { Notice, count } from '../ui/index.js';
 import { routeOf, useAnswer } from './ask.js';
 import { OutcomeBadge, verbOf, whoOf } from './timeline.js';
@@ -15,8 +23,12 @@ interface MomentProps {
 }
 
 export function Moment({ stream, seq, goTo }: MomentProps) {
-  const answer = useAnswer<{ events: Event[] }>(routeOf(`streams/${stream}/events`, { after: seq - 1, limit: 1 }));
-  const { value, error, stale } = useAnswer<{ seq: number; state: RawState }>(routeOf(`streams/${stream}/state`, { at: seq }));
+  const answer = useAnswer<{ events: Event[] }>(
+    routeOf(`streams/${stream}/events`, { after: seq - 1, limit: 1 }),
+  );
+  const { value, error, stale } = useAnswer<{ seq: number; state: RawState }>(
+    routeOf(`streams/${stream}/state`, { at: seq }),
+  );
   const event = answer.value?.events[0];
   return (
     <div className="stack" aria-busy={stale || answer.stale}>
@@ -31,18 +43,23 @@ function EventCard({ event, goTo }: { readonly event: Event } & Pick<MomentProps
   const { stream, seq, writes, inverse, skipped = [], target, targets = target ? [target] : [] } = event;
   const later = useAnswer<{ events: Event[] }>(routeOf('events', { stream, target: seq }));
   const link = (to: number, text: string) => (
-    <button key={to} type="button" className="badge audit-link" onClick={() => goTo(to)}>{text}</button>
+    <button key={to} type="button" className="badge audit-link" onClick={() => goTo(to)}>
+      {text}
+    </button>
   );
   return (
     <article className="audit-card stack" aria-label={`Event ${seq}`}>
       <div>
         <h2>{event.erased ? 'Erased' : event.label}</h2>
-        <p className="muted small">{event.type} · {whoOf(event)} · {new Date(event.at).toLocaleString()}</p>
+        <p className="muted small">
+          {event.type} · {whoOf(event)} · {new Date(event.at).toLocaleString()}
+        </p>
       </div>
       <div className="row audit-links">
         <OutcomeBadge event={event} />
         {targets.slice(0, MOST).map((to) => link(to, `${verbOf(event)} of ${to}`))}
-        {!later.stale && later.value?.events.map((by) => link(by.seq, `${verbOf(by)} by ${by.actor} at ${by.seq}`))}
+        {!later.stale &&
+          later.value?.events.map((by) => link(by.seq, `${verbOf(by)} by ${by.actor} at ${by.seq}`))}
       </div>
       {skipped.length > 0 && <Notice tone="warning">Skipped: {describeSkips(skipped)}.</Notice>}
       {writes.slice(0, MOST).map(({ path, value }) => {
@@ -55,38 +72,64 @@ function EventCard({ event, goTo }: { readonly event: Event } & Pick<MomentProps
           </p>
         );
       })}
-      {writes.length > MOST && <p className="muted small">And {count(writes.length - MOST, 'more write')}.</p>}
+      {writes.length > MOST && (
+        <p className="muted small">And {count(writes.length - MOST, 'more write')}.</p>
+      )}
     </article>
   );
 }
 
-function StateView({ seq, state, writes }: { readonly seq: number; readonly state: RawState; readonly writes: Patch }) {
+function StateView({
+  seq,
+  state,
+  writes,
+}: {
+  readonly seq: number;
+  readonly state: RawState;
+  readonly writes: Patch;
+}) {
   const [sought, seek] = useState('');
   const written = new Set(writes.map(({ path }) => keysOf(path).slice(0, 3).join('\n')));
   const touched = new Set(writes.map(({ path }) => path.split('/', 3).join('/')));
-  const holds = (record: [string, JsonObject]) => !sought || JSON.stringify(record).toLowerCase().includes(sought.toLowerCase());
+  const holds = (record: [string, JsonObject]) =>
+    !sought || JSON.stringify(record).toLowerCase().includes(sought.toLowerCase());
   return (
     <section className="stack" aria-label="State">
       <div className="row">
         <h2 className="grow">State after event {seq}</h2>
-        <input className="input audit-find" type="search" aria-label="Find in the state" placeholder="Find" value={sought} onChange={({ target }) => seek(target.value)} />
+        <input
+          className="input audit-find"
+          type="search"
+          aria-label="Find in the state"
+          placeholder="Find"
+          value={sought}
+          onChange={({ target }) => seek(target.value)}
+        />
       </div>
       {Object.entries(state).map(([collection, all]) => {
         const rank = ([id]: [string, unknown]) => Number(touched.has(pathOf(collection, id)));
         const found = Object.entries(all).filter(holds);
         // In a long collection, what the event wrote must not be among those left out.
-        const records = found.length > MOST ? found.toSorted((a, b) => rank(b) - rank(a)).slice(0, MOST) : found;
+        const records =
+          found.length > MOST ? found.toSorted((a, b) => rank(b) - rank(a)).slice(0, MOST) : found;
         if (!records.length) return null;
         return (
           <div key={collection} className="audit-collection">
             <h3>
-              {collection} <span className="muted small">{records.length < found.length && `${MOST} of `}{found.length.toLocaleString('en')}</span>
+              {collection}{' '}
+              <span className="muted small">
+                {records.length < found.length && `${MOST} of `}
+                {found.length.toLocaleString('en')}
+              </span>
             </h3>
             {records.map(([id, record]) => (
               <p key={id} className="audit-record">
                 <strong className={written.has(`${collection}\n${id}`) ? 'audit-written' : ''}>{id}</strong>
                 {Object.entries(record).map(([field, value]) => (
-                  <span key={field} className={written.has(`${collection}\n${id}\n${field}`) ? 'audit-written' : ''}>
+                  <span
+                    key={field}
+                    className={written.has(`${collection}\n${id}\n${field}`) ? 'audit-written' : ''}
+                  >
                     <span className="muted">{field}</span> {JSON.stringify(value)}
                   </span>
                 ))}

@@ -14,9 +14,16 @@ interface PagesProps<T> {
 /** The list items of a paged route: one page, and the next when it is asked for. */
 export function Pages<T>(props: PagesProps<T>) {
   const { route, list, empty, children, cursor } = props;
-  const { value, error } = useAnswer<Record<string, unknown>>(cursor ? `${route}&cursor=${encodeURIComponent(cursor)}` : route);
+  const { value, error } = useAnswer<Record<string, unknown>>(
+    cursor ? `${route}&cursor=${encodeURIComponent(cursor)}` : route,
+  );
   const [extended, extend] = useState<string>();
-  if (error) return <li><Notice tone="danger">{error}</Notice></li>;
+  if (error)
+    return (
+      <li>
+        <Notice tone="danger">{error}</Notice>
+      </li>
+    );
   if (!value) return <li className="audit-note muted">Loading…</li>;
 
   const [items, next] = [value[list] as T[], value.cursor as string | null];

@@ -30,15 +30,29 @@ function StreamList() {
       <div className="screen-body">
         <div className="stack audit-streams">
           <Verification />
-          <input className="input" type="search" aria-label="Streams that begin with" placeholder="Streams that begin with…" autoCapitalize="none" value={prefix} onChange={({ target }) => setPrefix(target.value)} />
+          <input
+            className="input"
+            type="search"
+            aria-label="Streams that begin with"
+            placeholder="Streams that begin with…"
+            autoCapitalize="none"
+            value={prefix}
+            onChange={({ target }) => setPrefix(target.value)}
+          />
           <ul>
-            <Pages<StreamInfo> route={routeOf('streams', { prefix })} list="streams" empty="No stream begins so.">
+            <Pages<StreamInfo>
+              route={routeOf('streams', { prefix })}
+              list="streams"
+              empty="No stream begins so."
+            >
               {({ stream, seq, at, creator }) => (
                 <li key={stream}>
                   <a className="row" href={hrefOf('audit', stream)}>
                     <span className="grow">
                       <span className="clip">{stream}</span>
-                      <span className="clip muted small">Made by {creator} · {count(seq, 'event')}</span>
+                      <span className="clip muted small">
+                        Made by {creator} · {count(seq, 'event')}
+                      </span>
                     </span>
                     <span className="muted small">{formatTime(at)}</span>
                   </a>
@@ -53,7 +67,9 @@ function StreamList() {
 }
 
 function StreamScreen({ stream, linked }: { readonly stream: string; readonly linked: number }) {
-  const { value, error } = useAnswer<{ streams: StreamInfo[] }>(routeOf('streams', { prefix: stream, limit: 1 }));
+  const { value, error } = useAnswer<{ streams: StreamInfo[] }>(
+    routeOf('streams', { prefix: stream, limit: 1 }),
+  );
   const info = value?.streams.find((each) => each.stream === stream);
   return (
     <div className="screen">
@@ -64,13 +80,22 @@ function StreamScreen({ stream, linked }: { readonly stream: string; readonly li
   );
 }
 
-function Inspector({ info: { stream, seq: head }, linked }: { readonly info: StreamInfo; readonly linked: number }) {
+function Inspector({
+  info: { stream, seq: head },
+  linked,
+}: {
+  readonly info: StreamInfo;
+  readonly linked: number;
+}) {
   const [seq, goTo] = useState(linked || head);
   useEffect(() => {
     if (linked) goTo(linked);
   }, [linked]);
   useEffect(() => {
-    const timer = setTimeout(() => navigate(hrefOf('audit', stream, `${seq}`), { replace: true }), ADDRESS_MS);
+    const timer = setTimeout(
+      () => navigate(hrefOf('audit', stream, `${seq}`), { replace: true }),
+      ADDRESS_MS,
+    );
     return () => clearTimeout(timer);
   }, [stream, seq]);
 
@@ -79,10 +104,30 @@ function Inspector({ info: { stream, seq: head }, linked }: { readonly info: Str
   return (
     <>
       <div className="audit-slider row">
-        <IconButton icon={ChevronLeft} label="Earlier event" disabled={seq <= 1} onClick={() => goTo(seq - 1)} />
-        <input className="grow" type="range" aria-label="Event" min={1} max={last} value={seq} onChange={({ target }) => goTo(target.valueAsNumber)} />
-        <IconButton icon={ChevronRight} label="Later event" disabled={seq >= last} onClick={() => goTo(seq + 1)} />
-        <span className="muted small">{seq.toLocaleString('en')} of {last.toLocaleString('en')}</span>
+        <IconButton
+          icon={ChevronLeft}
+          label="Earlier event"
+          disabled={seq <= 1}
+          onClick={() => goTo(seq - 1)}
+        />
+        <input
+          className="grow"
+          type="range"
+          aria-label="Event"
+          min={1}
+          max={last}
+          value={seq}
+          onChange={({ target }) => goTo(target.valueAsNumber)}
+        />
+        <IconButton
+          icon={ChevronRight}
+          label="Later event"
+          disabled={seq >= last}
+          onClick={() => goTo(seq + 1)}
+        />
+        <span className="muted small">
+          {seq.toLocaleString('en')} of {last.toLocaleString('en')}
+        </span>
       </div>
       <div className="audit-columns">
         <Timeline stream={stream} seq={seq} goTo={goTo} />

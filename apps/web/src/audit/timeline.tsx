@@ -10,7 +10,9 @@ export const whoOf = ({ actor, device }: Event) => (device ? `${actor} on ${devi
 export const verbOf = ({ kind }: Event) => ({ do: 'Revert', undo: 'Undo', redo: 'Redo' })[kind];
 
 export function OutcomeBadge({ event: { outcome } }: { readonly event: Event }) {
-  return outcome && outcome !== 'applied' ? <span className={`badge audit-${outcome}`}>{outcome}</span> : null;
+  return outcome && outcome !== 'applied' ? (
+    <span className={`badge audit-${outcome}`}>{outcome}</span>
+  ) : null;
 }
 
 const CHOICES = {
@@ -31,9 +33,11 @@ export function Timeline({ stream, seq, goTo }: TimelineProps) {
     className: 'input',
     'aria-label': label,
     value: filter[name] ?? '',
-    onChange: ({ target }: ChangeEvent<HTMLInputElement | HTMLSelectElement>) => setFilter({ ...filter, [name]: target.value }),
+    onChange: ({ target }: ChangeEvent<HTMLInputElement | HTMLSelectElement>) =>
+      setFilter({ ...filter, [name]: target.value }),
   });
-  const utc = (local: string | undefined, extraMs = 0) => local && new Date(Date.parse(local) + extraMs).toJSON();
+  const utc = (local: string | undefined, extraMs = 0) =>
+    local && new Date(Date.parse(local) + extraMs).toJSON();
   const times = { since: utc(filter.since), until: utc(filter.until, 59_999) };
   const route = routeOf('events', { ...filter, ...times, stream, order: 'newest' });
 
@@ -45,22 +49,39 @@ export function Timeline({ stream, seq, goTo }: TimelineProps) {
         {Object.entries(CHOICES).map(([name, choices]) => (
           <select key={name} {...field(name, name === 'kind' ? 'Kind' : 'Outcome')}>
             {Object.entries(choices).map(([value, label]) => (
-              <option key={value} value={value}>{label}</option>
+              <option key={value} value={value}>
+                {label}
+              </option>
             ))}
           </select>
         ))}
-        <label className="muted small">Since<input {...field('since', 'Since')} type="datetime-local" /></label>
-        <label className="muted small">Until<input {...field('until', 'Until')} type="datetime-local" /></label>
+        <label className="muted small">
+          Since
+          <input {...field('since', 'Since')} type="datetime-local" />
+        </label>
+        <label className="muted small">
+          Until
+          <input {...field('until', 'Until')} type="datetime-local" />
+        </label>
       </search>
       <ol className="audit-events">
         <Pages<Event> route={route} list="events" empty="No events match.">
           {(event) => (
-            <li key={event.seq} className="row" aria-current={event.seq === seq || undefined} data-linked={event.target === seq || undefined}>
+            <li
+              key={event.seq}
+              className="row"
+              aria-current={event.seq === seq || undefined}
+              data-linked={event.target === seq || undefined}
+            >
               <button type="button" className="row grow" onClick={() => goTo(event.seq)}>
                 <span className="audit-seq muted small">{event.seq}</span>
                 <span className="grow">
-                  <span className={`clip ${event.erased ? 'muted' : ''}`}>{event.erased ? `${event.type}, erased` : event.label}</span>
-                  <span className="clip muted small">{whoOf(event)} · {formatTime(event.at)}</span>
+                  <span className={`clip ${event.erased ? 'muted' : ''}`}>
+                    {event.erased ? `${event.type}, erased` : event.label}
+                  </span>
+                  <span className="clip muted small">
+                    {whoOf(event)} · {formatTime(event.at)}
+                  </span>
                 </span>
               </button>
               <OutcomeBadge event={event} />

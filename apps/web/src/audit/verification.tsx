@@ -11,11 +11,19 @@ interface Verdict {
 }
 
 /** Has the server verify one stream, or all, and shows the result. With `atOnce`, it doesn't wait to be asked. */
-export function Verification({ stream, atOnce = false }: { readonly stream?: string; readonly atOnce?: boolean }) {
+export function Verification({
+  stream,
+  atOnce = false,
+}: {
+  readonly stream?: string;
+  readonly atOnce?: boolean;
+}) {
   const [outcome, setOutcome] = useState<Verdict | { error: string } | 'busy'>();
   const verify = useCallback(() => {
     setOutcome('busy');
-    ask<Verdict>('verify', { streams: stream ? [stream] : [] }).then(setOutcome, (error: unknown) => setOutcome({ error: reasonOf(error) }));
+    ask<Verdict>('verify', { streams: stream ? [stream] : [] }).then(setOutcome, (error: unknown) =>
+      setOutcome({ error: reasonOf(error) }),
+    );
   }, [stream]);
   useEffect(() => {
     if (atOnce) verify();
@@ -28,15 +36,25 @@ export function Verification({ stream, atOnce = false }: { readonly stream?: str
   );
   if (!outcome || outcome === 'busy') {
     const idle = `Check the hashes, inverses and undos of ${stream ? 'this stream' : 'every stream'}.`;
-    return <Notice icon={ShieldQuestion} action={action}>{outcome ? 'Verifying…' : idle}</Notice>;
+    return (
+      <Notice icon={ShieldQuestion} action={action}>
+        {outcome ? 'Verifying…' : idle}
+      </Notice>
+    );
   }
-  if ('error' in outcome) return <Notice tone="warning" action={action}>Couldn’t verify: {outcome.error}</Notice>;
+  if ('error' in outcome)
+    return (
+      <Notice tone="warning" action={action}>
+        Couldn’t verify: {outcome.error}
+      </Notice>
+    );
 
   const { events, erased, trusted, fault } = outcome;
   if (fault) {
     return (
       <Notice tone="danger" icon={ShieldAlert} action={action}>
-        <strong>Verification failed</strong>{fault.stream && ` at ${fault.stream}, event ${fault.seq}`}: {fault.cause}.
+        <strong>Verification failed</strong>
+        {fault.stream && ` at ${fault.stream}, event ${fault.seq}`}: {fault.cause}.
       </Notice>
     );
   }

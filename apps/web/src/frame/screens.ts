@@ -29,5 +29,11 @@ export const screens: readonly ScreenEntry[] = [
     for: 'user',
     Component: lazy(() => import('../agents/screen.js')),
   },
-{ path: 'audit', title: 'Audit', icon: ShieldCheck, for: 'auditor', Component: lazy(() => import('../audit/screen.js')) },
+  {
+    path: 'audit',
+    title: 'Audit',
+    icon: ShieldCheck,
+    for: 'auditor',
+    Component: lazy(() => import('../audit/screen.js')),
+  },
 ];

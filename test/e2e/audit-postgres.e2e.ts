@@ -4,7 +4,17 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import pg from 'pg';
-import { atEnd, describePostgres, postgresUrl, sql, startServer, tempFolder, tempHome, turnback, waitFor } from './support/index.js';
+import {
+  atEnd,
+  describePostgres,
+  postgresUrl,
+  sql,
+  startServer,
+  tempFolder,
+  tempHome,
+  turnback,
+  waitFor,
+} from '../support/index.js';
 
 const placeOf = ({ stream, seq }) => `${stream} ${seq}`;
 
@@ -46,17 +56,25 @@ describePostgres('audits on PostgreSQL', () => {
         when (new.stream = '${slow.stream}') execute function stall()`);
     await holder.query('select pg_advisory_lock(7)');
     const late = create(slow, 'late');
-    await waitFor('the commit to stall', async () => (await sql(url, 'select from pg_locks where objid = 7 and not granted')).length);
+    await waitFor(
+      'the commit to stall',
+      async () => (await sql(url, 'select from pg_locks where objid = 7 and not granted')).length,
+    );
     await create(quick, 'early');
     expect(await other.admin.get(`/v1/admin/feed?cursor=${cursor}`)).toEqual({ events: [], cursor });
     await holder.query('select pg_advisory_unlock(7)');
     await late;
     await holder.query('drop trigger stall on turnback.events');
-    expect((await feedUntil(admin, `${quick.stream} 2`, cursor)).places).toEqual([`${slow.stream} 2`, `${quick.stream} 2`]);
+    expect((await feedUntil(admin, `${quick.stream} 2`, cursor)).places).toEqual([
+      `${slow.stream} 2`,
+      `${quick.stream} 2`,
+    ]);
 
     await quick.device('phone');
     const seen = () => admin.get(`/v1/admin/devices?user=${quick.name}`).then(({ devices }) => devices);
-    expect(await waitFor('the other node’s device', async () => (await seen())[0])).toMatchObject({ device: 'phone' });
+    expect(await waitFor('the other node’s device', async () => (await seen())[0])).toMatchObject({
+      device: 'phone',
+    });
     await other.stop();
     expect(await seen()).toEqual([]);
   });
@@ -65,7 +83,8 @@ describePostgres('audits on PostgreSQL', () => {
     const user = await server.user();
     const device = await user.device();
     await Promise.all(Array.from({ length: 260 }, (_, n) => create(device, `s${n}`)));
-    const snapshot = async () => (await sql(url, 'select body from turnback.snapshots where stream = $1', [user.stream]))[0];
+    const snapshot = async () =>
+      (await sql(url, 'select body from turnback.snapshots where stream = $1', [user.stream]))[0];
     const { body } = await waitFor('a snapshot', snapshot);
     expect((await admin.post(`/v1/admin/streams/${user.stream}/check`)).problems).toEqual([]);
 
@@ -73,7 +92,10 @@ describePostgres('audits on PostgreSQL', () => {
     await sql(url, 'update turnback.snapshots set body = $2 where stream = $1', [user.stream, forged]);
     await sql(url, `update turnback.members set role = 'viewer' where stream = $1`, [user.stream]);
     const checked = await cli('audit', 'check', '--json');
-    expect([checked.code, checked.json.problems.map(({ problem }) => problem)]).toEqual([1, [expect.stringMatching(/snapshot/), expect.stringMatching(/members/)]]);
+    expect([checked.code, checked.json.problems.map(({ problem }) => problem)]).toEqual([
+      1,
+      [expect.stringMatching(/snapshot/), expect.stringMatching(/members/)],
+    ]);
     expect((await cli('audit', 'rebuild', user.stream)).code).toBe(0);
     expect((await admin.post(`/v1/admin/streams/${user.stream}/check`)).problems).toEqual([]);
     expect((await user.get(user.route('state?at=261'))).state.sessions.s7.title).toBe('s7');
@@ -93,8 +115,14 @@ describePostgres('audits on PostgreSQL', () => {
        where s.stream = '${user.stream}' and e.stream = s.stream and e.seq = 2`,
     );
     await create(user, 'c');
-    expect(await cli('audit', 'export', '--out', later)).toMatchObject({ code: 1, stderr: expect.stringContaining(user.stream) });
-    expect(await admin.post('/v1/admin/verify', {})).toMatchObject({ status: 'failed', fault: { stream: user.stream, seq: 3 } });
+    expect(await cli('audit', 'export', '--out', later)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(user.stream),
+    });
+    expect(await admin.post('/v1/admin/verify', {})).toMatchObject({
+      status: 'failed',
+      fault: { stream: user.stream, seq: 3 },
+    });
 
     await admin.post('/v1/admin/restores');
     expect((await cli('audit', 'export', '--out', later)).code).toBe(0);
@@ -111,7 +139,10 @@ describePostgres('audits on PostgreSQL', () => {
     await server.stop('SIGKILL');
     await sql(url, 'alter table turnback.away rename to snapshots');
     await server.start();
-    await waitFor('the bodies to go', async () => (await user.events()).filter(({ erased }) => erased).length === 2);
+    await waitFor(
+      'the bodies to go',
+      async () => (await user.events()).filter(({ erased }) => erased).length === 2,
+    );
   });
 
   test('a backup moves the embedded database to PostgreSQL, and the feed goes on there', async () => {
@@ -133,14 +164,25 @@ describePostgres('audits on PostgreSQL', () => {
     const target = { home: old.home, env: { TURNBACK_DATABASE_URL: await postgresUrl() } };
     const cut = join(tempFolder(), 'cut');
     writeFileSync(cut, readFileSync(file).subarray(0, -20));
-    expect(await turnback(['restore', cut], target)).toMatchObject({ code: 1, stderr: expect.stringMatching(/cut short/) });
+    expect(await turnback(['restore', cut], target)).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/cut short/),
+    });
     expect((await turnback(['restore', file], target)).code).toBe(0);
-    expect(await turnback(['restore', file], { ...target, home: tempHome() })).toMatchObject({ code: 1, stderr: expect.stringMatching(/already holds data/) });
+    expect(await turnback(['restore', file], { ...target, home: tempHome() })).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/already holds data/),
+    });
 
     const moved = user.via(await startServer(target));
     expect((await moved.request('GET', blob)).body.equals(bytes)).toBe(true);
-    expect((await moved.run('history.undo')).events).toMatchObject([{ seq: 4, inverse: [{ value: 'Line\nbreak \\ é' }] }]);
-    expect((await feedUntil(moved.server.admin, `${user.stream} 4`, cursor)).places).toEqual(['system:admin 4', `${user.stream} 4`]);
+    expect((await moved.run('history.undo')).events).toMatchObject([
+      { seq: 4, inverse: [{ value: 'Line\nbreak \\ é' }] },
+    ]);
+    expect((await feedUntil(moved.server.admin, `${user.stream} 4`, cursor)).places).toEqual([
+      'system:admin 4',
+      `${user.stream} 4`,
+    ]);
     expect(await moved.server.admin.post('/v1/admin/verify', {})).toMatchObject({ status: 'verified', key });
   });
 });
