@@ -13,10 +13,12 @@ import {
   download,
   FilesError,
   Folder,
+  isContent,
   planSwitch,
   publicBlobs,
   readIfPresent,
   Store,
+  walkTree,
   writeDurably,
 } from '#files';
 import type { Conflict, LeftOut, Plan } from '#files';
@@ -50,8 +52,8 @@ interface Standing {
   pending?: Pending;
 }
 
-// Past this, the local store drops old versions. The server has them all.
-const SWEEP_AT_BYTES = 256 << 20;
+// Past either, the local store drops old versions, so that it opens quickly. The server has them all.
+const SWEEP_AT = { bytes: 256 << 20, blobs: 5000 };
 
 const WHY: Record<Conflict['reason'], string> = {
   changed: '',
@@ -218,7 +220,10 @@ export class WorkingTree {
   /** Keeps the local store small. */
   async tidy(): Promise<void> {
     const { store } = this.folder;
-    if (store.size > SWEEP_AT_BYTES) await store.sweep(() => ({ trees: this.base ? [this.base.tree] : [] }));
+    const held = this.base ? [...walkTree(store, this.base.tree)] : [];
+    const heldBytes = held.reduce((sum, [, entry]) => sum + (isContent(entry) ? entry.size : 0), 0);
+    if (store.size - heldBytes > SWEEP_AT.bytes || store.count - held.length > SWEEP_AT.blobs)
+      await store.sweep(() => ({ trees: this.base ? [this.base.tree] : [] }));
     await store.compact();
   }
 

@@ -40,17 +40,14 @@ export function decode(record: PackRecord, stored: Buffer): Buffer | undefined {
   }
 }
 
-function checkOf(buffer: Buffer, at: number): number {
-  let check = 0x811c9dc5;
-  for (let byte = at; byte < at + HEADER - 4; byte++) check = Math.imul(check ^ buffer[byte]!, 0x01000193);
-  return check;
-}
+/** Tells a header from zeros or a torn write. The hash needs no check: every read tests it. */
+const checkOf = (codec: number, length: number) => Math.imul(length ^ (codec << 28) ^ 0x011c9dc5, 0x9e3779b1);
 
 function writeHeader(buffer: Buffer, at: number, { hash, codec, length }: PackRecord): void {
   buffer.write(hash, at, 'hex');
   buffer[at + 32] = codec;
   buffer.writeUInt32LE(length, at + 33);
-  buffer.writeInt32LE(checkOf(buffer, at), at + 37);
+  buffer.writeInt32LE(checkOf(codec, length), at + 37);
 }
 
 const BUFFER_BYTES = 1 << 20;
@@ -74,9 +71,8 @@ export class Pack {
     const pack = new Pack(path);
     const size = statSync(`${path}.pack`).size;
     const index = readIfPresent(`${path}.idx`) ?? Buffer.alloc(0);
-    let at = 0;
-    while (pack.#admit(index, at, size)) at += HEADER;
-    pack.#indexed = pack.records.length;
+    pack.#indexed = pack.#admit(index, size);
+    const at = pack.#indexed * HEADER;
     pack.#written = size;
     if (at < index.length) writeFileSync(`${path}.idx`, index.subarray(0, at));
     if (pack.end < size) pack.#recoverTail(size);
@@ -84,12 +80,19 @@ export class Pack {
     return pack;
   }
 
-  #admit(headers: Buffer, at: number, size: number): PackRecord | undefined {
-    if (at + HEADER > headers.length || headers.readInt32LE(at + 37) !== checkOf(headers, at))
-      return undefined;
-    const length = headers.readUInt32LE(at + 33);
-    if (this.end + HEADER + length > size) return undefined;
-    return this.#push(headers.toString('hex', at, at + 32), headers[at + 32]!, length);
+  /** Takes in headers for as long as they are sound and fit in a file of `size` bytes, and counts them. */
+  #admit(headers: Buffer, size: number): number {
+    // Each command opens the store, so this loop makes no call into Node.
+    const hex = headers.toString('hex');
+    const view = new DataView(headers.buffer, headers.byteOffset, headers.length);
+    let at = 0;
+    for (; at + HEADER <= headers.length; at += HEADER) {
+      const codec = view.getUint8(at + 32);
+      const length = view.getUint32(at + 33, true);
+      if (view.getInt32(at + 37, true) !== checkOf(codec, length) || this.end + HEADER + length > size) break;
+      this.#push(hex.slice(2 * at, 2 * at + 64), codec, length);
+    }
+    return at / HEADER;
   }
 
   #push(hash: string, codec: number, length: number): PackRecord {
@@ -100,7 +103,8 @@ export class Pack {
   }
 
   #recoverTail(size: number): void {
-    for (let record; (record = this.#admit(this.read({ offset: this.end, length: HEADER }), 0, size));) {
+    while (this.#admit(this.read({ offset: this.end, length: HEADER }), size) > 0) {
+      const record = this.records.at(-1)!;
       if (decode(record, this.read(record))) continue;
       // Keeps its place, so that later offsets hold, under a name that no blob has.
       record.hash = '0'.repeat(64);

@@ -73,6 +73,11 @@ export class Store {
     return this.#size;
   }
 
+  /** How many blobs it holds. Opening it takes time in proportion. */
+  get count(): number {
+    return this.#index.size;
+  }
+
   has(hash: string): boolean {
     return this.#index.has(hash);
   }

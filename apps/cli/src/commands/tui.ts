@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { usageFailure } from '#local/failure';
+import { Failure, usageFailure } from '#local/failure';
 import { openSite, withName } from '../agent/site.js';
 
 export function define(command: Command): void {
@@ -17,6 +17,13 @@ export function define(command: Command): void {
       { NODE_ENV: 'production', CI: 'false' },
       process.env.NO_COLOR && { FORCE_COLOR: '0' },
     );
+    // Installed in an app, we get that app's React.
+    const { version } = await import('react');
+    if (parseInt(version) < 19) {
+      throw new Failure(`tui needs React 19, and this project has ${version}.`, {
+        hint: 'Install turnback globally, and run that.',
+      });
+    }
     const { showTui } = await import('../tui/app.js');
     await showTui(site, name);
   });
