@@ -75,7 +75,7 @@ export class Lane {
   /** Catches the subscribers up with the log, unless they have heard up to `seq`. */
   nudge(seq = Infinity): void {
     // A failure is logged, and the next poll tries again.
-    if ((this.heard?.seq ?? 0) < seq) this.read(() => {}).catch(() => {});
+    if (this.feed.observed && (this.heard?.seq ?? 0) < seq) this.read(() => {}).catch(() => {});
   }
 
   submit(job: Job): void {
@@ -147,9 +147,10 @@ export class Lane {
       }
       const append = turn.toAppend();
       const quiet = turn.quietIds();
-      won = (append && !quiet.length) || (await this.confirm(turn.from, quiet));
-      if (won && append) won = await writer.append(append);
-      else if (won && this.losses >= PATIENCE) await writer.release(this.stream);
+      const current = (append && !quiet.length) || (await this.confirm(turn.from, quiet));
+      if (current && !append && this.losses >= PATIENCE) await writer.release(this.stream);
+      // Set last: a commit that throws must leave nothing of itself in the tip.
+      won = current && (!append || (await writer.append(append)));
     } finally {
       if (!won) turn.takeBack();
     }
