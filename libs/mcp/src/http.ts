@@ -1,32 +1,53 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { toNodeHandler } from '@modelcontextprotocol/node';
-import { createMcpHandler } from '@modelcontextprotocol/server';
+import {
+  WebStandardStreamableHTTPServerTransport,
+  createMcpHandler,
+  isLegacyRequest,
+  type AuthInfo,
+  type McpHandlerRequestOptions,
+} from '@modelcontextprotocol/server';
 import type { Backend } from './backend.js';
 import { Toolbox, type Explain } from './toolbox.js';
 import { TOOLS } from './tools/index.js';
 
 /** The tools over Streamable HTTP. Whoever mounts it checks credentials and origins, and reads the body. */
 export interface HttpEndpoint {
-  serve(
-    request: IncomingMessage,
-    response: ServerResponse,
-    message: unknown,
-    backend: Backend,
-  ): Promise<void>;
+  serve(request: IncomingMessage, response: ServerResponse, message: unknown, backend: Backend): Promise<void>;
   close(): Promise<void>;
+}
+
+/** The tools that wait on nothing outside, and so need no stream with keep-alives. */
+const QUICK = new Set<unknown>(TOOLS.filter((tool) => !tool.openWorld).map((tool) => tool.name));
+
+function isQuickCall(message: unknown): boolean {
+  const { method, params } = (message ?? {}) as { method?: unknown; params?: { name?: unknown } };
+  return method === 'tools/call' && QUICK.has(params?.name);
 }
 
 export function httpEndpoint(explain: Explain): HttpEndpoint {
   const toolbox = new Toolbox(TOOLS, explain);
-  const handler = createMcpHandler(({ authInfo }) => toolbox.serverFor(authInfo!.extra!.backend as Backend));
+  const serverFor = ({ authInfo }: { authInfo?: AuthInfo }) => toolbox.serverFor(authInfo!.extra!.backend as Backend);
+  const handler = createMcpHandler(serverFor);
+
+  /** The handler gives clients of the 2025 protocol an event stream, which costs both sides more than JSON. */
+  async function inJson(request: Request, options: McpHandlerRequestOptions): Promise<Response> {
+    const transport = new WebStandardStreamableHTTPServerTransport({ enableJsonResponse: true });
+    await serverFor(options).connect(transport);
+    return transport.handleRequest(request, options);
+  }
+
   const handle = toNodeHandler({
-    async fetch(request, options) {
-      const response = await handler.fetch(request, options);
+    async fetch(request, options = {}) {
+      const { parsedBody } = options;
+      const quick = isQuickCall(parsedBody) && (await isLegacyRequest(request, parsedBody));
+      const response = await (quick ? inJson(request, options) : handler.fetch(request, options));
       // The SDK says keep-alive even to a client that asked to close, which then reuses a dead socket.
       response.headers.delete('connection');
       return response;
     },
   });
+
   return {
     serve(request, response, message, backend) {
       const auth = { token: '', clientId: backend.device, scopes: [], extra: { backend } };
