@@ -280,6 +280,28 @@ test('an agent’s history is the same on both transports and after a crash, and
   expect((await stdio.call('space-redo')).outcome).toBe('applied');
 });
 
+test('turnback mcp answers what was piped to it, with nothing else on stdout, and ends with its input', async () => {
+  const hello = {
+    protocolVersion: '2025-06-18',
+    capabilities: {},
+    clientInfo: { name: 'pipe', version: '1' },
+  };
+  const input = [
+    { id: 1, method: 'initialize', params: hello },
+    { method: 'notifications/initialized' },
+    { id: 2, method: 'tools/call', params: { name: 'undo', arguments: { sessionId: 'nowhere' } } },
+  ].map((message) => `${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`);
+  const { code, stdout } = await turnback(['mcp'], { env: (await server.user()).env, input: input.join('') });
+  const answers = stdout
+    .trimEnd()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  expect([code, answers]).toMatchObject([
+    0,
+    [{ id: 1 }, { result: { structuredContent: { error: 'Session not found' } } }],
+  ]);
+});
+
 test('turnback mcp starts the local server, and again after it is stopped', async () => {
   const home = tempHome();
   const mcp = await stdioClient({ home });

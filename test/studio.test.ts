@@ -10,6 +10,14 @@ test('a wrong choice of image service stops the server with its variable’s nam
   expect([code, stderr]).toEqual([2, expect.stringContaining('TURNBACK_IMAGE_KEY')]);
 });
 
+test('nothing is paid for if the image could not be stored', async () => {
+  const service = await startImageService();
+  const server = await startServer({ env: { ...service.env, TURNBACK_BLOB_QUOTA: '1000' } });
+  const user = await (await server.user()).create('studio');
+  const { body } = await user.request('POST', user.route('generate'), { json: { prompt: 'x' } });
+  expect([body.code, service.calls]).toEqual(['too_large', []]);
+});
+
 describePostgres('a studio on two nodes', () => {
   let service, database, one, other, user, stdio, http;
   beforeAll(async () => {

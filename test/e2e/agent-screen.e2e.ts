@@ -54,7 +54,7 @@ describeBrowser('the agent screen', () => {
     for (const page of [desktop, phone]) {
       await until(() => page.locator('.patch-line.added').allTextContents(), [`3+${friendly}`]);
       expect(await page.locator('.patch-line.removed').allTextContents()).toEqual(['3-Answer briefly.']);
-      await page.getByText(/Binary files/).waitFor();
+      await page.getByText('A binary file').waitFor();
       await screenshot(page, 'agent');
       expect(await accessibilityFaults(page)).toEqual([]);
     }

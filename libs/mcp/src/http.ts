@@ -13,7 +13,12 @@ import { TOOLS } from './tools/index.js';
 
 /** The tools over Streamable HTTP. Whoever mounts it checks credentials and origins, and reads the body. */
 export interface HttpEndpoint {
-  serve(request: IncomingMessage, response: ServerResponse, message: unknown, backend: Backend): Promise<void>;
+  serve(
+    request: IncomingMessage,
+    response: ServerResponse,
+    message: unknown,
+    backend: Backend,
+  ): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -27,14 +32,15 @@ function isQuickCall(message: unknown): boolean {
 
 export function httpEndpoint(explain: Explain): HttpEndpoint {
   const toolbox = new Toolbox(TOOLS, explain);
-  const serverFor = ({ authInfo }: { authInfo?: AuthInfo }) => toolbox.serverFor(authInfo!.extra!.backend as Backend);
+  const serverFor = ({ authInfo }: { authInfo?: AuthInfo }) =>
+    toolbox.serverFor(authInfo!.extra!.backend as Backend);
   const handler = createMcpHandler(serverFor);
 
   /** The handler gives clients of the 2025 protocol an event stream, which costs both sides more than JSON. */
   async function inJson(request: Request, options: McpHandlerRequestOptions): Promise<Response> {
     const transport = new WebStandardStreamableHTTPServerTransport({ enableJsonResponse: true });
     await serverFor(options).connect(transport);
-    return transport.handleRequest(request, options);
+    return transport.handleRequest(request, options).finally(() => void transport.close());
   }
 
   const handle = toNodeHandler({

@@ -1,3 +1,4 @@
+import { PassThrough } from 'node:stream';
 import { StdioServerTransport, serveStdio } from '@modelcontextprotocol/server/stdio';
 import { Failure, errorCode, errorText, usageFailure } from '#local/failure';
 import { MESSAGE_LIMIT, TOOLS, Toolbox, agentDevice } from '#mcp';
@@ -13,8 +14,12 @@ export function serveMcp(agent: string): void {
   if (process.stdin.isTTY) tell('Waiting for an MCP client on stdin. Ctrl+D ends this.');
   const backend = remoteBackend(agentDevice(agent));
   const toolbox = new Toolbox([...TOOLS, ...FOLDER_TOOLS], explain);
+  // At the end of its input the SDK drops the answers that are still to come, so it isn't told of that:
+  // the process ends by itself once they are written. It pauses its input when it gives up.
+  const input = process.stdin.pipe(new PassThrough(), { end: false });
+  input.once('pause', () => process.stdin.destroy());
   serveStdio(() => toolbox.serverFor(backend), {
-    transport: new StdioServerTransport(process.stdin, process.stdout, { maxBufferSize: MESSAGE_LIMIT }),
+    transport: new StdioServerTransport(input, process.stdout, { maxBufferSize: MESSAGE_LIMIT }),
     onerror: (error) => tell(errorText(error)),
   });
 }

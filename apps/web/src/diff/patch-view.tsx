@@ -30,7 +30,7 @@ function linesOf(patch: string): Line[] {
       const [before, after] = [sign === '+' ? undefined : at.before++, sign === '-' ? undefined : at.after++];
       lines.push({ look: LOOKS[sign], sign, text: text.slice(1), before, after });
     } else if (at || !NAMING.test(text)) {
-      lines.push({ look: 'note', text });
+      lines.push({ look: 'note', text: text.startsWith('Binary files ') ? 'A binary file' : text });
     }
   }
   return lines;

@@ -14,7 +14,7 @@ const LABELS: Record<keyof Parameters, string> = {
 /** Parameters in a line. The size is always told, since it is recorded as the service applied it. */
 export function describeParameters(parameters: Parameters, ignored: readonly string[] = []): string {
   const told = (['steps', 'guidance_scale', 'seed'] as const)
-    .filter((name) => !ignored.includes(name))
+    .filter((name) => parameters[name] !== null && !ignored.includes(name))
     .map((name) => `${LABELS[name].toLowerCase()} ${showParameter(name, parameters[name])}`);
   return [`${parameters.width} × ${parameters.height}`, ...told].join(' · ');
 }

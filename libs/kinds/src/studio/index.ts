@@ -65,10 +65,12 @@ const rollback: Action<Studio, RollbackArgs> = {
   },
 };
 
-const headRule: Rule<Studio, Head> = ({ state }) => {
+const headRule: Rule<Studio, Head> = ({ before, state }) => {
   const { index, count } = headOf(state);
-  const fits = !state.iterations[count] && (count === 0 || (state.iterations[count - 1] && index < count));
-  return fits ? undefined : 'The head must agree with the list of iterations';
+  const endsThere = !state.iterations[count] && (count === 0 || state.iterations[count - 1]);
+  // Looking at the end proves the whole list only while it moves by one at a time.
+  const byOne = Math.abs(count - (before?.count ?? 0)) <= 1;
+  return endsThere && byOne && index < count ? undefined : 'The head must agree with the list of iterations';
 };
 
 const iterationRule: Rule<Studio, Iteration> = ({ id, after, state }) =>

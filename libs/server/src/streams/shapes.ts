@@ -69,6 +69,8 @@ export class Result {
   @ApiProperty() seq!: number;
   @ApiProperty({ type: [Event] }) events!: Event[];
   @ApiProperty() history!: HistorySummary;
+  @ApiPropertyOptional({ type: Object, description: 'What the kind says of the state afterwards' })
+  summary?: object;
   @ApiPropertyOptional({ type: 'array', items: anyObject, description: 'A dry run’s events, without hashes' })
   preview?: object[];
 }

@@ -31,6 +31,10 @@ const RECORD_TRIES = { count: 30, everyMs: 1000 };
 /** How long a shutdown waits for calls that are under way. */
 const DRAIN_MS = 15_000;
 
+/** A quota without room for this much refuses before the call is paid for, not after. */
+const USUAL_IMAGE_BYTES = 4 * 1024 * 1024;
+const NO_SUCH_BLOB = '0'.repeat(64);
+
 const NO_SERVICE =
   'No image service is configured. In the server’s environment set TURNBACK_IMAGE_SERVICE=openai with ' +
   'TURNBACK_IMAGE_KEY, or TURNBACK_IMAGE_SERVICE=sd-webui with TURNBACK_IMAGE_URL, and restart it ' +
@@ -104,22 +108,27 @@ export class Generations implements OnModuleDestroy {
     const stopRenewing = repeat(logger, 'Renewing a generation’s claim', RENEW_MS, () =>
       this.claims.renew(call),
     );
-    let mayRetry = true;
+    let release = true;
     try {
+      await this.blobs.expect(call.stream, NO_SUCH_BLOB, USUAL_IMAGE_BYTES);
+      release = false;
       const made = await callService(SERVICES[options.service], options, request, this.closing.signal);
       const { bytes, mimeType, ...particulars } = made;
-      return await this.persistently(async () => {
+      const event = await this.persistently(async () => {
         const image = { blob: await this.blobs.write(call.stream, bytes), mimeType };
         const args: IterationArgs = { prompt: request.prompt, image, ...particulars };
         const command = { id: call.command, type: 'generate', args };
         return (await this.dispatcher.execute(sender, call.stream, command)).events.at(-1)!;
       });
+      // From here on the log answers every resend.
+      release = true;
+      return event;
     } catch (error) {
-      mayRetry = error instanceof ServiceError && !error.mayBeCharged;
+      if (error instanceof ServiceError) release = !error.mayBeCharged;
       throw error;
     } finally {
       await stopRenewing();
-      await (mayRetry ? this.claims.release(call) : this.claims.lapse(call)).catch((error: unknown) =>
+      await (release ? this.claims.release(call) : this.claims.lapse(call)).catch((error: unknown) =>
         logFault(logger, 'A generation’s claim was left to lapse', error),
       );
     }
