@@ -313,4 +313,5 @@ test('turnback mcp starts the local server, and again after it is stopped', asyn
     'Changed steps from 20 to 30',
   );
   expect(mcp.errors).toEqual([]);
+  await turnback(['stop'], { home });
 });

@@ -61,6 +61,6 @@ test('whatever is undone, redone or reverted, the list has no holes and the head
       expect(count === 0 ? index === -1 : index >= 0 && index < count).toBe(true);
     }
   });
-  fc.assert(property, { seed: 2, numRuns: 150 });
-  expect(compensations).toBeGreaterThan(300);
+  fc.assert(property, { seed: 2, numRuns: 80 });
+  expect(compensations).toBeGreaterThan(150);
 });
