@@ -4,7 +4,7 @@ import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Capture, Progress } from '#files';
 import { connect } from '#local/connect';
-import { errorCode, errorText } from '#local/failure';
+import { errorCode, errorText, Failure } from '#local/failure';
 import {
   assertAttachable,
   DEFAULT_QUOTA,
@@ -90,15 +90,14 @@ export class Host {
         const { recorder, main } = workspace;
         workspace.attachment = { ...before, url, token };
         workspace.link.reset();
-        await workspace.link
-          .command({ id: newId('create'), type: 'stream.create' })
-          .catch((error: unknown) => {
-            if (!known || errorCode(error) !== 'conflict') throw error;
-          });
+        const isNew = await workspace.link.command({ id: newId('create'), type: 'stream.create' }).then(
+          () => true,
+          (error: unknown) => (known && errorCode(error) === 'conflict' ? false : Promise.reject(error as Error)),
+        );
         await this.introduce(workspace);
         const capture = await workspace.inTurn(async () => {
           const found = await recorder.observe(main, { full: true, onProgress });
-          if (!known) recorder.addCheckpoint(main, found, { ...NOWHERE, label: 'First checkpoint' });
+          if (isNew) recorder.addCheckpoint(main, found, { ...NOWHERE, label: 'First checkpoint' });
           return found;
         });
         workspace.configure({});
@@ -113,6 +112,15 @@ export class Host {
     });
   }
 
+  /** Stops recording a workspace and deletes this machine's saved files. The folder and the log stay. */
+  detach(workspace: Workspace): Promise<void> {
+    return this.#attaching.run(async () => {
+      if (workspace.sites.size > 1) throw new Failure('This workspace has branches. Apply or discard them first.');
+      await this.#retire(workspace);
+      rmSync(workspace.dir, { recursive: true, force: true });
+    });
+  }
+
   /** Tells the server which machine has a workspace, and who is allowed on it. */
   async introduce({ link, attachment: { root, allowed } }: Workspace): Promise<void> {
     const args = { machine: hostname() || 'this machine', path: root, allowed };
@@ -121,12 +129,16 @@ export class Host {
 
   async close(): Promise<void> {
     await this.#serverStarted;
-    const closing = [...this.#couriers].map(async ([workspace, courier]) => {
-      const sent = courier.close().then(() => workspace.outbox.flush());
-      await Promise.race([sent.catch(() => {}), sleep(LAST_WORDS_MS, undefined, { ref: false })]);
-      await workspace.close();
-    });
-    await Promise.all(closing);
+    await Promise.all(this.workspaces.map((workspace) => this.#retire(workspace)));
+  }
+
+  async #retire(workspace: Workspace): Promise<void> {
+    const courier = this.#couriers.get(workspace);
+    if (!courier) return;
+    this.#couriers.delete(workspace);
+    const sent = courier.close().then(() => workspace.outbox.flush());
+    await Promise.race([sent.catch(() => {}), sleep(LAST_WORDS_MS, undefined, { ref: false })]);
+    await workspace.close();
   }
 
   async #serve(workspace: Workspace): Promise<void> {

@@ -99,6 +99,8 @@ export class Outbox {
     // The user may have archived or stopped the session meanwhile, and theirs is the last word.
     if ('home' in letter && [...FINAL, 'not_found'].includes(code)) return;
     if (!FINAL.includes(code)) throw error;
+    // An answer that was sent again after a kill, when the mailbox had forgotten who asked.
+    if (code === 'id_reused') return;
     logFault('The server refused a record', error);
     const card = cardIn(letter);
     if (card && card.kind !== 'warning')

@@ -55,6 +55,12 @@ export const ROUTES = {
     return { stream: workspace.attachment.stream, root: cwd, files, bytes, uncaptured };
   },
 
+  async detach(host: Host, asked: Asked) {
+    const { workspace } = siteOf(host, asked);
+    await host.detach(workspace);
+    return { stream: workspace.attachment.stream };
+  },
+
   status: async (host: Host, asked: Asked) => statusOf(siteOf(host, asked)),
 
   /** Has the server learn all that there is to know. With `trees`, it gets the checkpoints' bytes too. */

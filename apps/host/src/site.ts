@@ -6,7 +6,7 @@
  * file edit costs one file, whatever the size of the tree.
  */
 import { join } from 'node:path';
-import { diffTrees, Folder, isContent, same, stateAt } from '#files';
+import { diffTrees, FilesError, Folder, isContent, same, stateAt } from '#files';
 import type { Capture, CaptureOptions, Change, PathState } from '#files';
 import type { FolderRecord } from '#kinds/workspace/index';
 import { errorText } from '#local/failure';
@@ -20,6 +20,15 @@ const UNSAVED: PathState = { type: 'uncaptured', reason: 'unreadable' };
 /** Whether a change shows in a tree. Ignored and secret files come and go unremarked. */
 export const isVisible = ({ before, after }: Change): boolean =>
   !same(before, after) && [before, after].some((side) => isContent(side) && !isPrivate(side));
+
+function unlessLost<T>(read: () => T, otherwise: T): T {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof FilesError && error.code === 'missing') return otherwise;
+    throw error;
+  }
+}
 
 export class Site {
   readonly folder: Folder;
@@ -77,12 +86,12 @@ export class Site {
       throw error;
     });
     const { store } = this.workspace;
-    const changes = new Map(
-      diffTrees(store, this.tree ?? capture.tree, capture.tree).map((c) => [c.path, c]),
-    );
-    const folders = remembering(store);
+    // If the last tree is lost from the store, nothing can be said of what changed since.
+    const found = unlessLost(() => diffTrees(store, this.tree ?? capture.tree, capture.tree), []);
+    const changes = new Map(found.map((change) => [change.path, change]));
     for (const [path, before] of this.#seen) {
-      const change = { path, before, after: stateAt(folders, capture.tree, path) };
+      const { after } = changes.get(path) ?? { after: stateAt(store, capture.tree, path) };
+      const change = { path, before, after };
       changes.set(path, change);
       if (isVisible(change) || !editing.has(path)) this.#seen.delete(path);
     }
@@ -115,7 +124,8 @@ export class Site {
   #known(path: string): PathState {
     const seen = this.#seen.get(path);
     if (seen !== undefined) return seen;
-    return this.tree ? stateAt(this.workspace.store, this.tree, path) : UNSAVED;
+    const { tree } = this;
+    return tree ? unlessLost(() => stateAt(this.workspace.store, tree, path), UNSAVED) : UNSAVED;
   }
 
   #failed(error: unknown): PathState {
@@ -124,10 +134,4 @@ export class Site {
     this.describe({ trouble });
     return UNSAVED;
   }
-}
-
-/** Reads each blob once, for many lookups in one tree. */
-function remembering(store: { get(hash: string): Uint8Array }): typeof store {
-  const read = new Map<string, Uint8Array>();
-  return { get: (hash) => read.get(hash) ?? read.set(hash, store.get(hash)).get(hash)! };
 }

@@ -153,9 +153,8 @@ export class Workspace {
     if (this.#closed) return;
     this.#reportUsage();
     if (this.#reports.size || trees) {
-      const label = trees
-        ? 'Saved the files'
-        : `Reported the ${[...new Set([...this.#reports.values()].map((r) => r.collection))].join(' and ')}`;
+      const collections = new Set([...this.#reports.values()].map(({ collection }) => collection));
+      const label = trees ? 'Saved the files' : `Reported the ${[...collections].join(' and ')}`;
       const args = { label, records: [...this.#reports.values()], blobs: trees };
       this.outbox.add({ id: newId('report'), type: 'host.report', args });
       this.#reports.clear();

@@ -1,5 +1,6 @@
 import type { Direction, Event, RawState } from '#engine';
 import type { GenerateArgs } from '#kinds/studio/args';
+import type { CardPage, CardQuery } from '#kinds/workspace/cards';
 import type { CommandRequest, CommandResult, HistoryEntry, Identity, Membership, Snapshot } from '#protocol';
 
 /** The most bytes in one MCP message, on either transport. */
@@ -22,6 +23,8 @@ export interface Backend {
   events(stream: string, query?: { after?: number; limit?: number }): Promise<Event[]>;
   /** One page of the agent's history, newest first. */
   history(stream: string, query?: Page & { before?: number }): Promise<Record<Direction, HistoryEntry[]>>;
+  /** One page of a workspace's cards, oldest first. */
+  cards(stream: string, query: CardQuery): Promise<CardPage>;
   /** Stores bytes in a stream, and returns their SHA-256. */
   upload(stream: string, bytes: Uint8Array<ArrayBuffer>): Promise<string>;
   download(stream: string, sha256: string): Promise<Uint8Array>;

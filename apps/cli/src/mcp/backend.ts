@@ -1,6 +1,7 @@
 import { newId } from '#client/ids';
 import { Rest } from '#client/rest';
 import type { Event } from '#engine';
+import { queryText } from '#kinds/workspace/cards';
 import { clientOptions } from '#local/client';
 import { connect, type ServerLink } from '#local/connect';
 import { Failure } from '#local/failure';
@@ -42,6 +43,7 @@ export function remoteBackend(device: string): Backend {
     state: (stream) => ask((rest) => rest.state(stream)),
     events: (stream, query) => ask((rest) => rest.events(stream, query)),
     history: (stream, query) => ask((rest) => rest.history(stream, query)),
+    cards: (stream, query) => ask((rest) => rest.json('GET', `/streams/${encodeURIComponent(stream)}/cards?${queryText(query)}`)),
     upload: (stream, bytes) => ask((rest) => rest.upload(stream, bytes)),
     download: (stream, sha256) => ask((rest) => rest.download(stream, sha256)),
 

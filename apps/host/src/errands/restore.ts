@@ -1,5 +1,6 @@
 import { isRefusal, refuse } from '#engine/refusal';
 import { download, isWithin, planRestore, type Plan } from '#files';
+import { ancestors } from '#files/model';
 import { entryAt } from '#files/tree';
 import type { RestoreArgs } from '#kinds/workspace/args';
 import { CHANGE_KINDS, isReversal, listOf, type Reversal } from '#kinds/workspace/index';
@@ -73,8 +74,9 @@ function marksOf(
   chosen: readonly string[],
   plan: Plan,
 ): Pick<Reversal, 'undid' | 'redid'> {
+  const left = new Set(plan.uncaptured.map(({ path }) => path));
   const restored = (path: string) =>
-    chosen.some((each) => isWithin(path, each)) && !plan.uncaptured.some((left) => isWithin(path, left.path));
+    chosen.some((each) => isWithin(path, each)) && ![path, ...ancestors(path)].some((each) => left.has(each));
   const undoneThen = new Map<string, boolean>();
   const undoneNow = new Map<string, boolean>();
   for (const { card, paths } of since.toReversed()) {

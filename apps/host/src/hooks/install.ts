@@ -91,8 +91,7 @@ function findOurs(groups: Hooks[string], name: AgentName): [group: number, hook:
 }
 
 /** How a shell runs this Turnback: by name if that lasts, so that the settings suit a whole team. */
-function program(): string {
-  const bin = process.argv[1]!;
+function program(bin: string): string {
   const lasting = (process.env.PATH ?? '')
     .split(delimiter)
     .filter((folder) => basename(dirname(folder)) !== 'node_modules');
@@ -102,11 +101,11 @@ function program(): string {
 }
 
 /** Adds the hooks to a project's settings, or brings them up to date. */
-export function install(root: string, name: AgentName): { file: string; changed: boolean } {
+export function install(root: string, name: AgentName, bin = process.argv[1]!): { file: string; changed: boolean } {
   const { settings: where, events, editors, shells }: Agent = AGENTS[name];
   const file = join(root, where.file);
   const settings = new Settings(file, where.comments);
-  const command = `${program()} hook ${name}`;
+  const command = `${program(bin)} hook ${name}`;
   for (const [event, moment] of Object.entries(events)) {
     const groups = settings.groupsOf(event);
     const [group, hook] = findOurs(groups, name) ?? [];

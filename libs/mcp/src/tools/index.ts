@@ -2,6 +2,7 @@ import type { Tool } from '../tool.js';
 import { agentTools } from './agents.js';
 import { sessionListTools } from './session-list.js';
 import { studioTools } from './studio.js';
+import { workspaceTools } from './workspace.js';
 
 /** The tools of both transports. Those that touch a folder are added by `turnback mcp`. */
 // prettier-ignore
@@ -9,4 +10,5 @@ export const TOOLS: readonly Tool[] = [
   ...studioTools,
   ...sessionListTools,
   ...agentTools,
+  ...workspaceTools,
 ];

@@ -8,6 +8,7 @@ import { Dispatcher } from '../dispatch/dispatcher.js';
 import type { Sender } from '../dispatch/job.js';
 import { Reads } from '../streams/reads.js';
 import { Generations } from '../studio/generations.js';
+import { Cards } from '../workspace/cards.js';
 
 const pageSize = (limit: number | undefined) => limit && Math.min(limit, PAGE.most);
 
@@ -19,6 +20,7 @@ export class Backends {
     private readonly reads: Reads,
     private readonly blobs: Blobs,
     private readonly generations: Generations,
+    private readonly cards: Cards,
     private readonly log: Log,
   ) {}
 
@@ -41,6 +43,7 @@ export class Backends {
           limit: pageSize(limit),
           args: args as Record<string, string>,
         }),
+      cards: (stream, query) => this.cards.page(agent, stream, query),
       async upload(stream, bytes) {
         await blobs.admit(agent, stream, 'write');
         return blobs.write(stream, bytes);

@@ -8,6 +8,7 @@ import { connect } from '#local/connect';
 import { ensureDaemon } from '#local/daemon';
 import { usageFailure } from '#local/failure';
 import { homePath } from '#local/home';
+import { confirm } from '../../terminal/confirm.js';
 import { result, table, tell } from '../../terminal/output.js';
 import { progress } from '../../terminal/progress.js';
 import { count } from '../../terminal/text.js';
@@ -30,6 +31,16 @@ function parseSize(text: string): number {
 
 export function defineSetup(workspace: Command): void {
   workspace.command('init').description('Attach this folder and take the first checkpoint').action(init);
+  workspace
+    .command('detach')
+    .description('Stop recording this folder, and delete what is saved of it on this machine')
+    .option('-y, --yes', 'don’t ask')
+    .action(async (options: { yes?: boolean }) => {
+      const { root, unsent } = await ask('status', {});
+      const lost = unsent ? ` ${count(unsent, 'record')} never reached the server.` : '';
+      await confirm(`Detach ${root}? Its changes can no longer be undone.${lost}`, options);
+      result(await ask('detach', {}), () => [`Detached ${root}. Its files are as they were.`]);
+    });
   workspace
     .command('status')
     .description('Show who has the folder, and how much is saved')

@@ -1,0 +1,125 @@
+/**
+ * What a user waits for in a workspace, through the built host and its server, beside a tuned shadow git
+ * repository. `BENCH_FILES=200000` repeats it on a tree ten times the size.
+ */
+import { execFileSync, spawnSync } from 'node:child_process';
+import { appendFileSync, readFileSync } from 'node:fs';
+import { daemonStatus } from '../dist/libs/local/src/daemon.js';
+import { TestWorkspace } from '../test/support/workspace.js';
+import { alternate, BIN, cleanEnv, median, ratio, report, scale } from './harness/index.js';
+import { startServer, tempFolder, tempHome, timed } from './harness/index.js';
+import { editTen, makeTree } from './harness/tree.js';
+import { openGit } from './peers/shadow-git.js';
+
+const ROUNDS = { rounds: scale(11, 2) };
+
+export default async function workspace() {
+  const root = tempFolder();
+  const paths = makeTree(root);
+  const [user, home] = [await (await startServer()).user(), tempHome()];
+  // A host that is already running, as a user's is.
+  const small = await TestWorkspace.attach(user, home, { 'a.txt': 'a' });
+
+  const rows: (string | number)[][] = [];
+  const addRow = (title: string, samples: Record<'turnback' | 'git', number[]>) => {
+    const [ours, theirs] = [median(samples.turnback), median(samples.git)];
+    rows.push([title, ours, theirs, ratio(theirs, ours)]);
+  };
+
+  let [ws, git] = [undefined as TestWorkspace | undefined, openGit(root)];
+  const first = {
+    async git() {
+      await git.close();
+      git = openGit(root);
+      execFileSync('sync');
+      return timed(() => git.checkpoint());
+    },
+    async turnback() {
+      execFileSync('sync');
+      const took = await timed(async () => (ws = await TestWorkspace.attach(user, home, {}, root)));
+      await ws.ask('detach');
+      return took;
+    },
+  };
+  addRow('First checkpoint', await alternate(first, { rounds: scale(3, 1), warmUps: 0 }));
+
+  ws = await TestWorkspace.attach(user, home, {}, root);
+  const settle = () => ws.ask('settle', { trees: true });
+  const upload = await timed(settle);
+  const agent = ws.agent();
+
+  const capture = {
+    git: () => (editTen(root, paths), timed(() => git.checkpoint())),
+    async turnback() {
+      const tool = agent.running('make');
+      await agent.use(agent.running('catch up'), () => {});
+      await settle();
+      editTen(root, paths);
+      const took = await timed(() => agent.hook('PreToolUse', tool));
+      await agent.hook('PostToolUse', tool);
+      await settle();
+      await git.checkpoint();
+      return took;
+    },
+  };
+  addRow('Checkpoint before a command, ten files changed', await alternate(capture, ROUNDS));
+  await agent.stop();
+
+  const restoring = (checkpoint: () => Promise<string> | string, restore: (id: string) => unknown) => async () => {
+    const id = await checkpoint();
+    const areBack = editTen(root, paths);
+    await checkpoint();
+    await settle();
+    const took = await timed(() => restore(id));
+    if (!areBack()) throw new Error('The restore left a file changed');
+    await settle();
+    return took;
+  };
+  const restore = {
+    git: restoring(() => git.checkpoint(), (id) => git.restore(id)),
+    turnback: restoring(
+      () => ws.checkpoint(),
+      (checkpoint) => ws.run('workspace.restore', { checkpoint }),
+    ),
+  };
+  addRow('Restore ten files, asked from another device', await alternate(restore, ROUNDS));
+  const title = `Milliseconds, on ${paths.length.toLocaleString('en-US')} files`;
+  report(title, ['', 'Turnback', 'Shadow git, tuned', 'Lead'], rows);
+
+  await hooks({ 'One file': [small, 'a.txt'], 'The tree': [ws, paths[0]] });
+  const status = readFileSync(`/proc/${(await daemonStatus(home, 'host')).pid}/status`, 'utf8');
+  const peak = Number(/VmHWM:\s*(\d+)/.exec(status)?.[1]) / 1024;
+  report('The first upload, and memory', ['Milliseconds', 'Peak MiB of the host'], [[upload, peak]]);
+}
+
+/** A file-edit hook as the agent runs it, a process each time, against Node doing nothing. */
+async function hooks(workspaces: Record<string, [TestWorkspace, string]>) {
+  const rows: (string | number)[][] = [];
+  for (const [title, [ws, path]] of Object.entries(workspaces)) {
+    const agent = ws.agent();
+    const env = cleanEnv({ TURNBACK_HOME: ws.home });
+    const node = async (args: string[], input?: object) => {
+      await ws.ask('settle', { trees: true });
+      return timed(() => spawnSync(process.execPath, args, { env, input: JSON.stringify(input ?? {}) }));
+    };
+    const hook = (event: string, tool: object) => node([BIN, 'hook', 'claude-code'], agent.input(event, tool));
+    const samples = await alternate(
+      {
+        bare: async () => [await node(['-e', '0'])],
+        async edit() {
+          const tool = agent.editing(path);
+          const before = await hook('PreToolUse', tool);
+          appendFileSync(ws.path(path), '\nedit');
+          return [before, await hook('PostToolUse', tool)];
+        },
+      },
+      { rounds: scale(21, 3) },
+    );
+    await agent.stop();
+    const edits = (await ws.log()).filter(({ conversation }) => conversation === agent.id);
+    if (edits.length < samples.edit.length) throw new Error('An edit was not recorded');
+    const bare = median(samples.bare.flat());
+    rows.push([title, bare, ...[0, 1].map((at) => median(samples.edit.map((pair) => pair[at])) - bare)]);
+  }
+  report('Milliseconds of a file-edit hook', ['', 'node -e 0', 'More, before', 'More, after'], rows);
+}
