@@ -65,18 +65,22 @@ export default async function workspace() {
   addRow('Checkpoint before a command, ten files changed', await alternate(capture, ROUNDS));
   await agent.stop();
 
-  const restoring = (checkpoint: () => Promise<string> | string, restore: (id: string) => unknown) => async () => {
-    const id = await checkpoint();
-    const areBack = editTen(root, paths);
-    await checkpoint();
-    await settle();
-    const took = await timed(() => restore(id));
-    if (!areBack()) throw new Error('The restore left a file changed');
-    await settle();
-    return took;
-  };
+  const restoring =
+    (checkpoint: () => Promise<string> | string, restore: (id: string) => unknown) => async () => {
+      const id = await checkpoint();
+      const areBack = editTen(root, paths);
+      await checkpoint();
+      await settle();
+      const took = await timed(() => restore(id));
+      if (!areBack()) throw new Error('The restore left a file changed');
+      await settle();
+      return took;
+    };
   const restore = {
-    git: restoring(() => git.checkpoint(), (id) => git.restore(id)),
+    git: restoring(
+      () => git.checkpoint(),
+      (id) => git.restore(id),
+    ),
     turnback: restoring(
       () => ws.checkpoint(),
       (checkpoint) => ws.run('workspace.restore', { checkpoint }),
@@ -102,7 +106,8 @@ async function hooks(workspaces: Record<string, [TestWorkspace, string]>) {
       await ws.ask('settle', { trees: true });
       return timed(() => spawnSync(process.execPath, args, { env, input: JSON.stringify(input ?? {}) }));
     };
-    const hook = (event: string, tool: object) => node([BIN, 'hook', 'claude-code'], agent.input(event, tool));
+    const hook = (event: string, tool: object) =>
+      node([BIN, 'hook', 'claude-code'], agent.input(event, tool));
     const samples = await alternate(
       {
         bare: async () => [await node(['-e', '0'])],

@@ -41,4 +41,3 @@ export function openGit(root: string): Side {
     close: () => rmSync(home, { recursive: true }),
   };
 }
-

@@ -27,12 +27,19 @@ test('the commands preview, refuse without a terminal, and undo, redo and restor
   expect((await ws.cli('log')).stdout).toMatch(new RegExp(`${edit.id} +${edit.run} .* Edited a.txt`));
 
   const busy = await ws.cli('undo', edit.id, '--yes');
-  expect([busy.code, busy.stderr]).toEqual([1, expect.stringMatching(/“Fix the login bug” · expires in 4 m.*--stop/)]);
+  expect([busy.code, busy.stderr]).toEqual([
+    1,
+    expect.stringMatching(/“Fix the login bug” · expires in 4 m.*--stop/),
+  ]);
   const preview = await ws.cli('undo', '--run', edit.run, '--dry-run', '--stop');
   expect(preview.stdout).toContain('a.txt  +1 −1');
   expect(preview.stdout).toContain(`turnback workspace restore ${command.checkpoint}`);
   const unasked = await ws.cli('undo', edit.id, '--stop');
-  expect([unasked.code, unasked.stderr, ws.read('a.txt')]).toEqual([1, expect.stringContaining('--yes'), lines({ 3: 'new' })]);
+  expect([unasked.code, unasked.stderr, ws.read('a.txt')]).toEqual([
+    1,
+    expect.stringContaining('--yes'),
+    lines({ 3: 'new' }),
+  ]);
   expect((await ws.cli('undo')).code).toBe(2);
 
   expect((await ws.cli('undo', '--back-to', edit.run, '--stop', '--yes')).code).toBe(0);
@@ -45,7 +52,9 @@ test('the commands preview, refuse without a terminal, and undo, redo and restor
 
   expect((await ws.cli('checkpoint', '--delete', command.checkpoint)).code).toBe(0);
   expect((await ws.cli('prune', '--before', '2999-01-01', '--yes')).code).toBe(0);
-  expect((await ws.cli('checkpoint', '--list', '--json')).json.checkpoints).toMatchObject([{ id: checkpoint, name: 'start' }]);
+  expect((await ws.cli('checkpoint', '--list', '--json')).json.checkpoints).toMatchObject([
+    { id: checkpoint, name: 'start' },
+  ]);
   expect((await ws.cli('detach', '--yes')).code).toBe(0);
   expect((await ws.cli('log')).stderr).toContain('not in a workspace');
 });
@@ -55,7 +64,11 @@ test('the home folder, what holds it, and / are refused, and nothing is started'
   writeFiles(outer, { 'me/a.txt': 'a' });
   fs.symlinkSync('me', join(outer, 'link'));
   for (const cwd of [join(outer, 'me'), outer, '/']) {
-    const { code, stderr } = await turnback(['workspace', 'init'], { home: unused, cwd, env: { HOME: join(outer, 'link') } });
+    const { code, stderr } = await turnback(['workspace', 'init'], {
+      home: unused,
+      cwd,
+      env: { HOME: join(outer, 'link') },
+    });
     expect([code, stderr]).toEqual([1, expect.stringContaining("can't be a workspace")]);
   }
   expect(fs.existsSync(unused)).toBe(false);
@@ -64,9 +77,18 @@ test('the home folder, what holds it, and / are refused, and nothing is started'
 test('a hook lets the agent go on after junk, starts a host that is down, and says so if it can’t', async () => {
   const ws = await attach({ 'a.txt': 'a' });
   const agent = ws.agent();
-  const hook = (input) => ws.turnback(['hook', 'claude-code'], { input: typeof input === 'string' ? input : JSON.stringify(input) });
+  const hook = (input) =>
+    ws.turnback(['hook', 'claude-code'], {
+      input: typeof input === 'string' ? input : JSON.stringify(input),
+    });
   const outside = { ...agent.editing('a.txt'), tool_input: { file_path: join(tempFolder(), 'x') } };
-  for (const junk of ['', '{"cwd":', '[1]', agent.input('PreToolUse', { tool_input: 7 }), agent.input('PreToolUse', outside)]) {
+  for (const junk of [
+    '',
+    '{"cwd":',
+    '[1]',
+    agent.input('PreToolUse', { tool_input: 7 }),
+    agent.input('PreToolUse', outside),
+  ]) {
     expect(await hook(junk)).toEqual({ code: 0, stdout: '', stderr: '' });
   }
 
@@ -78,7 +100,10 @@ test('a hook lets the agent go on after junk, starts a host that is down, and sa
   const [edit] = await ws.log();
   await ws.cli('undo', edit.id, '--stop', '--yes');
   const { hookSpecificOutput } = (await hook(agent.input('UserPromptSubmit', { prompt: 'Next' }))).json;
-  expect(hookSpecificOutput).toEqual({ hookEventName: 'UserPromptSubmit', additionalContext: expect.stringContaining('a.txt') });
+  expect(hookSpecificOutput).toEqual({
+    hookEventName: 'UserPromptSubmit',
+    additionalContext: expect.stringContaining('a.txt'),
+  });
 
   await ws.killHost();
   const ledger = join(home, 'workspaces', (await fs.promises.readdir(join(home, 'workspaces')))[0], 'ledger');
@@ -128,7 +153,15 @@ test('the real Gemini CLI edits a file through the installed hooks, and that edi
   });
   expect((await ws.turnback(['hook', 'install', 'gemini'])).code).toBe(0);
   const gemini = join(ROOT, 'test/e2e/agents/node_modules/.bin/gemini');
-  const args = ['-m', 'gemini-2.5-flash', '--fake-responses', join(ws.env.HOME, 'model'), '--yolo', '-p', 'Change it'];
+  const args = [
+    '-m',
+    'gemini-2.5-flash',
+    '--fake-responses',
+    join(ws.env.HOME, 'model'),
+    '--yolo',
+    '-p',
+    'Change it',
+  ];
   const env = { ...ws.env, PATH: process.env.PATH, TURNBACK_HOME: home, GEMINI_API_KEY: 'none' };
   execFileSync(process.execPath, [gemini, ...args], { cwd: ws.root, env, stdio: 'pipe', timeout: 110_000 });
 

@@ -22,7 +22,11 @@ test('a host that is killed at any step of an undo finishes it at its next start
   for (let step = 1; ; step++) {
     await stopDaemon(ws.home, 'host');
     const env = cleanEnv({ TURNBACK_HOME: ws.home, FAULT_AT: `${step}` });
-    const host = runTethered(process.execPath, ['--import', join(ROOT, 'test/support/fault-at.js'), BIN, 'host'], { env });
+    const host = runTethered(
+      process.execPath,
+      ['--import', join(ROOT, 'test/support/fault-at.js'), BIN, 'host'],
+      { env },
+    );
     await waitFor('the host to start or die', () => host.stdout || !host.running);
     if (!host.running) continue;
     const command = { id: randomUUID() };
@@ -59,9 +63,18 @@ test('with the host away or frozen, a command is refused, holds up no other stre
     const phone = await ws.user.device('phone');
     const { home } = await ws.user.get('/v1/me');
     phone.send('command', { stream: ws.stream, id: 'undo', type: 'workspace.undo', args: { change: id } });
-    phone.send('command', { stream: home, id: 'other', type: 'project.create', args: { id: 'p', name: 'P' } });
+    phone.send('command', {
+      stream: home,
+      id: 'other',
+      type: 'project.create',
+      args: { id: 'p', name: 'P' },
+    });
     expect(await phone.next('result', 'error')).toMatchObject({ id: 'other', stream: home });
-    expect(await phone.next('result', 'error')).toMatchObject({ id: 'undo', status: 409, code: 'host_offline' });
+    expect(await phone.next('result', 'error')).toMatchObject({
+      id: 'undo',
+      status: 409,
+      code: 'host_offline',
+    });
   } finally {
     process.kill(pid, 'SIGCONT');
   }
@@ -105,8 +118,24 @@ test('saved content that is lost comes from the server; what both have lost dele
 test('whatever agents, people and commands do, no undo or restore loses a byte, and redo brings back the same', async () => {
   const home = tempHome();
   const path = fc.constantFrom('a.txt', 'dir/b.txt', 'dir/deep/c.txt', '.env');
-  const act = fc.constantFrom('agent', 'agent', 'other', 'hand', 'command', 'change', 'run', 'backTo', 'restore');
-  const step = fc.record({ act, path, line: fc.integer({ min: 0, max: 20 }), pick: fc.nat(), keep: fc.boolean() });
+  const act = fc.constantFrom(
+    'agent',
+    'agent',
+    'other',
+    'hand',
+    'command',
+    'change',
+    'run',
+    'backTo',
+    'restore',
+  );
+  const step = fc.record({
+    act,
+    path,
+    line: fc.integer({ min: 0, max: 20 }),
+    pick: fc.nat(),
+    keep: fc.boolean(),
+  });
   const done = { reversals: 0, merges: 0, conflicts: 0 };
   const files = (disk) => Object.fromEntries(Object.entries(disk).filter(([name]) => !name.endsWith('/')));
 
@@ -115,9 +144,13 @@ test('whatever agents, people and commands do, no undo or restore loses a byte, 
     const agents = { agent: ws.agent(), other: ws.agent(), command: ws.agent() };
     for (const [at, { act, path, line, pick, keep }] of steps.entries()) {
       const text = ws.read(path);
-      const content = line === 0 && text !== null ? null : (text ?? lines()).split('\n').with(line, `${act} ${at}`).join('\n');
+      const content =
+        line === 0 && text !== null
+          ? null
+          : (text ?? lines()).split('\n').with(line, `${act} ${at}`).join('\n');
       if (act === 'hand') ws.write({ [path]: content });
-      else if (act === 'command') await agents.command.command({ [path]: content }).then(() => agents.command.stop());
+      else if (act === 'command')
+        await agents.command.command({ [path]: content }).then(() => agents.command.stop());
       else if (act in agents) await agents[act].turn({ [path]: content });
       else {
         const cards = await ws.cards(`kinds=${act === 'restore' ? 'checkpoint' : 'edit'}`);
@@ -136,7 +169,7 @@ test('whatever agents, people and commands do, no undo or restore loses a byte, 
         }
         done.reversals++;
         done.merges += Number(made.files.some(({ merged }) => merged));
-        // A line that a person wrote goes only if a restore takes it, or with nothing else in its place.
+        // No undo takes away a line that a person wrote.
         const hands = (disk) => Object.values(disk).flatMap((file) => file.match(/hand \d+/g) ?? []);
         if (act !== 'restore') expect(hands(after)).toEqual(expect.arrayContaining(hands(before)));
         const redone = await ws.run('workspace.redo');
@@ -147,7 +180,11 @@ test('whatever agents, people and commands do, no undo or restore loses a byte, 
       }
     }
   });
-  await fc.assert(property, { seed: Number(process.env.SEED ?? 7), numRuns: Number(process.env.RUNS ?? 4), endOnFailure: true });
+  await fc.assert(property, {
+    seed: Number(process.env.SEED ?? 7),
+    numRuns: Number(process.env.RUNS ?? 4),
+    endOnFailure: true,
+  });
   expect(Math.min(...Object.values(done))).toBeGreaterThan(0);
   expect(await server.admin.post('/v1/admin/verify', {})).toMatchObject({ status: 'verified' });
 });
@@ -159,7 +196,9 @@ describePostgres('on two nodes', () => {
     const ws = await TestWorkspace.attach(await one.user(), tempHome(), { 'a.txt': 'a' });
     const { id } = await ws.agent().turn({ 'a.txt': 'b' });
     const phone = ws.user.via(two);
-    expect((await phone.run('workspace.undo', { change: id })).events).toMatchObject([{ kind: 'undo', entry: id }]);
+    expect((await phone.run('workspace.undo', { change: id })).events).toMatchObject([
+      { kind: 'undo', entry: id },
+    ]);
     expect(ws.read('a.txt')).toBe('a');
     expect(await phone.get(phone.route(`cards/${id}`))).toMatchObject({ undone: true });
   });

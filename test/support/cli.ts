@@ -1,8 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { stopDaemon } from '#local/daemon';
-import { DAEMONS } from '#local/daemon-files';
+import { DAEMONS, daemonSocket } from '#local/daemon-files';
 import { atEnd, ROOT, tempFolder } from './scratch.js';
 
 /** The built `turnback`. */
@@ -19,8 +18,9 @@ export function cleanEnv(env = {}) {
 /** A home folder that doesn't exist yet. Whatever commands start on it is stopped at the end. */
 export function tempHome(name = 'home') {
   const home = join(tempFolder(), name);
+  // By a process of its own, since jest lets nothing more be loaded once the tests are over.
   atEnd(async () => {
-    for (const daemon of DAEMONS) await stopDaemon(home, daemon);
+    if (DAEMONS.some((daemon) => daemonSocket(home, daemon))) await turnback(['stop', '--all'], { home });
   });
   return home;
 }

@@ -92,7 +92,8 @@ export class Host {
         workspace.link.reset();
         const isNew = await workspace.link.command({ id: newId('create'), type: 'stream.create' }).then(
           () => true,
-          (error: unknown) => (known && errorCode(error) === 'conflict' ? false : Promise.reject(error as Error)),
+          (error: unknown) =>
+            known && errorCode(error) === 'conflict' ? false : Promise.reject(error as Error),
         );
         await this.introduce(workspace);
         const capture = await workspace.inTurn(async () => {
@@ -115,7 +116,8 @@ export class Host {
   /** Stops recording a workspace and deletes this machine's saved files. The folder and the log stay. */
   detach(workspace: Workspace): Promise<void> {
     return this.#attaching.run(async () => {
-      if (workspace.sites.size > 1) throw new Failure('This workspace has branches. Apply or discard them first.');
+      if (workspace.sites.size > 1)
+        throw new Failure('This workspace has branches. Apply or discard them first.');
       await this.#retire(workspace);
       rmSync(workspace.dir, { recursive: true, force: true });
     });

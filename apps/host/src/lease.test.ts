@@ -8,7 +8,12 @@ const claimant = (run) => ({ conversation: run, run, title: run });
 let lease;
 beforeEach(() => {
   jest.useFakeTimers();
-  lease = new Lease('main', new Table(), () => {}, (run) => lease.release(run));
+  lease = new Lease(
+    'main',
+    new Table(),
+    () => {},
+    (run) => lease.release(run),
+  );
 });
 afterEach(() => jest.useRealTimers());
 

@@ -43,7 +43,8 @@ export function remoteBackend(device: string): Backend {
     state: (stream) => ask((rest) => rest.state(stream)),
     events: (stream, query) => ask((rest) => rest.events(stream, query)),
     history: (stream, query) => ask((rest) => rest.history(stream, query)),
-    cards: (stream, query) => ask((rest) => rest.json('GET', `/streams/${encodeURIComponent(stream)}/cards?${queryText(query)}`)),
+    cards: (stream, query) =>
+      ask((rest) => rest.json('GET', `/streams/${encodeURIComponent(stream)}/cards?${queryText(query)}`)),
     upload: (stream, bytes) => ask((rest) => rest.upload(stream, bytes)),
     download: (stream, sha256) => ask((rest) => rest.download(stream, sha256)),
 

@@ -1,5 +1,6 @@
 /** Fetches a workspace's errands from the server's mailbox, and carries them out one at a time. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
 import { isRefusal, refuse } from '#engine/refusal';
 import { FilesError } from '#files';
 import { notTrusted, type Errand, type HostedType } from '#kinds/workspace/index';
@@ -30,10 +31,14 @@ const RENEW_CLAIM_MS = 3_000;
 
 export class Courier {
   readonly #queue = new Queue();
+  /** The ids of the latest commands that this host has answered, or has yet to. */
+  readonly #answered = new LRUCache<string, true>({ max: 1000 });
   #polling = new AbortController();
   #closed = false;
 
   constructor(private readonly workspace: Workspace) {
+    for (const letter of workspace.outbox.letters)
+      if ('errand' in letter) this.#answered.set(letter.errand.id, true);
     this.#queue.run(() => sweepIfDue(workspace)).catch(() => {});
     void this.#poll();
   }
@@ -106,7 +111,8 @@ export class Courier {
       return refuse('invalid', `This host is too old for ${errand.type}`);
     await outbox.flush();
     // A command that was sent again while its first copy was being carried out.
-    if (await link.card(errand.id)) return {};
+    if (this.#answered.has(errand.id) && (await link.card(errand.id))) return {};
+    if (!errand.dryRun) this.#answered.set(errand.id, true);
     return HANDLERS[errand.type as HostedType](workspace, errand.args as never, errand);
   }
 }

@@ -15,7 +15,10 @@ function project(files = {}) {
 
 test('installing twice adds each hook once, with its agent’s own unit of time', () => {
   const { root, read } = project();
-  expect([install(root, 'claude-code', BIN).changed, install(root, 'claude-code', BIN).changed]).toEqual([true, false]);
+  expect([install(root, 'claude-code', BIN).changed, install(root, 'claude-code', BIN).changed]).toEqual([
+    true,
+    false,
+  ]);
   install(root, 'gemini', BIN);
   expect(JSON.parse(read(CLAUDE)).hooks.PreToolUse).toEqual([
     {
@@ -33,7 +36,9 @@ test.each([
   ['tabs', (text) => text.replaceAll('  ', '\t')],
   ['CRLF and a byte order mark', (text) => `\ufeff${text.replaceAll('\n', '\r\n')}`],
 ])('a file with %s keeps all else, and is the same again after uninstalling', (_, saved) => {
-  const text = saved(`${JSON.stringify({ model: 'é', hooks: { PreToolUse: [theirs] }, last: 1 }, null, 2)}\n`);
+  const text = saved(
+    `${JSON.stringify({ model: 'é', hooks: { PreToolUse: [theirs] }, last: 1 }, null, 2)}\n`,
+  );
   const { root, read } = project({ [CLAUDE]: text });
   install(root, 'claude-code', BIN);
   const settings = JSON.parse(read(CLAUDE).trim());
@@ -49,8 +54,11 @@ test('Gemini’s comments stay, and so does a link to settings elsewhere', () =>
   expect(read('shared.json')).toMatch(/\/\/ Ours\.[^]*hook gemini/);
 });
 
-test.each(['{"a": 1,', '[]', '{"hooks": []}', '{"hooks": {"Stop": 1}}', '{"a": "\xe9"}'])('%s is left untouched', (text) => {
-  const { root } = project({ [CLAUDE]: Buffer.from(text, 'latin1') });
-  expect(() => install(root, 'claude-code', BIN)).toThrow(/settings\.json was left as it is, because/);
-  expect(fs.readFileSync(join(root, CLAUDE), 'latin1')).toBe(text);
-});
+test.each(['{"a": 1,', '[]', '{"hooks": []}', '{"hooks": {"Stop": 1}}', '{"a": "\xe9"}'])(
+  '%s is left untouched',
+  (text) => {
+    const { root } = project({ [CLAUDE]: Buffer.from(text, 'latin1') });
+    expect(() => install(root, 'claude-code', BIN)).toThrow(/settings\.json was left as it is, because/);
+    expect(fs.readFileSync(join(root, CLAUDE), 'latin1')).toBe(text);
+  },
+);

@@ -101,7 +101,11 @@ function program(bin: string): string {
 }
 
 /** Adds the hooks to a project's settings, or brings them up to date. */
-export function install(root: string, name: AgentName, bin = process.argv[1]!): { file: string; changed: boolean } {
+export function install(
+  root: string,
+  name: AgentName,
+  bin = process.argv[1]!,
+): { file: string; changed: boolean } {
   const { settings: where, events, editors, shells }: Agent = AGENTS[name];
   const file = join(root, where.file);
   const settings = new Settings(file, where.comments);

@@ -22,11 +22,20 @@ async function streamOf(backend: Backend, wanted: string | undefined): Promise<s
     const { folders } = (await backend.state<State<Workspace>>(stream)).state;
     all.push({ stream, path: folders[MAIN]?.path, paths: Object.values(folders).map(({ path }) => path) });
   }
-  const found = all.filter(({ paths }) => paths.some((path) => !wanted || `${wanted}/`.startsWith(`${path}/`)));
+  const found = all.filter(({ paths }) =>
+    paths.some((path) => !wanted || `${wanted}/`.startsWith(`${path}/`)),
+  );
   if (found.length === 1) return found[0]!.stream;
-  if (!all.length) throw new TurnbackError('not_found', 'There is no workspace. `turnback workspace init` attaches a folder');
+  if (!all.length)
+    throw new TurnbackError(
+      'not_found',
+      'There is no workspace. `turnback workspace init` attaches a folder',
+    );
   const choices = (found.length ? found : all).map(({ stream, path }) => `${stream} (${path})`).join(', ');
-  throw new TurnbackError(found.length ? 'invalid' : 'not_found', `Give one of these as workspace: ${choices}`);
+  throw new TurnbackError(
+    found.length ? 'invalid' : 'not_found',
+    `Give one of these as workspace: ${choices}`,
+  );
 }
 
 const listChanges = defineTool({
@@ -83,7 +92,11 @@ const written = { id: z.string(), dryRun: z.boolean(), paths: z.array(z.string()
 
 async function reverse(backend: Backend, type: string, input: z.output<z.ZodObject<typeof writing>>) {
   const { workspace: wanted, dryRun = false, ...args } = input;
-  const { events, preview = events } = await backend.command(await streamOf(backend, wanted), { type, args, dryRun });
+  const { events, preview = events } = await backend.command(await streamOf(backend, wanted), {
+    type,
+    args,
+    dryRun,
+  });
   const card = preview.map((event) => effectOf(event).card).find(Boolean)!;
   const summary = isReversal(card) ? describeReversal(card).join('\n') : card.label;
   return { id: card.id, dryRun, paths: (card.files ?? []).map(({ path }) => path), summary };
