@@ -1,29 +1,45 @@
 import type { Session } from '#kinds/space/records';
-import { byPosition, type Row } from './views.js';
+import { FIXED_VIEWS, VIEWS, byPosition, type FixedView, type Row } from './views.js';
 
 type Sessions = Readonly<Record<string, Session>>;
 
-let last: { readonly sessions: Sessions; readonly rows: readonly Row[] } = { sessions: {}, rows: [] };
+interface Survey {
+  /** Every session, in order of position. */
+  readonly rows: readonly Row[];
+  /** How many each view shows. */
+  readonly sizes: Readonly<Partial<Record<FixedView, number>>>;
+}
+
+let last: Survey & { readonly sessions: Sessions } = { sessions: {}, rows: [], sizes: {} };
 
 /**
- * Every session, in order of position. It starts from the last answer, which a change leaves all
- * but sorted, so an action costs one pass over the rows and no full sort.
+ * Orders and counts the sessions. It starts from the last answer, which a change leaves all but
+ * right, so an action costs one pass over the rows and no full sort.
  */
-export function rowsOf(sessions: Sessions): readonly Row[] {
-  if (sessions === last.sessions) return last.rows;
+export function survey(sessions: Sessions): Survey {
+  if (sessions === last.sessions) return last;
   const rows: Row[] = [];
+  const sizes = { ...last.sizes };
   let isSorted = true;
+
+  function change(id: string, before: Session | undefined, after: Session | undefined) {
+    for (const view of FIXED_VIEWS) {
+      const weigh = (session: Session | undefined) => Number(!!session && VIEWS[view].shows(session));
+      sizes[view] = (sizes[view] ?? 0) + weigh(after) - weigh(before);
+    }
+    if (!after) return;
+    isSorted &&= after.position === before?.position;
+    rows.push({ id, session: after });
+  }
+
   for (const row of last.rows) {
     const session = sessions[row.id];
-    if (!session) continue;
-    isSorted &&= session.position === row.session.position;
-    rows.push(session === row.session ? row : { id: row.id, session });
+    if (session === row.session) rows.push(row);
+    else change(row.id, row.session, session);
   }
   const ids = Object.keys(sessions);
   if (ids.length > rows.length) {
-    isSorted = false;
-    for (const id of ids) if (!Object.hasOwn(last.sessions, id)) rows.push({ id, session: sessions[id]! });
+    for (const id of ids) if (!Object.hasOwn(last.sessions, id)) change(id, undefined, sessions[id]);
   }
-  last = { sessions, rows: isSorted ? rows : rows.sort(byPosition) };
-  return rows;
+  return (last = { sessions, rows: isSorted ? rows : rows.sort(byPosition), sizes });
 }

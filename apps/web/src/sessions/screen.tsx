@@ -13,7 +13,7 @@ import { Button, EmptyState, IconButton, Notice } from '../ui/index.js';
 import { useListKeys } from './list-keys.js';
 import { ListTools } from './list-tools.js';
 import { hrefTo, useCanEdit, usePlace, useSpace } from './place.js';
-import { rowsOf } from './rows.js';
+import { survey } from './rows.js';
 import { cursor, relist, select } from './selection.js';
 import { SessionList } from './session-list.js';
 import { VIEW_ICONS } from './space-navigation.js';
@@ -67,7 +67,7 @@ function ListBody({ space, view, open }: BodyProps) {
   const [query, setQuery] = useState('');
   const pick = useCallback(
     ({ sessions, projects }: NonNullable<SpaceStream['state']>) =>
-      linesOf(rowsOf(sessions), projects, view, query),
+      linesOf(survey(sessions).rows, projects, view, query),
     [view, query],
   );
   const lines = useStream(space, pick, sameLines);
@@ -95,7 +95,7 @@ function ListBody({ space, view, open }: BodyProps) {
 }
 
 function NoRows({ space, view, query }: Omit<BodyProps, 'open'> & { readonly query: string }) {
-  const isNew = useStream(space, ({ sessions }) => !rowsOf(sessions).length);
+  const isNew = useStream(space, ({ sessions }) => !survey(sessions).rows.length);
   const canEdit = useCanEdit(space);
   const fixed = fixedViewOf(view);
   if (query.trim()) {

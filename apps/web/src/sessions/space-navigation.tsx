@@ -18,8 +18,8 @@ import { moveRows } from './commands.js';
 import { askForProject, askToDeleteProject } from './dialogs.js';
 import { dropTarget } from './drag.js';
 import { hrefTo, useCanEdit, usePlace, useSpace } from './place.js';
-import { rowsOf } from './rows.js';
-import { VIEWS, byName, projectView, type FixedView } from './views.js';
+import { survey } from './rows.js';
+import { FIXED_VIEWS, VIEWS, byName, projectView, type FixedView } from './views.js';
 
 export const VIEW_ICONS = {
   all: MessagesSquare,
@@ -38,13 +38,10 @@ function ViewLink({
   readonly view: FixedView;
   readonly current: boolean;
 }) {
-  const { title, shows } = VIEWS[view];
-  const size = useStream(space, ({ sessions }) =>
-    rowsOf(sessions).reduce((sum, row) => sum + +shows(row.session), 0),
-  );
+  const size = useStream(space, ({ sessions }) => survey(sessions).sizes[view]);
   return (
     <NavLink href={hrefTo({ view })} icon={VIEW_ICONS[view]} current={current} size={size}>
-      {title}
+      {VIEWS[view].title}
     </NavLink>
   );
 }
@@ -58,7 +55,7 @@ export function SpaceNavigation({ active }: { readonly active: boolean }) {
   return (
     <>
       <SpaceSwitch space={space} />
-      {(Object.keys(VIEWS) as FixedView[]).map((each) => (
+      {FIXED_VIEWS.map((each) => (
         <ViewLink key={each} space={space} view={each} current={active && view === each} />
       ))}
       <div className="nav-heading row">

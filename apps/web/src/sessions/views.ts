@@ -14,6 +14,8 @@ export const VIEWS = {
 
 export type FixedView = keyof typeof VIEWS;
 
+export const FIXED_VIEWS = Object.keys(VIEWS) as FixedView[];
+
 export const projectView = (id: string) => `project:${id}`;
 
 export function projectOf(view: string): string | undefined {
