@@ -54,7 +54,7 @@ const STEPS = [
 
 async function timeToUsable(page, { cached }: { cached: boolean }): Promise<number> {
   const times: number[] = [];
-  for (let round = 0; round < scale(5, 1); round++) {
+  for (let round = 0; round < scale(3, 1); round++) {
     const { origin } = new URL(page.url());
     if (!cached) {
       await page.goto(`${origin}/icon.svg`);
@@ -75,7 +75,7 @@ async function timeToUsable(page, { cached }: { cached: boolean }): Promise<numb
 /** Each step's times, and how many rows it rendered in a first round that is not timed. */
 async function timeSteps(page) {
   const results = STEPS.map(() => ({ times: [] as number[], rows: 0 }));
-  for (let round = 0; round <= scale(30, 2); round++) {
+  for (let round = 0; round <= scale(20, 2); round++) {
     await page.evaluate(`document.querySelector('.session-list').scrollTop = 0`);
     await page.getByRole('list', { name: 'Sessions' }).locator('[data-session=s3] a').focus();
     for (const [at, [, work]] of STEPS.entries()) {

@@ -33,6 +33,13 @@ async function startTlsProxy(target) {
   return `https://localhost:${proxy.address().port}`;
 }
 
+/** Resolves once the page's earlier writes to IndexedDB are done, by queueing a read behind them. */
+const WRITES_DONE = `indexedDB.databases().then(([{ name }]) => new Promise((resolve) => {
+  indexedDB.open(name).onsuccess = ({ target: { result } }) => {
+    result.transaction(result.objectStoreNames).oncomplete = () => resolve(result.close());
+  };
+}))`;
+
 const linkFor = async (user) => (await user.post('/v1/sign-in/links', {})).url;
 
 describeBrowser('the app on several devices', () => {
@@ -68,6 +75,7 @@ describeBrowser('the app on several devices', () => {
     await pick(phone, 'Two', 'Bookmark');
     await phone.getByText('2 changes waiting').waitFor();
     await screenshot(phone, 'offline');
+    await phone.evaluate(WRITES_DONE);
     await phone.reload();
     await shows(phone, ['One', 'Two']);
     await phone.getByText('2 changes waiting').waitFor();

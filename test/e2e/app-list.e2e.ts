@@ -160,8 +160,8 @@ describeBrowser('the session list', () => {
     await button(page, 'Options for Work').click();
     await page.getByRole('menuitem', { name: 'Delete project…' }).click();
     await button(page.getByRole('alertdialog'), 'Delete project').click();
-    await saved(alice, 'Two', 'projectId', null);
     expect(await toasts(page).innerText()).toBe('Deleted the project Work');
+    await saved(alice, 'Two', 'projectId', null);
   });
 
   test('on a phone, a swipe archives one way and offers every action the other', async () => {
@@ -218,10 +218,7 @@ describeBrowser('the session list', () => {
     ['a desktop', DESKTOP, 'dark', 'Rotate the signing keys'],
     ['a phone', PHONE, 'light', LONG],
   ])('each screen passes axe and fits %s', async (_, device, colorScheme, last) => {
-    const alice = await furnish(
-      await server.user(device === PHONE ? 'bob' : 'alice'),
-      process.env.LONG_TITLES ? LONG : last,
-    );
+    const alice = await furnish(await server.user(device === PHONE ? 'bob' : 'alice'), last);
     const page = await openApp(alice, { ...device, colorScheme });
     const check = async (name) => {
       expect(await accessibilityFaults(page)).toEqual([]);

@@ -1,5 +1,5 @@
 /** The rules of undo in the app: keys, text boxes, rebinding, toasts, failure and focus. */
-import { PHONE, closePages, describeBrowser, openApp, until } from '../support/browser.js';
+import { PHONE, closePages, describeBrowser, openApp, screenshot, until } from '../support/browser.js';
 import { startServer } from '../support/index.js';
 import {
   answer,
@@ -148,6 +148,7 @@ describeBrowser('undo in the app', () => {
     expect(await partial.innerText()).toMatch(/Paused 3 sessions\s+“Three” was changed since/);
     await page.keyboard.press('Control+z');
     const failed = toasts(page).filter({ hasText: 'Couldn’t undo: Renamed' });
+    await screenshot(page, 'failure');
     await button(failed, 'Force undo').click();
     await saved(alice, 'One', 'title', 'One');
   });
@@ -201,6 +202,7 @@ describeBrowser('undo in the app', () => {
     ]);
     expect(Buffer.concat(await (await download.createReadStream()).toArray()).toString()).toBe(name);
     await page.getByText('No agent is attached').waitFor();
+    await screenshot(phone, 'unattached');
     await alice.run('session.report', { id: 'One', status: 'running' });
     await row(page, 'One').getByText('Running').waitFor();
   });

@@ -2,17 +2,11 @@
 import type { Moved, Pending, Stream } from '#client';
 import type { Direction, Kind } from '#engine';
 import { me } from '../account/account.js';
-import { navigate, route } from '../frame/route.js';
 import { Store, toast } from '../ui/index.js';
 import { reportSkips } from './failures.js';
 
-/** For each entry that acted on the open session: how to open that again, if it still should be. */
-const reselections = new Map<string, () => string | undefined>();
-
-/** Has the undo of `entry` reopen what `href` gives. */
-export function reselectOnUndo(entry: string, href: () => string | undefined): void {
-  reselections.set(entry, href);
-}
+/** For each entry that acted on the open session: what opens that again. */
+export const reselections = new Map<string, () => void>();
 
 /** The latest undo or redo made here. */
 export const lastMove = new Store<{ readonly direction: Direction } | undefined>(undefined);
@@ -27,9 +21,7 @@ export function afterMove(stream: Stream<Kind>, moved: Pending<Moved>, direction
   }
   if (predicted.outcome === 'failed') return;
   lastMove.set({ direction });
-  const isOnList = (route.value[0] ?? 'sessions') === 'sessions';
-  const href = direction === 'undo' && isOnList && reselections.get(predicted.entry!)?.();
-  if (href) navigate(href);
+  if (direction === 'undo') reselections.get(predicted.entry!)?.();
 }
 
 /** Undoes or redoes the top entry, or the one named. */

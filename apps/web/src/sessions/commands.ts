@@ -1,12 +1,19 @@
 import { newId, type CommandResult, type Pending } from '#client';
 import type { Toasts } from '#kinds/space/records';
 import type { SpaceStream } from '../account/account.js';
-import { navigate } from '../frame/route.js';
-import { reselectOnUndo } from '../history/moves.js';
+import { navigate, route } from '../frame/route.js';
+import { reselections } from '../history/moves.js';
 import { showReceipt } from '../history/receipts.js';
 import { hrefTo, place } from './place.js';
 import { cursor } from './selection.js';
 import { projectOf, showsIn } from './views.js';
+
+/** Opens a session again, unless the user has left this space's list. The focus follows only from another row. */
+function reselect(space: SpaceStream, id: string): void {
+  if ((route.value[0] ?? 'sessions') !== 'sessions' || place().space !== space.name) return;
+  navigate(hrefTo({ open: id }));
+  cursor.set({ id, focus: !!document.activeElement?.closest('[data-session]') });
+}
 
 /**
  * Runs an action on rows, with all that goes with one: its toast, closing the open session if the
@@ -28,7 +35,7 @@ export function act(
   if (!command.predicted[0]?.entry) return;
   showReceipt(space, command, category);
   if (open === undefined || !ids.includes(open)) return;
-  reselectOnUndo(command.id, () => (place().space === space.name ? hrefTo({ open }) : undefined));
+  reselections.set(command.id, () => reselect(space, open));
   if (wasShown && !isShown()) navigate(hrefTo(), { replace: true });
 }
 

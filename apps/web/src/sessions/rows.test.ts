@@ -24,7 +24,9 @@ test('after any run of changes, the order and the counts are those of a fresh lo
       const { rows, sizes } = survey(sessions);
       const all = Object.values(sessions);
       expect(Object.fromEntries(rows.map((row) => [row.id, row.session]))).toEqual({ ...sessions });
-      expect(rows.map((row) => row.session.position)).toEqual(all.map(({ position }) => position).sort((a, b) => +(a > b) - +(a < b)));
+      expect(rows.map((row) => row.session.position)).toEqual(
+        all.map(({ position }) => position).sort((a, b) => +(a > b) - +(a < b)),
+      );
       for (const view of FIXED_VIEWS) expect(sizes[view] ?? 0).toBe(all.filter(VIEWS[view].shows).length);
     }
   };

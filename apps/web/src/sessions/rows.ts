@@ -41,5 +41,6 @@ export function survey(sessions: Sessions): Survey {
   if (ids.length > rows.length) {
     for (const id of ids) if (!Object.hasOwn(last.sessions, id)) change(id, undefined, sessions[id]);
   }
-  return (last = { sessions, rows: isSorted ? rows : rows.sort(byPosition), sizes });
+  last = { sessions, rows: isSorted ? rows : rows.sort(byPosition), sizes };
+  return last;
 }

@@ -12,7 +12,9 @@ let opener: Element | null = null;
 
 /** Shows a `<Dialog>`, or a component that renders one, in place of any that is open. */
 export function openDialog(dialog: ReactNode): void {
-  if (!shown.value.dialog) opener = document.activeElement;
+  // A menu's item will be gone by then, so its button stands for it.
+  const menuButton = document.activeElement?.closest('[role=menu]')?.getAttribute('aria-labelledby');
+  if (!shown.value.dialog) opener = menuButton ? document.getElementById(menuButton) : document.activeElement;
   shown.set({ dialog, key: shown.value.key + 1 });
 }
 

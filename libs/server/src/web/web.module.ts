@@ -41,8 +41,12 @@ export class WebModule implements OnModuleInit {
     void this.http.httpAdapter.getInstance<FastifyInstance>().register(fastifyStatic, {
       root: ROOT,
       wildcard: false,
+      preCompressed: true,
       decorateReply: false,
       cacheControl: false,
+      // Both go by size and time, which two releases of the page can share.
+      etag: false,
+      lastModified: false,
       setHeaders(reply, path) {
         const isNamedByContent = basename(dirname(path)) === 'assets';
         reply.header('cache-control', isNamedByContent ? 'public, max-age=31536000, immutable' : 'no-cache');
