@@ -10,14 +10,14 @@ export const ADMIN_TOKEN = 'an-admin-token-for-tests-and-nothing-else';
 export class TestServer {
   port = 0;
 
-  constructor(home, env, bin) {
-    Object.assign(this, { home, env, bin });
+  constructor(home, env, bin, args = []) {
+    Object.assign(this, { home, env, bin, args });
   }
 
   /** Starts it; after `stop`, on the same port and data. */
   async start() {
     const env = cleanEnv({ TURNBACK_HOME: this.home, TURNBACK_ADMIN_TOKEN: ADMIN_TOKEN, ...this.env });
-    const args = [this.bin, 'serve', '--json', '--port', `${this.port}`];
+    const args = [this.bin, 'serve', '--json', '--port', `${this.port}`, ...this.args];
     const started = (this.process = runTethered(process.execPath, args, { env, signal: 'KILL' }));
     await waitFor('the server to listen', () => started.stdout.includes('\n') || !started.running);
     // While it was down, the system may have lent its port to some outgoing connection.
@@ -51,6 +51,6 @@ export class TestServer {
 }
 
 /** Starts the built server on a free port: on the embedded database, unless `env` names another. */
-export function startServer({ home = tempHome(), env = {}, bin = BIN } = {}) {
-  return new TestServer(home, env, bin).start();
+export function startServer({ home = tempHome(), env = {}, bin = BIN, args = [] } = {}) {
+  return new TestServer(home, env, bin, args).start();
 }

@@ -14,13 +14,14 @@ const DRAIN_MS = 20_000;
 
 /** Serves until a signal or `turnback stop`, then drains. What keeps it from starting is a `Failure`. */
 export async function serve(
-  { host, port = DEFAULT_PORT }: { host: string; port?: number },
+  { host, port = DEFAULT_PORT, kinds: files }: { host: string; port?: number; kinds?: string[] },
   onListening: (url: string, signInUrl?: string) => void,
 ): Promise<void> {
   // An empty host would mean every interface.
   if (!host.trim()) throw usageFailure('--host must be an address, such as 127.0.0.1.');
   const settings = readSettings(process.env);
   const { home, databaseUrl, publicUrl, origins } = settings;
+  const kinds = files && (await (await import('./load-kinds.js')).loadKinds(files));
 
   // Nodes on one PostgreSQL may share a home. The first is then the one that local commands use.
   const claim = await claimDaemon(home, 'server');
@@ -48,6 +49,8 @@ export async function serve(
       ...settings.limits,
       database,
       adminToken,
+      kinds,
+      jwt: settings.jwt,
       signingKey: settings.signingKey,
       home,
       publicUrl,

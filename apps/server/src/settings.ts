@@ -19,6 +19,7 @@ export interface Settings {
   publicUrl?: string;
   origins: string[];
   logLevel: string;
+  jwt?: ServerOptions['jwt'];
   imageService: ServerOptions['imageService'];
   /** The limits that the operator has changed. */
   limits: Pick<ServerOptions, 'blobQuota' | 'cacheBytes' | 'rateLimit'>;
@@ -49,6 +50,7 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
     publicUrl: publicUrl && parsePublicUrl(publicUrl),
     origins: (value('TURNBACK_ORIGINS')?.split(/[\s,]+/) ?? []).filter(Boolean).map(parseOrigin),
     logLevel,
+    jwt: parseJwt(value),
     imageService: imageServiceIn(value),
     limits: {
       blobQuota: parseBytes('TURNBACK_BLOB_QUOTA', value),
@@ -82,6 +84,21 @@ function parseRate(text: string | undefined): number | undefined {
   if (text === undefined) return undefined;
   if (/^\d{1,9}$/.test(text) && Number(text) > 0) return Number(text);
   throw usageFailure(`TURNBACK_RATE_LIMIT must be a whole number of requests a second, not '${text}'.`);
+}
+
+function parseJwt(value: (name: string) => string | undefined): Settings['jwt'] {
+  const names = ['TURNBACK_JWKS_URL', 'TURNBACK_JWT_ISSUER', 'TURNBACK_JWT_AUDIENCE'];
+  const [jwksUrl, issuer, audience] = names.map(value);
+  if (!jwksUrl && !issuer && !audience) return undefined;
+  if (!jwksUrl || !issuer || !audience) {
+    const missing = names.filter((name) => !value(name)).join(' and ');
+    throw usageFailure(`JWT sign-in also needs ${missing}.`, `Set all of ${names.join(', ')}, or none.`);
+  }
+  if (URL.canParse(jwksUrl) && /^https?:$/.test(new URL(jwksUrl).protocol))
+    return { jwksUrl, issuer, audience };
+  throw usageFailure(
+    'TURNBACK_JWKS_URL must be an address like https://id.example.com/.well-known/jwks.json.',
+  );
 }
 
 function parsePublicUrl(text: string): string {

@@ -6,6 +6,15 @@ export { keptSigningKey } from './keys.js';
 export type { Manifest } from './manifest.js';
 export { checkProjections, rebuildProjections } from './projections.js';
 export { RESTORE_NOTE } from './restore.js';
-export { hasMoved, newEpoch, readFeed, searchEvents, tallyEvents } from './search.js';
+export {
+  feedEnd,
+  feedPage,
+  type FeedEntry,
+  hasMoved,
+  newEpoch,
+  readFeed,
+  searchEvents,
+  tallyEvents,
+} from './search.js';
 export { Signer, type Restore, type Signing } from './signer.js';
 export { verifyAside, type Verdict } from './verify.js';

@@ -126,15 +126,33 @@ export async function tallyEvents(log: Log, filter: EventFilter) {
   }));
 }
 
-/** The next events of all streams. Ask again with the cursor, which stays the same if there were none. */
-export async function readFeed(log: Log, cursor: string | undefined, limit: number): Promise<Found> {
+/** An event, and the feed's cursor just after it. */
+export interface FeedEntry {
+  readonly event: Event;
+  readonly cursor: string;
+}
+
+/** The next events of all streams. */
+export async function feedPage(log: Log, cursor: string | undefined, limit: number): Promise<FeedEntry[]> {
   const { order, after } = paging({ cursor });
   const settled = sql`
     select * from turnback.events where ${after} and (epoch, xid) <
       ((select epoch from turnback.meta), (select pg_snapshot_xmin(pg_current_snapshot())))`;
   const { rows } = await page(log.db, settled, order, limit);
-  const next = rows.length ? cursorOf(rows.at(-1)!) : (cursor ?? null);
-  return { events: await opened(log, rows), cursor: next };
+  return (await opened(log, rows)).map((event, at) => ({ event, cursor: cursorOf(rows[at]!) }));
+}
+
+/** The same as one page. Ask again with the cursor, which stays the same if there were none. */
+export async function readFeed(log: Log, cursor: string | undefined, limit: number): Promise<Found> {
+  const entries = await feedPage(log, cursor, limit);
+  return { events: entries.map(({ event }) => event), cursor: entries.at(-1)?.cursor ?? cursor ?? null };
+}
+
+/** A cursor after all that has committed, and before all that has yet to begin. */
+export async function feedEnd({ db }: Log): Promise<string> {
+  const { rows } = await sql<{ epoch: number; xid: string }>`
+    select epoch, pg_snapshot_xmax(pg_current_snapshot())::text as xid from turnback.meta`.execute(db);
+  return `${rows[0]!.epoch}~${rows[0]!.xid}~-~0`;
 }
 
 /** Starts an epoch. It counts seconds, so that two restores of one backup don't share one. */

@@ -55,6 +55,15 @@ const listed = ({ recent }: Stack): HistoryEntry[] =>
     .map(({ entry, type, label, at, madeAt, seq }) => ({ entry: entry!, type, label, at: madeAt ?? at, seq }))
     .reverse();
 
+/** A command as its action will see it, with a Standard Schema's defaults. Nothing if the schema objects. */
+function asParsed(kind: Kind, command: Command): Command | undefined {
+  const schema = kind.actions.get(command.type)?.args;
+  if (!schema || !('~standard' in schema)) return command;
+  const result = schema['~standard'].validate(command.args);
+  if ('then' in result) return void result.catch(() => {});
+  return result.issues ? undefined : { ...command, args: result.value };
+}
+
 export class Replica {
   /** The last confirmed event. */
   cursor: Cursor = { seq: 0, hash: GENESIS };
@@ -76,8 +85,8 @@ export class Replica {
   ) {}
 
   /** Nothing until the stream has been loaded. */
-  state(): RawState | undefined {
-    return this.model.seq ? this.view.of(this.model.state) : undefined;
+  state(kind?: Kind): RawState | undefined {
+    return this.model.seq ? this.view.of(this.model.state, kind?.collections) : undefined;
   }
 
   /** The same object as last time, unless it differs. */
@@ -94,7 +103,9 @@ export class Replica {
   predict(kind: Kind | undefined, command: Command, now: string): Fact[] | Refusal | undefined {
     if (!kind || (!this.model.seq && command.type !== 'stream.create')) return undefined;
     if (command.type.startsWith('history.') && !holdsHistory(kind)) return undefined;
-    const decided = decide(kind, this.model, command, { ...this.caller, stream: this.stream, now });
+    const parsed = asParsed(kind, command);
+    if (!parsed) return undefined;
+    const decided = decide(kind, this.model, parsed, { ...this.caller, stream: this.stream, now });
     if (isRefusal(decided)) return decided;
     if ('need' in decided) return undefined;
     for (const fact of decided) {

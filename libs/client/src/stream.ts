@@ -105,7 +105,7 @@ export class Stream<K extends Kind = AnyKind> {
 
   /** The confirmed state with the pending commands on top. Nothing until it is loaded. */
   get state(): StateOf<K> | undefined {
-    return this.channel.sync?.replica.state() as StateOf<K> | undefined;
+    return this.channel.sync?.replica.state(this.channel.kind) as StateOf<K> | undefined;
   }
 
   get history(): HistoryView {

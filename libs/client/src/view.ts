@@ -3,6 +3,7 @@ import { equal, keysOf, type Patch, type RawState } from '#engine';
 type Records = RawState[string];
 
 const bare = <T>() => Object.create(null) as T;
+const isEmpty = (records: Records) => Object.keys(records).length === 0;
 
 /**
  * Immutable copies of a state that changes in place. A record, a collection or the whole state is
@@ -23,9 +24,10 @@ export class View {
     }
   }
 
-  of(state: RawState): RawState {
+  /** A stream lacks the `collections` that its kind gained since its last event; they are shown empty. */
+  of(state: RawState, collections: readonly string[] = []): RawState {
     const { shown, touched } = this;
-    if (touched?.size === 0) return shown;
+    if (touched?.size === 0 && collections.every((name) => shown[name])) return shown;
     this.touched = new Map();
     const next = bare<RawState>();
     for (const name in state) {
@@ -34,6 +36,7 @@ export class View {
       else if (touched) next[name] = updated(old, now, touched.get(name) ?? []);
       else next[name] = updated(old, now, new Set([...Object.keys(old), ...Object.keys(now)]));
     }
+    for (const name of collections) next[name] ??= shown[name] && isEmpty(shown[name]) ? shown[name] : bare();
     const same = Object.keys({ ...shown, ...next }).every((name) => shown[name] === next[name]);
     return same ? shown : (this.shown = next);
   }

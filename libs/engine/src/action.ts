@@ -98,12 +98,12 @@ export interface Revert extends Extras {
 export type Plan<S = Shape> = Write<S> | Move | Revert;
 
 /** Checks a command's args at the server's edge: any Standard Schema, or a class-validator DTO. */
-export type ArgsSchema<A = unknown> = StandardSchemaV1<unknown, A> | (new () => A);
+export type ArgsSchema<A = unknown, Sent = unknown> = StandardSchemaV1<Sent, A> | (new () => A);
 
 /** A pure function from state and args to a plan or a refusal. */
-export interface Action<S = Shape, A = unknown> {
+export interface Action<S = Shape, A = unknown, Sent = unknown> {
   /** Without it, the action takes no args. */
-  readonly args?: ArgsSchema<A>;
+  readonly args?: ArgsSchema<A, Sent>;
   /** Default true. */
   readonly undoable?: boolean;
   /** Who may run it: `editor` (the default, owners too), `owner`, or only the server itself. */

@@ -40,6 +40,10 @@ export function decide(
     };
     const asked = action.run(model.view as State, deepFreeze(command.args), context);
     if (isRefusal(asked)) return asked;
+    if (asked instanceof Promise) {
+      asked.catch(() => {});
+      throw new TypeError('it must not be async; fetch what it needs first, and pass that in its args');
+    }
     const plans = (Array.isArray(asked) ? asked : [asked ?? {}]) as Plan[];
     return new Decision(kind, model, command, occasion, scope).carryOut(plans);
   } catch (error) {

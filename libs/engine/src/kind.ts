@@ -1,7 +1,8 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Action, Caller, Context, Shape, State } from './action.js';
+import { faultsOf } from './check-kind.js';
 import { commonActions } from './common-actions.js';
 import { isObject, type JsonObject } from './json.js';
-import { isId } from './patch.js';
 import type { IndexDefinition } from './record-index.js';
 
 export interface HistoryPolicy {
@@ -48,6 +49,11 @@ export interface Timer {
 
 type Actions<S> = Record<string, Pick<Action<S, never>, 'run'> & Omit<Action<S>, 'run'>>;
 
+/** Infers an action's args from its schema: `Sent` is what a client gives, and `Args` what `run` gets. */
+type ActionHelper<S> = <Args = Record<string, never>, Sent = unknown>(
+  action: Action<S, Args, Sent>,
+) => Action<S, Args, Sent>;
+
 export interface KindDefinition<S, A> {
   /** The part of a stream's name before the colon. */
   readonly name: string;
@@ -61,8 +67,7 @@ export interface KindDefinition<S, A> {
   /** A few facts about the state that each command's answer carries, to save callers a read. Keep it small. */
   readonly summary?: NoInfer<(state: State<S>) => JsonObject>;
   /** The table of actions, or a function that builds it with `action`, which infers each one's types. */
-  readonly actions:
-    A | ((action: <Args = Record<string, never>>(action: Action<S, Args>) => Action<S, Args>) => A);
+  readonly actions: A | ((action: ActionHelper<S>) => A);
 }
 
 /** A kind, ready for the engine. `S` and `A` carry its types to clients. */
@@ -86,46 +91,36 @@ type ActionsOf<K extends Kind> = NonNullable<K['types']>['actions'];
 /** The types of a kind's commands. */
 export type TypeOf<K extends Kind> = keyof ActionsOf<K> & string;
 
-/** The args of one of a kind's commands. */
-export type ArgsOf<K extends Kind, T extends TypeOf<K>> = ActionsOf<K>[T] extends {
-  run(state: never, args: infer Args, context: never): unknown;
-}
-  ? Args
-  : never;
+type Received<A> = A extends { run(state: never, args: infer Args, context: never): unknown } ? Args : never;
+
+type Sent<A> = A extends { readonly args?: infer Schema }
+  ? Extract<Schema, StandardSchemaV1> extends StandardSchemaV1<infer Input, unknown>
+    ? Input
+    : unknown
+  : unknown;
+
+/** The args of one of a kind's commands, as they are sent: before a schema fills in its defaults. */
+export type ArgsOf<K extends Kind, T extends TypeOf<K>> =
+  unknown extends Sent<ActionsOf<K>[T]> ? Received<ActionsOf<K>[T]> : Sent<ActionsOf<K>[T]>;
 
 /** Checks a kind's definition and fills in its defaults. Throws, naming the kind and the cause. */
 export function defineKind<S, A extends Actions<S>>(
   definition: KindDefinition<S, A>,
 ): Kind<S, Omit<typeof commonActions, keyof A> & A> {
-  const { name, collections, indexes = {}, rules = {}, timer } = definition;
-  const check = (holds: boolean, cause: string) => {
-    if (!holds) throw new TypeError(`The kind “${name}” is wrongly defined: ${cause}`);
-  };
-  const isName = (text: unknown) => isId(text) && /^[A-Za-z][\w.-]*$/.test(text);
-  const table = typeof definition.actions === 'function' ? definition.actions((a) => a) : definition.actions;
+  if (!isObject(definition as unknown)) {
+    throw new TypeError(
+      `A kind must be made by defineKind({ name, collections, actions }), not be ${typeof definition}`,
+    );
+  }
+  const { name, collections, indexes = {}, rules = {}, timer, actions } = definition;
+  const table = typeof actions === 'function' ? actions((action) => action) : actions;
+  const [fault] = faultsOf({ ...definition, actions: table } as unknown as JsonObject);
+  if (fault) throw new TypeError(`The kind “${name}” is wrongly defined: ${fault}`);
   const { scope = 'actor', depth = 25, conflict = 'skip' } = definition.history ?? {};
-
-  check(isName(name), 'its name must be a letter, then letters, digits, “.”, “_” or “-”');
-  check(isObject(collections), 'collections must be an object, such as { cards: collection() }');
-  check(isObject(table), 'actions must be an object, by type');
-  const names = Object.keys(collections);
-  for (const each of names) check(isName(each) && each !== 'members', `“${each}” can't name a collection`);
-  for (const [type, action] of Object.entries(table)) {
-    check(isName(type) && !/^(stream|member)\./.test(type), `“${type}” can't name an action`);
-    check(typeof action?.run === 'function', `the action ${type} has no run function`);
-  }
-  for (const [each, { of }] of Object.entries(indexes as Kind['indexes'])) {
-    check(names.includes(of), `the index ${each} is of an unknown collection, ${of}`);
-  }
-  for (const each of Object.keys(rules)) check(names.includes(each), `a rule names no collection: ${each}`);
-  check(!timer || timer.action in table, `its timer runs an unknown action, ${timer?.action}`);
-  check(typeof scope === 'function' || ['actor', 'stream'].includes(scope), 'history.scope is unknown');
-  check(depth === Infinity || (Number.isInteger(depth) && depth > 0), 'history.depth must be 1 or more');
-  check(['skip', 'refuse'].includes(conflict), 'history.conflict must be “skip” or “refuse”');
 
   return {
     name,
-    collections: ['members', ...names],
+    collections: ['members', ...Object.keys(collections)],
     indexes: indexes as Kind['indexes'],
     history: { scope, depth, conflict },
     rules: Object.assign(Object.create(null) as Kind['rules'], rules),

@@ -119,7 +119,7 @@ export class Model {
     if (!records) return [];
     let index = this.indexes.get(definition);
     if (!index) this.indexes.set(definition, (index = new RecordIndex(definition, records)));
-    return index.rows(group);
+    return new Proxy(index.rows(group), READ_ONLY);
   }
 
   /** Makes these edits, until the journal is rewound. */

@@ -1,19 +1,22 @@
+const CODES = [
+  'invalid',
+  'unauthorized',
+  'forbidden',
+  'not_found',
+  'conflict',
+  'busy',
+  'host_offline',
+  'nothing_to_undo',
+  'nothing_to_redo',
+  'too_large',
+  'id_reused',
+  'rate_limited',
+  'internal',
+  'unavailable',
+] as const;
+
 /** Why a command or request was not carried out. */
-export type RefusalCode =
-  | 'invalid'
-  | 'unauthorized'
-  | 'forbidden'
-  | 'not_found'
-  | 'conflict'
-  | 'busy'
-  | 'host_offline'
-  | 'nothing_to_undo'
-  | 'nothing_to_redo'
-  | 'too_large'
-  | 'id_reused'
-  | 'rate_limited'
-  | 'internal'
-  | 'unavailable';
+export type RefusalCode = (typeof CODES)[number];
 
 /** An expected "no", returned as a value. It changes nothing. */
 export interface Refusal {
@@ -24,6 +27,8 @@ export interface Refusal {
 
 /** Makes a refusal. `detail` is shown to people, so it should name the cause. */
 export function refuse(code: RefusalCode, detail: string): Refusal {
+  if (!CODES.includes(code))
+    throw new TypeError(`refuse takes a code first, such as 'conflict', not “${code}”`);
   return { refused: true, code, detail };
 }
 

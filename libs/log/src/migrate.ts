@@ -5,10 +5,11 @@ import { APP } from './format-1/app.js';
 import { LOG } from './format-1/log.js';
 import { STUDIO } from './format-1/studio.js';
 import { WORKSPACES } from './format-1/workspaces.js';
+import { SUBSCRIPTIONS } from './format-1/subscriptions.js';
 import type { Tables } from './tables.js';
 
 /** The SQL of each storage format, in order. A released one never changes. */
-const FORMATS: readonly (readonly string[])[] = [[LOG, AUDIT, BLOBS, STUDIO, APP, WORKSPACES]];
+const FORMATS: readonly (readonly string[])[] = [[LOG, AUDIT, BLOBS, STUDIO, SUBSCRIPTIONS, APP, WORKSPACES]];
 
 /** Any number will do, so long as every node takes the same lock. */
 const MIGRATION_LOCK = 0x7475726e;

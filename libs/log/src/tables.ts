@@ -64,5 +64,11 @@ export interface Tables {
     answer: string | null;
     expires_at: Date;
   };
+  'turnback.subscriptions': {
+    name: string;
+    position: string | null;
+    holder: string | null;
+    held_until: Date | null;
+  };
   'turnback.snapshots': { stream: string; seq: Big; body: Buffer };
 }

@@ -15,6 +15,7 @@ import { problemFor, sendProblem } from './http/problems.js';
 import { allowedOrigins, provenanceCheck } from './http/provenance.js';
 import { allowUnparsed } from './http/raw-body.js';
 import type { Options, ServerOptions } from './options.js';
+import { quietly } from './quiet-nest.js';
 import { Problem } from './streams/shapes.js';
 import { SyncAdapter } from './sync/sync.adapter.js';
 
@@ -28,15 +29,21 @@ class ApiModule {}
 export async function createApp(given: ServerOptions): Promise<NestFastifyApplication> {
   const options: Options = { ...given, logger: given.logger ?? pino({ enabled: false }) };
   const log = await Log.open(options.database.pool);
-  const app = await NestFactory.create<NestFastifyApplication>(
+  return options.mountedAt === undefined ? build(options, log) : quietly(() => build(options, log));
+}
+
+async function build(options: Options, log: Log): Promise<NestFastifyApplication> {
+  // The factory keeps its options on itself, and a host app shares it.
+  const factory = Object.create(NestFactory) as typeof NestFactory;
+  const app = await factory.create<NestFastifyApplication>(
     { module: ApiModule, imports: [CoreModule.with(options, log), ...FEATURES] },
     httpAdapter(options),
-    { bodyParser: false, abortOnError: false, logger: false },
+    { bodyParser: false, abortOnError: false, logger: options.mountedAt === undefined ? false : undefined },
   );
   app.useWebSocketAdapter(new SyncAdapter(app, options));
   const origin = allowedOrigins(options);
   if (origin.length) app.enableCors({ origin, methods: ['GET', 'POST', 'PUT', 'DELETE'], maxAge: 600 });
-  serveOpenApi(app);
+  serveOpenApi(app, options);
   await app.init();
   return app;
 }
@@ -72,10 +79,11 @@ function httpAdapter(options: Options): FastifyAdapter {
   return adapter;
 }
 
-function serveOpenApi(app: NestFastifyApplication): void {
+function serveOpenApi(app: NestFastifyApplication, { mountedAt }: Options): void {
   const about = new DocumentBuilder()
     .setTitle('Turnback')
     .setVersion('1')
+    .addServer(mountedAt || '/')
     .addBearerAuth()
     .addGlobalResponse({ status: 'default', description: 'An RFC 9457 problem', type: Problem })
     .build();

@@ -3,6 +3,7 @@ import { APP_FILTER, APP_GUARD } from '@nestjs/core';
 import { Log } from '#log';
 import { AccessGuard } from './auth/access.js';
 import { Authenticator } from './auth/authenticator.js';
+import { Outsiders } from './auth/outsiders.js';
 import { TokensController } from './auth/tokens.controller.js';
 import { Tokens } from './auth/tokens.js';
 import { BlobsController } from './blobs/blobs.controller.js';
@@ -28,6 +29,7 @@ const SHARED = [Dispatcher, Reads, Tokens, Authenticator, SyncGateway, Blobs];
   controllers: [HealthController, StreamsController, TokensController, BlobsController, MetricsController],
   providers: [
     ...SHARED,
+    Outsiders,
     Timers,
     Peers,
     Shares,

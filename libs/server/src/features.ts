@@ -1,9 +1,17 @@
 import type { Type } from '@nestjs/common';
 import { WebModule } from './web/web.module.js';
 import { AdminModule } from './admin/admin.module.js';
+import { RechecksModule } from './auth/rechecks.module.js';
 import { StragglersModule } from './http/stragglers.module.js';
 import { McpModule } from './mcp/mcp.module.js';
 import { WorkspaceModule } from './workspace/workspace.module.js';
 
 /** The modules that build on the core. */
-export const FEATURES: Type[] = [AdminModule, StragglersModule, McpModule, WorkspaceModule, WebModule];
+export const FEATURES: Type[] = [
+  AdminModule,
+  RechecksModule,
+  StragglersModule,
+  McpModule,
+  WorkspaceModule,
+  WebModule,
+];

@@ -1,4 +1,5 @@
 import type { KeyObject } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
 import type { Pool } from 'pg';
 import type { Logger } from 'pino';
 import type { Kind } from '#engine';
@@ -9,6 +10,13 @@ export interface Authenticated {
   readonly user: string;
   /** When sockets that hold the token close, unless they renew it. */
   readonly expiresAt?: Date;
+}
+
+/** An identity provider whose JWTs are accepted. */
+export interface JwtOptions {
+  readonly jwksUrl: string;
+  readonly issuer: string;
+  readonly audience: string;
 }
 
 export interface ServerOptions {
@@ -23,7 +31,15 @@ export interface ServerOptions {
   /** Kinds to serve besides the built-in ones. */
   readonly kinds?: readonly Kind[];
   /** Asked about each token that is not one of Turnback's own. */
-  readonly authenticate?: (token: string) => Promise<Authenticated | undefined> | Authenticated | undefined;
+  readonly authenticate?: (
+    token: string,
+    request: IncomingMessage,
+  ) => Promise<Authenticated | null | undefined> | Authenticated | null | undefined;
+  /** How often it is asked again about each open socket. Default one minute. */
+  readonly recheckMs?: number;
+  readonly jwt?: JwtOptions;
+  /** Set when another app serves this one: the path that it is under. Host names are then that app's to check. */
+  readonly mountedAt?: string;
   /** The address that other devices use. */
   readonly publicUrl?: string;
   /** Web origins allowed besides the server's own. */

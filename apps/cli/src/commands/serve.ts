@@ -10,7 +10,8 @@ export function define(command: Command): void {
       integer('--port', 0, 65_535),
     )
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
-    .action(async (options: { port?: number; host: string }) => {
+    .option('--kinds <files...>', 'modules that export your own kinds')
+    .action(async (options: { port?: number; host: string; kinds?: string[] }) => {
       const { serve } = await import('#serve/main');
       await serve(options, (url, signInUrl) =>
         result({ url, signInUrl }, () => [

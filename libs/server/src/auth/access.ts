@@ -44,7 +44,11 @@ export class AccessGuard implements CanActivate {
     const token = /^Bearer +(.+)$/i.exec(request.headers.authorization ?? '')?.[1];
     if (!token)
       throw new TurnbackError('unauthorized', 'Send a token in the header Authorization: Bearer <token>');
-    const principal = await this.authenticator.authenticate(token, request.headers['turnback-device']);
+    const principal = await this.authenticator.authenticate(
+      token,
+      request.headers['turnback-device'],
+      request.raw,
+    );
     if (!scopes.includes(principal.scope)) {
       const needed = scopes.join(' or ');
       throw new TurnbackError(

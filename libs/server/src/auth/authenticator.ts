@@ -1,4 +1,5 @@
 import { hash, timingSafeEqual } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
 import { Inject, Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { ID_RULE, isId } from '#engine';
@@ -7,8 +8,9 @@ import { Dispatcher } from '../dispatch/dispatcher.js';
 import type { Sender } from '../dispatch/job.js';
 import { OPTIONS, type Options } from '../options.js';
 import { homeOf } from './home.js';
+import { Outsiders } from './outsiders.js';
 import type { TokenScope } from './system-kind.js';
-import { RESERVED_USERS, TOKEN_PREFIX, Tokens } from './tokens.js';
+import { TOKEN_PREFIX, Tokens } from './tokens.js';
 
 export type Scope = TokenScope | 'admin';
 
@@ -20,6 +22,8 @@ export interface Principal extends Sender {
   readonly expiresAt?: number;
   /** Whether the credential is still valid, as far as this node has heard. */
   readonly valid: () => boolean;
+  /** Brings `valid` up to date, where that takes asking the host app. */
+  readonly refresh?: () => Promise<unknown>;
 }
 
 type Holder = Omit<Principal, 'device'>;
@@ -33,15 +37,17 @@ export class Authenticator {
 
   constructor(
     private readonly tokens: Tokens,
+    private readonly outsiders: Outsiders,
     private readonly dispatcher: Dispatcher,
     @Inject(OPTIONS) private readonly options: Options,
   ) {}
 
   /** Rejects with a `TurnbackError`. A user's home space exists once this resolves. */
-  async authenticate(token: unknown, device: unknown = null): Promise<Principal> {
+  async authenticate(token: unknown, device: unknown = null, request: IncomingMessage): Promise<Principal> {
     if (typeof token !== 'string' || !token) throw new TurnbackError('unauthorized', 'A token is needed');
     const holder =
-      this.admin(token) ?? (await (token.startsWith(TOKEN_PREFIX) ? this.own(token) : this.foreign(token)));
+      this.admin(token) ??
+      (await (token.startsWith(TOKEN_PREFIX) ? this.own(token) : this.foreign(token, request)));
     if (!holder?.valid()) throw new TurnbackError('unauthorized', 'The token is unknown, revoked or expired');
     if (device !== null && !isId(device))
       throw new TurnbackError('invalid', `A device's name must be ${ID_RULE}`);
@@ -77,11 +83,13 @@ export class Authenticator {
     };
   }
 
-  private async foreign(token: string): Promise<Holder | undefined> {
-    const found = await this.options.authenticate?.(token);
-    if (!found || !isId(found.user) || RESERVED_USERS.includes(found.user)) return undefined;
-    const expiresAt = found.expiresAt?.getTime();
-    const valid = () => Date.now() < (expiresAt ?? Infinity);
-    return { actor: found.user, credential: 'external', scope: 'user', expiresAt, valid };
+  private async foreign(token: string, request: IncomingMessage): Promise<Holder | undefined> {
+    const found = await this.outsiders.identify(token, request);
+    if (!found) return undefined;
+    const { user, expiresAt, stands } = found;
+    let standing = true;
+    const valid = () => standing && Date.now() < (expiresAt ?? Infinity);
+    const refresh = stands && (async () => (standing &&= await stands()));
+    return { actor: user, credential: 'external', scope: 'user', expiresAt, valid, refresh };
   }
 }

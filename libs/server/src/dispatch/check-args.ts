@@ -57,8 +57,10 @@ export function checkArgs<A>(
   if (!isObject(args)) return refuse('invalid', `${what} needs a JSON object`);
   if (schema && '~standard' in schema) {
     const result = schema['~standard'].validate(args);
-    if (result instanceof Promise)
-      return refuse('internal', `The schema of ${what} must not be asynchronous`);
+    if ('then' in result) {
+      result.catch(() => {});
+      return refuse('internal', `The schema of ${what} threw, or is asynchronous`);
+    }
     if (result.issues)
       return refuse('invalid', `${what}: ${result.issues.slice(0, 5).map(describe).join('; ')}`);
     // Some libraries drop unknown fields silently; a misspelt one should not look like success.

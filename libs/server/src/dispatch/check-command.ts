@@ -52,11 +52,17 @@ export function checkCommand(kind: Kind, stream: string, body: unknown): Checked
   if (excess) return excess;
 
   const request = JSON.stringify({ type, args });
-  const checked = checkArgs(
-    action.args ?? (Object.hasOwn(commonArgs, type) ? commonArgs[type] : undefined),
-    args,
-    type,
-  );
+  let checked;
+  try {
+    checked = checkArgs(
+      action.args ?? (Object.hasOwn(commonArgs, type) ? commonArgs[type] : undefined),
+      args,
+      type,
+    );
+  } catch (error) {
+    const cause = error instanceof Error ? error.message : String(error);
+    return refuse('internal', `The args schema of ${type} of the kind ${kind.name} failed: ${cause}`);
+  }
   if (isRefusal(checked)) return checked;
   const command = { id, type, args: checked.args, expect: expect as CommandRequest['expect'], dryRun };
   return { stream, kind, command, request };

@@ -17,6 +17,7 @@ import { homeOf, isHome } from '../auth/home.js';
 import { systemKind } from '../auth/system-kind.js';
 import { logFault } from '../background.js';
 import { OPTIONS, type Options } from '../options.js';
+import { admitKind } from './admit-kind.js';
 import { checkCommand } from './check-command.js';
 import type { Answer, Checked, Job, Notice, Relay, Sender } from './job.js';
 import { Lane, type LaneHost } from './lane.js';
@@ -55,7 +56,7 @@ export class Dispatcher implements OnModuleDestroy {
   private readonly host: LaneHost;
 
   constructor(log: Log, @Inject(OPTIONS) { kinds = [], logger, cacheBytes = CACHE_BYTES }: Options) {
-    for (const kind of [systemKind, ...builtInKinds, ...kinds]) {
+    for (const kind of [systemKind, ...builtInKinds, ...kinds.map((own) => admitKind(own, logger))]) {
       if (this.kinds.has(kind.name)) throw new TypeError(`There are two kinds named “${kind.name}”`);
       this.kinds.set(kind.name, kind);
     }

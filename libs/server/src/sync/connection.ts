@@ -6,6 +6,7 @@
  * user's share and the credential's rate. When the inbox fills, the socket stops being read, so a
  * fast sender is slowed and never refused.
  */
+import type { IncomingMessage } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { LimitFunction } from 'p-limit';
 import type { Logger } from 'pino';
@@ -72,6 +73,8 @@ export class Connection implements FollowerHost {
   constructor(
     private readonly wire: Wire,
     private readonly services: Services,
+    /** The request that opened the socket. */
+    private readonly request: IncomingMessage,
   ) {
     this.outlet = new Outlet(wire);
   }
@@ -253,7 +256,11 @@ export class Connection implements FollowerHost {
 
   private async hello({ token, device }: JsonObject): Promise<void> {
     const known = this.principal;
-    const principal = await this.services.authenticator.authenticate(token, known ? known.device : device);
+    const principal = await this.services.authenticator.authenticate(
+      token,
+      known ? known.device : device,
+      this.request,
+    );
     const { actor, scope, expiresAt } = principal;
     if (scope !== 'user')
       throw new TurnbackError('forbidden', `Sync needs a user's token; this one has the scope ${scope}`);

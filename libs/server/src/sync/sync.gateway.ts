@@ -45,8 +45,9 @@ export class SyncGateway implements OnGatewayConnection, BeforeApplicationShutdo
     tokens.withdrawn.subscribe(() => this.connections.forEach((connection) => connection.recheck()));
   }
 
-  handleConnection(socket: WebSocket, { socket: tcp }: IncomingMessage): void {
-    const connection = new Connection(wireOf(socket, tcp, this.roster), this.services);
+  handleConnection(socket: WebSocket, request: IncomingMessage): void {
+    const tcp = request.socket;
+    const connection = new Connection(wireOf(socket, tcp, this.roster), this.services, request);
     this.connections.add(connection);
     socket.on('message', (message, binary) => connection.receive(message as Buffer, binary));
     this.roster.add(socket, tcp);

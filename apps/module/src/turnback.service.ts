@@ -1,0 +1,168 @@
+import { Inject, Injectable } from '@nestjs/common';
+import type { Observable } from 'rxjs';
+import {
+  ID_RULE,
+  isId,
+  type ArgsOf,
+  type Command,
+  type Direction,
+  type Event,
+  type Kind,
+  type Shape,
+  type StateOf,
+  type TypeOf,
+} from '#engine';
+import { Log } from '#log';
+import {
+  PAGE,
+  TurnbackError,
+  kindNameOf,
+  type CommandResult,
+  type HistoryEntry,
+  type Membership,
+  type Snapshot,
+} from '#protocol';
+import { Dispatcher, SYSTEM as SERVER, Tokens, type Sender } from '#server';
+import { Authenticator } from '#server/auth/authenticator';
+import { isHome } from '#server/auth/home';
+import { RESERVED_USERS } from '#server/auth/tokens';
+import { Reads } from '#server/streams/reads';
+import type { Backend } from './backend.js';
+
+/** @internal */
+export const BACKEND = Symbol('turnback backend');
+
+/** In place of a user: the app itself, which needs no membership and may run `by: 'system'` actions. */
+export const SYSTEM = Symbol('turnback system');
+
+/** Who acts or reads. */
+type Who = string | { readonly user: string; readonly device?: string } | typeof SYSTEM;
+
+type Untyped = Kind<Shape, Record<string, { run(state: never, args: object, context: never): unknown }>>;
+type Args<A> = Record<string, never> extends A ? { readonly args?: A } : { readonly args: A };
+
+/** A command of a kind. Give it an `id` to make sending it twice safe. */
+type CommandOf<K extends Kind> = { [T in TypeOf<K>]: { readonly type: T } & Args<ArgsOf<K, T>> }[TypeOf<K>] &
+  Pick<Command, 'expect'> & { readonly id?: string; readonly dryRun?: boolean };
+
+interface SubscribeOptions {
+  /** Only the streams of these kinds. Default: all. */
+  readonly kinds?: readonly (Kind | string)[];
+  /** Where a subscription of a new name begins. Default `start`. */
+  readonly from?: 'start' | 'now';
+  /** How long after a node's crash another takes over. Default 10,000. */
+  readonly leaseMs?: number;
+}
+
+/** Turnback for the app's own code, with the checks that a client gets. A refusal is a `TurnbackError`. */
+@Injectable()
+export class TurnbackService {
+  /** The events of all streams and nodes, from the moment of subscribing, in each stream's order. */
+  readonly events$: Observable<Event>;
+  readonly #backend: Backend;
+  readonly #dispatcher: Dispatcher;
+  readonly #reads: Reads;
+
+  /** @internal */
+  constructor(@Inject(BACKEND) backend: Backend) {
+    this.#backend = backend;
+    this.#dispatcher = backend.app.get(Dispatcher);
+    this.#reads = backend.app.get(Reads);
+    this.events$ = backend.feed.events$;
+  }
+
+  /** Runs a command, and resolves once it is durable. Name a kind's type to have the command checked. */
+  execute<K extends Kind = Untyped>(who: Who, stream: string, command: CommandOf<K>): Promise<CommandResult> {
+    return this.#as(who, stream, async (sender) => {
+      await this.#backend.feed.placed;
+      return this.#dispatcher.execute(sender, stream, command as { type: string });
+    });
+  }
+
+  /** A stream now, or as of a `seq` or a time. */
+  state<K extends Kind = Untyped>(
+    who: Who,
+    stream: string,
+    at?: number | Date,
+  ): Promise<Snapshot<StateOf<K>>> {
+    return this.#as(who, stream, async (sender) => {
+      const when = at instanceof Date ? at.toISOString() : at?.toString();
+      const snapshot = JSON.parse(await this.#reads.stateJson(sender, stream, when)) as Snapshot;
+      // A stream gains a collection that is new to its kind only with its next event.
+      for (const name of this.#dispatcher.kinds.get(kindNameOf(stream))?.collections ?? [])
+        snapshot.state[name] ??= {};
+      return snapshot as Snapshot<unknown> as Snapshot<StateOf<K>>;
+    });
+  }
+
+  /** A page of a stream's log, oldest first: 100 events by default, and 1,000 at most. */
+  events(who: Who, stream: string, { after = 0, limit = PAGE.usual as number } = {}): Promise<Event[]> {
+    return this.#as(who, stream, (sender) => {
+      if (![after, limit].every((number) => Number.isSafeInteger(number) && number >= 0))
+        throw new TurnbackError('invalid', 'after and limit must be whole numbers');
+      return this.#reads.events(sender, stream, after, Math.min(limit, PAGE.most));
+    });
+  }
+
+  /** A user's undo and redo stacks, newest first. */
+  history(who: Who, stream: string): Promise<Record<Direction, HistoryEntry[]>> {
+    return this.#as(who, stream, (sender) => this.#reads.history(sender, stream));
+  }
+
+  /** The streams that a user is a member of. */
+  streams(user: string): Promise<Membership[]> {
+    return this.#as(user, '', ({ actor }) => this.#backend.app.get(Log).reader.streamsOf(actor));
+  }
+
+  /** Makes one of Turnback's own tokens. `expiresIn` is in seconds. */
+  createToken(
+    user: string,
+    { expiresIn }: { expiresIn?: number } = {},
+  ): Promise<{ id: string; token: string }> {
+    return this.#as(user, '', ({ actor }) =>
+      this.#backend.app.get(Tokens).create(SERVER, { user: actor, expiresIn }),
+    );
+  }
+
+  /** Revokes such a token, and closes its sockets on every node. */
+  revokeToken(id: string): Promise<void> {
+    return this.#as(SYSTEM, '', (sender) => this.#backend.app.get(Tokens).revoke(sender, id));
+  }
+
+  /**
+   * Gives `handle` every event at least once, in each stream's order, on one node at a time. The name keeps
+   * its place across restarts. A throw is retried. Resolves to the function that stops it on this node.
+   */
+  subscribe(
+    name: string,
+    handle: (event: Event) => unknown,
+    { kinds, ...options }: SubscribeOptions = {},
+  ): Promise<() => Promise<void>> {
+    const names = kinds?.map((kind) => (typeof kind === 'string' ? kind : kind.name));
+    return this.#backend.feed.subscribe(name, handle, { ...options, kinds: names });
+  }
+
+  async #as<T>(who: Who, stream: string, work: (sender: Sender) => Promise<T>): Promise<T> {
+    try {
+      const sender = senderOf(who);
+      if (isHome(stream) && !sender.privileged) await this.#backend.app.get(Authenticator).ensureHome(sender);
+      return await work(sender);
+    } catch (error) {
+      // With these, Nest answers a refusal that a controller lets through with its own status, not 500.
+      if (error instanceof TurnbackError)
+        Object.assign(error, { statusCode: error.status, expose: error.status < 500 });
+      throw error;
+    }
+  }
+}
+
+function senderOf(who: Who): Sender {
+  if (who === SYSTEM) return SERVER;
+  const { user, device = null } = typeof who === 'object' && who ? who : { user: who };
+  if (!isId(user)) throw new TurnbackError('invalid', `A user must be a string of ${ID_RULE}`);
+  if (RESERVED_USERS.includes(user))
+    throw new TurnbackError('invalid', `The user name “${user}” is reserved`);
+  if (device !== null && !isId(device))
+    throw new TurnbackError('invalid', `A device's name must be ${ID_RULE}`);
+  return { actor: user, device, credential: 'app' };
+}

@@ -1,0 +1,78 @@
+/** Finds the mistakes in a kind's definition. Plain JavaScript has no compiler to catch them. */
+import { isObject, type JsonObject } from './json.js';
+import { isId } from './patch.js';
+
+const KIND_FIELDS = ['name', 'collections', 'indexes', 'history', 'rules', 'timer', 'summary', 'actions'];
+const ACTION_FIELDS = ['args', 'run', 'undoable', 'by', 'online'];
+const HISTORY_FIELDS = ['scope', 'depth', 'conflict'];
+
+const isName = (text: unknown) => isId(text) && /^[A-Za-z][\w.-]*$/.test(text);
+const isFunction = (value: unknown) => typeof value === 'function';
+const isOneOf = (value: unknown, ...allowed: unknown[]) => value === undefined || allowed.includes(value);
+
+/** A Standard Schema, or a class. An arrow function has no prototype. */
+const isSchema = (args: unknown) =>
+  '~standard' in Object(args) || (typeof args === 'function' && args.prototype !== undefined);
+
+/** Says what is wrong with a definition whose actions are a table, one thing at a time. */
+export function* faultsOf(definition: JsonObject): Generator<string> {
+  const { name, collections, actions, indexes = {}, rules = {}, history = {}, timer, summary } = definition;
+  yield* unknownFields(definition, KIND_FIELDS, 'a kind');
+  if (!isName(name)) yield 'its name must be a letter, then letters, digits, “.”, “_” or “-”';
+  if (!isObject(collections)) return yield 'collections must be an object, such as { cards: collection() }';
+  if (!isObject(actions)) return yield 'actions must be an object, by type';
+  if (!isObject(indexes) || !isObject(rules) || !isObject(history))
+    return yield 'indexes, rules and history must be objects';
+
+  const names: unknown[] = Object.keys(collections);
+  for (const each in collections) {
+    if (!isName(each) || each === 'members') yield `“${each}” can't name a collection`;
+  }
+  for (const type in actions) yield* faultsOfAction(type, actions[type]);
+  for (const each in indexes) {
+    const { of, group, order } = Object(indexes[each]) as Record<string, unknown>;
+    if (!names.includes(of)) yield `the index ${each} is of an unknown collection, ${String(of)}`;
+    if (!isFunction(group)) yield `the index ${each} has no group function`;
+    if (order !== undefined && !isFunction(order)) yield `the order of the index ${each} is not a function`;
+  }
+  for (const each in rules) {
+    if (!names.includes(each)) yield `a rule names no collection: ${each}`;
+    if (!isFunction(rules[each])) yield `the rule for ${each} is not a function`;
+  }
+  if (timer !== undefined) {
+    const { action, next } = Object(timer) as { action: string; next: unknown };
+    if (!Object.hasOwn(actions, action)) yield `its timer runs an unknown action, ${action}`;
+    if (!isFunction(next)) yield 'its timer has no next function';
+  }
+  if (summary !== undefined && !isFunction(summary)) yield 'summary is not a function';
+  yield* faultsOfHistory(history);
+}
+
+function* faultsOfAction(type: string, action: unknown): Generator<string> {
+  if (!isName(type) || /^(stream|member)\./.test(type)) yield `“${type}” can't name an action`;
+  if (!isObject(action) || !isFunction(action.run)) return yield `the action ${type} has no run function`;
+  yield* unknownFields(action, ACTION_FIELDS, `the action ${type}`);
+  if (action.args !== undefined && !isSchema(action.args))
+    yield `the args of ${type} must be a Standard Schema, such as z.object({ … }), or a class-validator class`;
+  if (!isOneOf(action.by, 'editor', 'owner', 'system'))
+    yield `“by” of the action ${type} must be “editor”, “owner” or “system”`;
+  if (!isOneOf(action.undoable, true, false) || !isOneOf(action.online, true, false))
+    yield `“undoable” and “online” of the action ${type} must be true or false`;
+}
+
+function* faultsOfHistory(history: JsonObject): Generator<string> {
+  const { scope, depth = 1, conflict } = history;
+  yield* unknownFields(history, HISTORY_FIELDS, 'history');
+  if (!isFunction(scope) && !isOneOf(scope, 'actor', 'stream'))
+    yield 'history.scope is unknown; it must be “actor”, “stream” or a function';
+  // A finite depth is stored in an `integer` column.
+  if (depth !== Infinity && !(Number.isInteger(depth) && Number(depth) > 0 && Number(depth) < 2 ** 31))
+    yield 'history.depth must be 1 or more, or Infinity';
+  if (!isOneOf(conflict, 'skip', 'refuse')) yield 'history.conflict must be “skip” or “refuse”';
+}
+
+function unknownFields(value: JsonObject, known: readonly string[], what: string): string[] {
+  return Object.keys(value)
+    .filter((field) => !known.includes(field))
+    .map((field) => `${what} has no field “${field}”; it takes ${known.join(', ')}`);
+}

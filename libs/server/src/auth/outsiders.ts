@@ -1,0 +1,72 @@
+import type { IncomingMessage } from 'node:http';
+import { Inject, Injectable } from '@nestjs/common';
+import { ID_RULE, isId } from '#engine';
+import { TurnbackError } from '#protocol';
+import { logFault } from '../background.js';
+import { OPTIONS, type Authenticated, type Options } from '../options.js';
+import type { JwtCheck } from './jwt.js';
+import { RESERVED_USERS } from './tokens.js';
+
+const JWT = /^[\w-]+\.[\w-]+\.[\w-]*$/;
+
+/** A user whom the operator vouches for. */
+export interface Outsider {
+  readonly user: string;
+  /** In milliseconds since 1970. */
+  readonly expiresAt?: number;
+  /** Asks again whether the sign-in stands. Absent if only its expiry can end it. */
+  readonly stands?: () => Promise<boolean>;
+}
+
+/** Sign-ins that are not Turnback's own: the JWTs of an identity provider, and the host app's `authenticate`. */
+@Injectable()
+export class Outsiders {
+  private jwtCheck?: Promise<JwtCheck>;
+
+  constructor(@Inject(OPTIONS) private readonly options: Options) {}
+
+  /** Rejects as `unavailable` if the token can't be judged now, so that an outage signs nobody out. */
+  async identify(token: string, request: IncomingMessage): Promise<Outsider | undefined> {
+    const { jwt, authenticate } = this.options;
+    if (jwt && JWT.test(token)) {
+      const check = await (this.jwtCheck ??= import('./jwt.js').then(({ jwtCheck }) => jwtCheck(jwt)));
+      try {
+        return await this.ask(() => check(token));
+      } catch (error) {
+        // The app may sign JWTs of its own.
+        if (!authenticate || (error as TurnbackError).code !== 'unauthorized') throw error;
+      }
+    }
+    const again = () => this.ask(() => authenticate?.(token, request));
+    const found = await again();
+    const stands = () =>
+      again().then(
+        (now) => now?.user === found?.user,
+        ({ code }: TurnbackError) => code === 'unavailable',
+      );
+    return found && { ...found, stands };
+  }
+
+  private async ask(
+    question: () => Promise<Authenticated | null | undefined> | Authenticated | null | undefined,
+  ): Promise<Outsider | undefined> {
+    let found;
+    try {
+      found = await question();
+    } catch (error) {
+      if (error instanceof TurnbackError) throw error;
+      // As from Nest's UnauthorizedException and ForbiddenException.
+      const { status } = Object(error) as { status?: number };
+      if (status === 401 || status === 403) return undefined;
+      logFault(this.options.logger, 'A sign-in could not be checked', Object(error));
+      throw new TurnbackError('unavailable', 'Your sign-in can’t be checked just now; try again');
+    }
+    if (!found) return undefined;
+    const { user, expiresAt } = found;
+    if (!isId(user))
+      throw new TurnbackError('unauthorized', `The signed-in user must be a string of ${ID_RULE}`);
+    if (RESERVED_USERS.includes(user))
+      throw new TurnbackError('unauthorized', `The user name “${user}” is reserved`);
+    return { user, expiresAt: expiresAt ? new Date(expiresAt).getTime() : undefined };
+  }
+}

@@ -1,0 +1,114 @@
+import { Observable, share, type Subscriber } from 'rxjs';
+import type { Logger } from 'pino';
+import { feedEnd } from '#audit';
+import { ID_RULE, isId, type Event } from '#engine';
+import type { Log } from '#log';
+import { kindNameOf } from '#protocol';
+import { SYSTEM_STREAM } from '../auth/system-kind.js';
+import { logFault } from '../background.js';
+import { DurableSubscription } from './durable.js';
+import { Lease } from './lease.js';
+import { Tail } from './tail.js';
+
+const LEASE_MS = 10_000;
+const RETRY_MS = 1000;
+
+export interface SubscribeOptions {
+  /** Only the streams of these kinds. Default: all. */
+  readonly kinds?: readonly string[];
+  /** Where a subscription of a new name begins. Default `start`. */
+  readonly from?: 'start' | 'now';
+  /** How long after a node's crash another takes over. Default 10,000. */
+  readonly leaseMs?: number;
+}
+
+/** The events of all streams, from every node, for code in this process. Credentials are left out. */
+export class Feed {
+  /** From the moment of subscribing; it completes on `close`. */
+  readonly events$: Observable<Event>;
+  /** Settles once `events$` knows where it begins. A command sent after that will be in it. */
+  placed: Promise<unknown> = Promise.resolve();
+  private readonly running = new Map<unknown, () => Promise<void>>();
+  private closed = false;
+
+  constructor(
+    private readonly log: Log,
+    private readonly commits: Observable<unknown>,
+    private readonly logger: Logger,
+  ) {
+    this.events$ = new Observable<Event>((subscriber) => {
+      if (this.closed) return subscriber.complete();
+      const tail = new Tail(log, commits);
+      const done = this.follow(tail, subscriber).finally(() => this.running.delete(tail));
+      this.running.set(tail, () => (tail.stop(), done));
+      return () => tail.stop();
+    }).pipe(share());
+  }
+
+  /** Starts a durable subscription, and resolves to the function that stops it on this node. */
+  async subscribe(
+    name: string,
+    handle: (event: Event) => unknown,
+    { kinds, from = 'start', leaseMs = LEASE_MS }: SubscribeOptions = {},
+  ): Promise<() => Promise<void>> {
+    if (!isId(name)) throw new TypeError(`A subscription's name must be ${ID_RULE}`);
+    if (typeof handle !== 'function') throw new TypeError(`The subscription ${name} needs a handler`);
+    if (from !== 'start' && from !== 'now') throw new TypeError('from must be “start” or “now”');
+    if (!(leaseMs >= 100)) throw new TypeError('leaseMs must be 100 or more');
+    const lease = new Lease(this.log, name, leaseMs);
+    await lease.register(from === 'now' ? await feedEnd(this.log) : null);
+    if (this.closed) throw new Error(`The subscription ${name} can't start: the app is shutting down`);
+    if (this.running.has(name)) throw new Error(`The subscription ${name} is already running in this app`);
+
+    const wanted = ({ stream }: Event) =>
+      stream !== SYSTEM_STREAM && (kinds?.includes(kindNameOf(stream)) ?? true);
+    const deliver = async (event: Event) => {
+      try {
+        if (wanted(event)) await handle(event);
+      } catch (error) {
+        const cause = error instanceof Error ? error.message : String(error);
+        throw new Error(`On event ${event.seq} of ${event.stream}: ${cause}`, { cause: error });
+      }
+    };
+    const subscription = new DurableSubscription(
+      name,
+      deliver,
+      new Tail(this.log, this.commits),
+      lease,
+      this.logger,
+    );
+    const stop = async () => {
+      await subscription.stop();
+      if (this.running.get(name) === stop) this.running.delete(name);
+    };
+    this.running.set(name, stop);
+    return stop;
+  }
+
+  /** Stops every reader, each after the event in hand. */
+  async close(): Promise<void> {
+    this.closed = true;
+    await Promise.all([...this.running.values()].map((stop) => stop()));
+  }
+
+  private async follow(tail: Tail, subscriber: Subscriber<Event>): Promise<void> {
+    let position: string | undefined;
+    while (!tail.stopped) {
+      try {
+        if (!position) {
+          const placing = feedEnd(this.log);
+          this.placed = placing.catch(() => {});
+          position = await placing;
+        }
+        for (const { event, cursor } of await tail.next(position)) {
+          position = cursor;
+          if (event.stream !== SYSTEM_STREAM) subscriber.next(event);
+        }
+      } catch (error) {
+        logFault(this.logger, 'The feed could not be read', error);
+        await tail.pause(RETRY_MS);
+      }
+    }
+    subscriber.complete();
+  }
+}

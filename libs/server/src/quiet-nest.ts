@@ -1,0 +1,24 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { Logger, type LoggerService } from '@nestjs/common';
+
+/** Nest keeps one logger for the whole process, and offers no way to read it. */
+const shared = Logger as unknown as { staticInstanceRef?: LoggerService };
+
+/**
+ * Runs `work` without the lines that Nest logs for it. The option `logger: false` would silence
+ * the app that Turnback is mounted in too, and for good.
+ */
+export async function quietly<T>(work: () => Promise<T>): Promise<T> {
+  const loud = shared.staticInstanceRef;
+  const within = new AsyncLocalStorage<true>();
+  const filtered =
+    loud &&
+    new Proxy(loud, { get: (logger, key) => (within.getStore() ? () => {} : Reflect.get(logger, key)) });
+  shared.staticInstanceRef = filtered;
+  try {
+    return await within.run(true, work);
+  } finally {
+    within.disable();
+    if (shared.staticInstanceRef === filtered) shared.staticInstanceRef = loud;
+  }
+}
