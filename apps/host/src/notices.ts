@@ -15,6 +15,7 @@ const WORDS = {
     'The user restored a checkpoint, which undid changes to',
     'Do not re-apply them unless the user asks.',
   ],
+  apply: ['The user applied to the main workspace this branch’s changes to', 'The branch is as it was.'],
   redo: ['The user brought back the changes to', 'They are in effect again.'],
 };
 

@@ -13,7 +13,7 @@ import { restore } from './restore.js';
 import { stopRun } from './stop.js';
 import { move, redo, revert, undo } from './undo.js';
 
-const HANDLERS: Record<HostedType, Handler<never>> = {
+const HANDLERS: Partial<Record<HostedType, Handler<never>>> = {
   'workspace.undo': undo,
   'workspace.redo': redo,
   'workspace.restore': restore,
@@ -113,6 +113,6 @@ export class Courier {
     // A command that was sent again while its first copy was being carried out.
     if (this.#answered.has(errand.id) && (await link.card(errand.id))) return {};
     if (!errand.dryRun) this.#answered.set(errand.id, true);
-    return HANDLERS[errand.type as HostedType](workspace, errand.args as never, errand);
+    return HANDLERS[errand.type as HostedType]!(workspace, errand.args as never, errand);
   }
 }

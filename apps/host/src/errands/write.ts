@@ -6,12 +6,19 @@ import { refuse, type Refusal } from '#engine/refusal';
 import type { Conflict, Plan, Write } from '#files';
 import { ancestors } from '#files/model';
 import type { WriteArgs } from '#kinds/workspace/args';
-import { INLINE_FILES, listOf, type Card, type Errand, type Findings } from '#kinds/workspace/index';
+import {
+  INLINE_FILES,
+  listOf,
+  type Card,
+  type Errand,
+  type Findings,
+  type ReversalKind,
+} from '#kinds/workspace/index';
 import { newId, now } from '../common.js';
 import type { Site } from '../site.js';
 import type { Outcome } from './errand.js';
 
-export type ReversalCard = Card<'undo' | 'redo' | 'restore'>;
+export type ReversalCard = Card<ReversalKind>;
 
 /** A card without what the plan supplies. */
 export type Draft = Omit<ReversalCard, 'id' | 'at' | 'folder' | 'files' | 'uncaptured' | 'plan'>;

@@ -29,6 +29,7 @@ export function isCard(card: unknown): card is Card {
     utcOf(card.at) === card.at &&
     card.at !== undefined &&
     isListOf(card.files, isObject) &&
+    isListOf(card.replaces, isId) &&
     isListOf(card.undid, isId) &&
     isListOf(card.redid, isId)
   );
@@ -44,6 +45,11 @@ const REPORTED: Record<keyof Reported, true> = {
   conversations: true,
   leases: true,
   usage: true,
+  machine: true,
+  agents: true,
+  permissions: true,
+  branches: true,
+  background: true,
 };
 
 export const isReports = (reports: unknown): reports is Report[] =>
@@ -150,6 +156,33 @@ export class StopArgs {
   @Optional() @IsId() conversation?: string;
 }
 
+export class AnswerArgs {
+  @IsId() id!: string;
+  /** The id of one of the request's options. */
+  @IsText() option!: string;
+}
+
+export class BranchCreateArgs {
+  /** A conversation's id or title. A new name starts a conversation of that name. */
+  @IsText(200) conversation!: string;
+}
+
+export class BranchArgs extends WriteArgs {
+  /** A branch's id or name, or its conversation's id or title. */
+  @IsText() branch!: string;
+}
+
+export class DiscardArgs extends BranchArgs {
+  /** Delete what is kept of a branch that was discarded before. */
+  @Optional() @IsBoolean() forever?: boolean;
+}
+
+export class BackgroundArgs {
+  @IsId() id!: string;
+}
+
+class NoArgs {}
+
 const hostedArgs: Record<HostedType, ArgsSchema> = {
   'workspace.undo': UndoArgs,
   'workspace.redo': RedoArgs,
@@ -161,6 +194,14 @@ const hostedArgs: Record<HostedType, ArgsSchema> = {
   'history.undo': HistoryArgs,
   'history.redo': HistoryArgs,
   'history.revert': RevertArgs,
+  'permission.answer': AnswerArgs,
+  'branch.create': BranchCreateArgs,
+  'branch.apply': BranchArgs,
+  'branch.discard': DiscardArgs,
+  'branch.recover': BranchArgs,
+  'workspace.pause': NoArgs,
+  'workspace.resume': NoArgs,
+  'background.stop': BackgroundArgs,
 };
 
 export const workspaceArgs: Record<string, ArgsSchema> = {

@@ -4,6 +4,7 @@
  * page fresh by the same `effectOf` that the server uses.
  */
 import type { Direction, Fact } from '#engine';
+import type { Comeback } from './live.js';
 
 export type Reason = 'ignored' | 'secret' | 'too_large' | 'unreadable' | 'special';
 
@@ -85,16 +86,29 @@ export interface Reversal {
 export interface CardKinds {
   /** The user's message. It opens a run, whose id is the card's. */
   message: { text: string };
-  /** What the agent said. */
-  reply: { text: string };
+  /** What the agent said. It streams as cards that are `partOf` the reply, which then `replaces` them. */
+  reply: { text: string; partOf?: string; replaces?: string[] };
   /** The end of a run. */
   stop: object;
+  /** The answer to an agent's question. */
+  permission: { title: string; allowed: boolean; by: string };
   edit: { tool: string };
-  command: { command: string; checkpoint?: string; unfinished?: true };
+  /** How a `background` command is doing is in the state, under the card's id. */
+  command: { command: string; checkpoint?: string; unfinished?: true; background?: true };
   outside: object;
   undo: Reversal;
   redo: Reversal;
   restore: Reversal;
+  /** A branch's files landed in the main folder. `branch` is its id. */
+  apply: Reversal & { branch: string };
+  /** With `left`, a helper says what is on its branch. With `discarded`, `files` are the unmerged ones. */
+  branch: {
+    branch: string;
+    name: string;
+    event: 'created' | 'left' | 'discarded' | 'recovered';
+    text?: string;
+  };
+  resume: Comeback;
   /** `head` is the git branch or commit that was checked out. Without a `name` it was taken automatically. */
   checkpoint: { tree: string; name?: string; head?: string; fileCount: number; uncaptured: number };
   /** Something that the user must know, such as that recording has stopped. */
@@ -106,11 +120,23 @@ export type Card<K extends CardKind = CardKind> = {
   [Each in K]: Common & { kind: Each } & CardKinds[Each];
 }[K];
 
+/** The kinds of card that wrote files at the user's word. */
+export type ReversalKind = 'undo' | 'redo' | 'restore' | 'apply';
+
 /** A card as it is read back. */
 export type ListedCard<K extends CardKind = CardKind> = Card<K> & { seq: number; undone: boolean };
 
 /** The kinds that `turnback workspace log` and the Changes panel list. */
-export const CHANGE_KINDS: readonly CardKind[] = ['edit', 'command', 'outside', 'undo', 'redo', 'restore'];
+export const CHANGE_KINDS: readonly CardKind[] = [
+  'edit',
+  'command',
+  'outside',
+  'undo',
+  'redo',
+  'restore',
+  'apply',
+  'resume',
+];
 
 /** Which cards to read. Without `after`, a page is the newest that match. */
 export interface CardQuery {
@@ -155,7 +181,8 @@ export interface Effect {
 }
 
 export function effectOf(event: Fact): Effect {
-  const { card, forget } = event as Fact & { card?: Card; forget?: Forget };
+  const { card, forget: asked } = event as Fact & { card?: Card; forget?: Forget };
+  const forget = card?.kind === 'reply' && card.replaces ? { ids: card.replaces } : asked;
   const { undid = [], redid = [] } = (card ?? {}) as Partial<Reversal>;
   const { seq } = event;
   return { seq, card: card && { ...card, seq, undone: false }, undid, redid, forget };
@@ -164,7 +191,7 @@ export function effectOf(event: Fact): Effect {
 /** Whether pruning leaves a card, however old it is. */
 export const isKept = (card: Card): boolean => card.kind === 'checkpoint' && card.name !== undefined;
 
-export const isReversal = (card: Card): card is Card<'undo' | 'redo' | 'restore'> => 'undid' in card;
+export const isReversal = (card: Card): card is Card<ReversalKind> => 'undid' in card;
 
 export const fileCountOf = ({ files, more }: Card): number => more?.count ?? files?.length ?? 0;
 

@@ -1,5 +1,12 @@
 /** Previews in words, the same for the terminal, the app and agents. */
-import { fileCountOf, type Card, type CardFile, type OtherEdit, type Reason } from './cards.js';
+import {
+  fileCountOf,
+  type Card,
+  type CardFile,
+  type OtherEdit,
+  type Reason,
+  type ReversalKind,
+} from './cards.js';
 
 export const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? '' : 's'}`;
 
@@ -46,7 +53,7 @@ export function describeCommands({
 }
 
 /** All that an undo, a redo or a restore does, as lines. */
-export function describeReversal(card: Card<'undo' | 'redo' | 'restore'>): string[] {
+export function describeReversal(card: Card<ReversalKind>): string[] {
   const { files = [], runs, others, uncaptured, commands } = card;
   const total = fileCountOf(card);
   const section = (heading: string, rows: string[]) =>

@@ -4,8 +4,13 @@
  */
 import { refuse, type Plan } from '#engine';
 import type {
+  AnswerArgs,
+  BackgroundArgs,
+  BranchArgs,
+  BranchCreateArgs,
   CheckpointArgs,
   CheckpointDeleteArgs,
+  DiscardArgs,
   HistoryArgs,
   PruneArgs,
   RedoArgs,
@@ -78,6 +83,14 @@ export const hostedActions = {
   'history.undo': hosted<HistoryArgs>(),
   'history.redo': hosted<HistoryArgs>(),
   'history.revert': hosted<RevertArgs>(),
+  'permission.answer': hosted<AnswerArgs>(),
+  'branch.create': hosted<BranchCreateArgs>(),
+  'branch.apply': hosted<BranchArgs>(),
+  'branch.discard': hosted<DiscardArgs>(),
+  'branch.recover': hosted<BranchArgs>(),
+  'workspace.pause': hosted<object>(),
+  'workspace.resume': hosted<object>(),
+  'background.stop': hosted<BackgroundArgs>(),
 };
 
 export type HostedType = keyof typeof hostedActions;

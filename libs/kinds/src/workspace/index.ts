@@ -1,5 +1,6 @@
 import { collection, defineKind } from '#engine';
 import { hostedActions } from './hosted.js';
+import type { Background, Branch, LiveAgent, Machine, Permission } from './live.js';
 import { historyOf } from './records.js';
 import type { Conversation, FolderRecord, Host, Lease, Settings, Usage } from './records.js';
 import { reportActions } from './reports.js';
@@ -8,6 +9,7 @@ import { configure } from './settings.js';
 export * from './cards.js';
 export * from './describe.js';
 export { isHosted, type Errand, type Findings, type HostedType } from './hosted.js';
+export * from './live.js';
 export * from './records.js';
 export { notTheHost, type Report } from './reports.js';
 export { notTrusted } from './settings.js';
@@ -22,6 +24,11 @@ export const workspace = defineKind({
     leases: collection<Lease>(),
     usage: collection<Usage>(),
     settings: collection<Settings>(),
+    machine: collection<Machine>(),
+    agents: collection<LiveAgent>(),
+    permissions: collection<Permission>(),
+    branches: collection<Branch>(),
+    background: collection<Background>(),
   },
   history: {
     scope: (_caller, { conversation }) => historyOf(conversation as string | undefined),

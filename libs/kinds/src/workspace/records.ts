@@ -1,4 +1,5 @@
 import type { Action } from '#engine';
+import type { Live } from './live.js';
 
 /** The folder that was attached, as against a branch's worktree. */
 export const MAIN = 'main';
@@ -26,6 +27,8 @@ export type FolderRecord = {
   path: string;
   /** The newest whole tree that the server holds. */
   tree?: string;
+  /** How many of the paths that it leaves out are folders. */
+  unsavedFolders?: number;
   /** Why changes are not being recorded, while they aren't. */
   trouble?: string;
 };
@@ -70,7 +73,12 @@ export const DEFAULT_SETTINGS: Settings = {
 };
 
 /** What the host reports, by collection. */
-export type Reported = { folders: FolderRecord; conversations: Conversation; leases: Lease; usage: Usage };
+export type Reported = Live & {
+  folders: FolderRecord;
+  conversations: Conversation;
+  leases: Lease;
+  usage: Usage;
+};
 
 export type Workspace = Reported & { host: Host; settings: Settings };
 

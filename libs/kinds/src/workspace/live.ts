@@ -1,0 +1,125 @@
+/** What a host runs for a workspace: agents, their branches and background commands. */
+import type { Card } from './cards.js';
+import { count } from './describe.js';
+
+/** What the machine is set up to do. Its id is always `current`. */
+export type Machine = {
+  /** The name of the agent that a message starts. The command itself never leaves the machine. */
+  agent: string | null;
+  /** Background commands are frozen. */
+  paused: boolean;
+};
+
+/** An agent's process. Its id is its conversation's, and it is gone when the process is. */
+export type LiveAgent = {
+  /** `waiting` is for the lease. */
+  status: 'starting' | 'waiting' | 'working' | 'idle';
+  /** The first words of the messages that wait for this conversation's run to end. */
+  queued: readonly string[];
+};
+
+export type PermissionOption = {
+  id: string;
+  name: string;
+  kind: 'allow_once' | 'allow_always' | 'reject_once' | 'reject_always';
+};
+
+/** A question that an agent waits on. */
+export type Permission = {
+  conversation: string;
+  title: string;
+  /** The whole command, or the files, that the answer is about. */
+  detail: string;
+  options: readonly PermissionOption[];
+  at: string;
+};
+
+/** A git branch with a worktree. Its id is also its folder's and its lease's. */
+export type Branch = {
+  /** The name in git. */
+  name: string;
+  path: string;
+  conversation: string | null;
+  /** The name of the helper that asked for it. Absent on a conversation's own branch. */
+  helper?: string;
+  status: 'open' | 'discarded';
+};
+
+/** A supervised command. Its id is also its `command` card's. */
+export type Background = {
+  command: string;
+  /** It is started again when the host is. */
+  app: boolean;
+  folder: string;
+  /** The names of its secret variables. */
+  secrets: readonly string[];
+  status: 'running' | 'paused' | 'exited' | 'stopped' | 'stopped on resume';
+  exitCode?: number;
+  at: string;
+};
+
+export type Live = {
+  machine: Machine;
+  agents: LiveAgent;
+  permissions: Permission;
+  branches: Branch;
+  background: Background;
+};
+
+/** What came back, and what didn't. */
+export interface Comeback {
+  /** `thawed`: all is as it was left. `kept`: the files were still on this disk. `restored`: they were written. */
+  how: 'thawed' | 'kept' | 'restored';
+  /** Files that no checkpoint holds, and ignored folders, whose files are never counted. */
+  unsaved: number;
+  unsavedFolders: number;
+  /** The first of those. */
+  unsavedPaths: string[];
+  /** The names of the secret variables that were dropped. */
+  secrets: string[];
+  /** Apps, and background commands, as they were typed. */
+  restarted: string[];
+  stopped: string[];
+  /** How many agents were running, and are not now. */
+  agents: number;
+}
+
+export const isRunning = ({ status }: Background): boolean => status === 'running' || status === 'paused';
+
+/** The line on a `resume` card. What counts zero is left out. */
+export function describeComeback(back: Comeback): string {
+  if (back.how === 'thawed') return 'Your workspace was restored as you left it.';
+  const kept = back.how === 'kept';
+  const some = (amount: number, noun: string, fate: string) =>
+    amount ? `${count(amount, noun)} ${fate}` : [];
+  const unsaved = (amount: number, noun: string) =>
+    some(amount, noun, `${amount === 1 ? 'was' : 'were'} not saved${kept ? ' (still on this disk)' : ''}`);
+  return [
+    `Restored your files${kept ? ' from this disk' : ''}.${back.restarted.length ? ' Open apps restarted.' : ''}`,
+    unsaved(back.unsaved, 'file'),
+    unsaved(back.unsavedFolders, 'ignored folder'),
+    some(back.secrets.length, 'secret variable', 'dropped'),
+    some(back.stopped.length, 'background command', 'stopped'),
+    some(back.agents, 'agent', 'stopped'),
+  ]
+    .flat()
+    .join(' · ');
+}
+
+/** Cards as a reader sees them: the parts of a reply that is still arriving are one card. */
+export function joinParts<C extends Card>(cards: readonly C[]): C[] {
+  const joined: C[] = [];
+  const begun = new Map<string, number>();
+  for (const card of cards) {
+    const whole = card.kind === 'reply' ? card.partOf : undefined;
+    const at = whole === undefined ? undefined : begun.get(whole);
+    if (at === undefined) {
+      if (whole !== undefined) begun.set(whole, joined.length);
+      joined.push(card);
+    } else {
+      const first = joined[at] as C & Card<'reply'>;
+      joined[at] = { ...first, text: first.text + (card as Card<'reply'>).text };
+    }
+  }
+  return joined;
+}
