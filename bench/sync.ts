@@ -35,12 +35,17 @@ function* workload(seed: number) {
   }
 }
 
-async function startTurnback(databaseUrl: string) {
+export async function startTurnback(databaseUrl: string) {
   const server = await startServer({ env: { TURNBACK_DATABASE_URL: databaseUrl } });
+  return overSockets(() => server.user());
+}
+
+/** The system to drive, given a way to make a user with a stream that takes the session commands. */
+export function overSockets(newAccount) {
   const streams = [];
 
   async function user() {
-    const account = await server.user();
+    const account = await newAccount();
     const [writer, watcher] = [await Wire.open(account), await Wire.open(account)];
     const { seq: first } = await createSessions(writer, SESSIONS);
     await Promise.all([writer.subscribe(), watcher.subscribe()]);
@@ -65,7 +70,7 @@ async function startTurnback(databaseUrl: string) {
 }
 
 /** Drives a system: adds users to it, runs rounds, and remembers how many actions it was told are done. */
-function driver(name: string, system) {
+export function driver(name: string, system) {
   const users = [];
   let acknowledged = 0;
   return {

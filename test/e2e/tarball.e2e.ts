@@ -1,8 +1,8 @@
-import { execFile } from 'node:child_process';
+import { execFile, spawnSync } from 'node:child_process';
 import { copyFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { cleanEnv, installPacked, ROOT, startServer } from '../support/index.js';
+import { cleanEnv, describeIf, installPacked, ROOT, startServer } from '../support/index.js';
 
 let project, server;
 beforeAll(async () => {
@@ -42,4 +42,15 @@ test('the example runs against it', async () => {
   expect(stdout).toMatch(
     /phone +\(empty\)\nThe phone undoes .*\n +laptop +Fix login, Write docs, Cut release\n/,
   );
+});
+
+const PYTHON = '/usr/bin/python3';
+const hasLibraries = spawnSync(PYTHON, ['-c', 'import jsonpatch, websockets']).status === 0;
+
+describeIf(hasLibraries, 'Python with websockets and jsonpatch')('a client with no SDK', () => {
+  test('syncs, resumes and undoes', async () => {
+    const env = cleanEnv({ ...(await server.user()).env, PYTHONUTF8: '1' });
+    const { stdout } = await promisify(execFile)(PYTHON, [join(ROOT, 'examples/client.py')], { env });
+    expect(stdout).toMatch(/^phone: archived is True\nphone: undid .*Fix login.*\nlaptop: archived is False\n$/);
+  });
 });

@@ -1,0 +1,105 @@
+/** What a team that installs the package meets: the example app, the guides, and the package's own shape. */
+import { execFile } from 'node:child_process';
+import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { chromium } from 'playwright-core';
+import { atEnd, cleanEnv, describeIf, findProgram, freePort, installPacked, ROOT, runTethered, tempHome, waitFor } from '../support/index.js';
+
+const EXAMPLE = join(ROOT, 'examples/kanban');
+const GUIDES = ['embedding', 'kinds', 'client'];
+let project;
+
+const read = (...path) => readFileSync(join(...path), 'utf8');
+
+/** A program's output. If it fails, so does the test, with that output. */
+const run = (program, args, env = {}) =>
+  new Promise((resolve, reject) =>
+    execFile(program, args, { cwd: project, env: cleanEnv(env) }, (error, stdout, stderr) =>
+      error ? reject(new Error(`${program} ${args.join(' ')}\n${stdout}${stderr}`)) : resolve(stdout),
+    ),
+  );
+
+async function start(file, env, ready) {
+  const app = runTethered(process.execPath, [file], { cwd: project, env: cleanEnv(env) });
+  await waitFor(file, async () => !app.running || (await ready(app)));
+  if (!app.running) throw new Error(app.stdout + app.stderr);
+  return app;
+}
+
+beforeAll(async () => {
+  const { dependencies, devDependencies } = JSON.parse(read(EXAMPLE, 'package.json'));
+  const wanted = Object.entries({ ...dependencies, ...devDependencies, '@types/pg': '8', '@types/ws': '8' });
+  project = await installPacked(...wanted.map(([name, range]) => `${name}@${range}`));
+  for (const part of ['package.json', 'tsconfig.json', 'src', 'web'])
+    cpSync(join(EXAMPLE, part), join(project, part), { recursive: true });
+}, 600_000);
+
+test('the package passes publint and are-the-types-wrong', async () => {
+  const tarball = readdirSync(project).find((file) => file.endsWith('.tgz'));
+  const tool = (name) => join(ROOT, 'node_modules/.bin', name);
+  await Promise.all([run(tool('publint'), ['run', tarball, '--strict']), run(tool('attw'), [tarball, '--profile', 'esm-only'])]);
+}, 300_000);
+
+test('CommonJS can require every entry, and the guides name all that they export', async () => {
+  const entries = Object.keys(JSON.parse(read(ROOT, 'package.json')).exports).map((path) => `turnback${path.slice(1)}`);
+  const script = `JSON.stringify(${JSON.stringify(entries)}.flatMap((entry) => Object.keys(require(entry))))`;
+  const names = JSON.parse(await run(process.execPath, ['--input-type=commonjs', '--print', script]));
+  const guides = GUIDES.map((guide) => read(ROOT, `docs/${guide}.md`)).join();
+  expect(names).toContain('TurnbackModule');
+  expect(names.filter((name) => !new RegExp(`\`(new )?${name}\\b|import {[^}]*\\b${name}\\b`).test(guides))).toEqual([]);
+});
+
+test('the guides’ snippets compile, and the first app and the test in them run', async () => {
+  const folder = join(project, 'guides');
+  mkdirSync(folder);
+  // A snippet that starts with a file's name is that file. A page's others are one module.
+  for (const guide of GUIDES) {
+    for (const [, code] of read(ROOT, `docs/${guide}.md`).matchAll(/^```tsx?\n(.*?)^```/gms)) {
+      const [, file = `${guide}.tsx`] = /^\/\/ (\S+\.tsx?)\n/.exec(code) ?? [];
+      writeFileSync(join(folder, file), code, { flag: 'a' });
+    }
+  }
+  for (const file of ['guide-names.d.ts', 'kind-types.ts']) cpSync(join(ROOT, 'test/e2e/fixtures', file), join(folder, file));
+  const compilerOptions = { outDir: 'out', rootDir: '.', noUncheckedIndexedAccess: true };
+  writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify({ extends: '../tsconfig.json', compilerOptions, include: ['*'] }));
+  await run('node_modules/.bin/tsc', ['-p', 'guides']);
+
+  await run(process.execPath, ['--test', 'guides/out/tasks.test.js']);
+  const env = { PORT: String(await freePort()), TURNBACK_HOME: tempHome() };
+  const app = await start('guides/out/main.js', env, ({ stdout }) => stdout.includes('successfully started'));
+  expect(await run(process.execPath, ['guides/out/try.js'], env)).toBe("{ title: 'Try undo', done: false }\n");
+  await app.stop();
+}, 300_000);
+
+const executablePath = findProgram('chromium');
+
+describeIf(executablePath, 'Chromium')('the kanban example', () => {
+  test('builds, passes its tests, and undoes in one window what another did', async () => {
+    await run('npm', ['run', 'build']);
+    await run('npm', ['test']);
+    const app = await start('dist/src/main.js', { PORT: '0', TURNBACK_HOME: tempHome() }, ({ stdout }) => /is at .*\n/.test(stdout));
+    const url = /is at (.*)\n/.exec(app.stdout)[1];
+    const browser = await chromium.launch({ executablePath });
+    atEnd(() => browser.close());
+    const profile = await browser.newContext({ viewport: { width: 1000, height: 400 } });
+    profile.setDefaultTimeout(60_000);
+    const enter = async (page, label, text) => {
+      await page.getByLabel(label).fill(text);
+      await page.getByLabel(label).press('Enter');
+    };
+    const card = (page, lane) => page.getByRole('region', { name: lane }).getByText('Ship it');
+
+    const laptop = await profile.newPage();
+    await laptop.goto(url);
+    await enter(laptop, 'Your name', 'ada');
+    await enter(laptop, 'New card', 'Ship it');
+    const phone = await profile.newPage();
+    await phone.goto(url);
+    await card(phone, 'To do').waitFor();
+    await laptop.getByLabel('Lane of Ship it').selectOption('Done');
+    await card(phone, 'Done').waitFor();
+    await phone.keyboard.press('Control+z');
+    await card(laptop, 'To do').waitFor();
+    await waitFor('the subscription', () => app.stdout.includes('ada, undo: Moved “Ship it” to Done'));
+  }, 300_000);
+});
