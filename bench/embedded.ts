@@ -1,10 +1,24 @@
 /** The sync workload on a user's kind, mounted in an Express app with its own pool and sign-in, beside the built-in `space`. */
 import { join } from 'node:path';
-import { alternate, cleanEnv, durablePostgres, median, ratio, report, ROOT, runTethered, scale, TestUser, waitFor } from './harness/index.js';
+import {
+  alternate,
+  cleanEnv,
+  durablePostgres,
+  median,
+  ratio,
+  report,
+  ROOT,
+  runTethered,
+  scale,
+  TestUser,
+  waitFor,
+} from './harness/index.js';
 import { driver, overSockets, startTurnback } from './sync.js';
 
 async function startApp(databaseUrl: string) {
-  const app = runTethered(process.execPath, [join(ROOT, 'bench/harness/own-app.js'), databaseUrl], { env: cleanEnv() });
+  const app = runTethered(process.execPath, [join(ROOT, 'bench/harness/own-app.js'), databaseUrl], {
+    env: cleanEnv(),
+  });
   await waitFor('the app to listen', () => app.stdout.includes('\n') || !app.running);
   if (!app.running) throw new Error(app.stderr);
   const server = { url: `${app.stdout.trim()}/turnback` };
@@ -22,7 +36,9 @@ export default async function embedded() {
   const rows = [];
   for (const users of [crowd, 1]) {
     const rounds = await alternate({ own: () => own.round(users), builtIn: () => builtIn.round(users) });
-    const [mine, theirs] = [rounds.own, rounds.builtIn].map((samples) => median(samples.map(({ rate }) => rate)));
+    const [mine, theirs] = [rounds.own, rounds.builtIn].map((samples) =>
+      median(samples.map(({ rate }) => rate)),
+    );
     rows.push([users === 1 ? '1 user' : `${users} users`, mine, theirs, ratio(mine, theirs)]);
   }
   await Promise.all([own.check(), builtIn.check()]);

@@ -41,7 +41,9 @@ const list = defineKind({
 
 const pool = new pg.Pool({ connectionString: process.argv[2] });
 class AppModule {}
-Module({ imports: [TurnbackModule.forRoot({ kinds: [list], pool, authenticate: (user) => ({ user }) })] })(AppModule);
+Module({ imports: [TurnbackModule.forRoot({ kinds: [list], pool, authenticate: (user) => ({ user }) })] })(
+  AppModule,
+);
 const app = await NestFactory.create(AppModule, { logger: ['error'] });
 await app.listen(0, '127.0.0.1');
 console.log(await app.getUrl());

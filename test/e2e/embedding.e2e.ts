@@ -3,7 +3,18 @@ import { execFile } from 'node:child_process';
 import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { chromium } from 'playwright-core';
-import { atEnd, cleanEnv, describeIf, findProgram, freePort, installPacked, ROOT, runTethered, tempHome, waitFor } from '../support/index.js';
+import {
+  atEnd,
+  cleanEnv,
+  describeIf,
+  findProgram,
+  freePort,
+  installPacked,
+  ROOT,
+  runTethered,
+  tempHome,
+  waitFor,
+} from '../support/index.js';
 
 const EXAMPLE = join(ROOT, 'examples/kanban');
 const GUIDES = ['embedding', 'kinds', 'client'];
@@ -37,16 +48,23 @@ beforeAll(async () => {
 test('the package passes publint and are-the-types-wrong', async () => {
   const tarball = readdirSync(project).find((file) => file.endsWith('.tgz'));
   const tool = (name) => join(ROOT, 'node_modules/.bin', name);
-  await Promise.all([run(tool('publint'), ['run', tarball, '--strict']), run(tool('attw'), [tarball, '--profile', 'esm-only'])]);
+  await Promise.all([
+    run(tool('publint'), ['run', tarball, '--strict']),
+    run(tool('attw'), [tarball, '--profile', 'esm-only']),
+  ]);
 }, 300_000);
 
 test('CommonJS can require every entry, and the guides name all that they export', async () => {
-  const entries = Object.keys(JSON.parse(read(ROOT, 'package.json')).exports).map((path) => `turnback${path.slice(1)}`);
+  const entries = Object.keys(JSON.parse(read(ROOT, 'package.json')).exports).map(
+    (path) => `turnback${path.slice(1)}`,
+  );
   const script = `JSON.stringify(${JSON.stringify(entries)}.flatMap((entry) => Object.keys(require(entry))))`;
   const names = JSON.parse(await run(process.execPath, ['--input-type=commonjs', '--print', script]));
   const guides = GUIDES.map((guide) => read(ROOT, `docs/${guide}.md`)).join();
   expect(names).toContain('TurnbackModule');
-  expect(names.filter((name) => !new RegExp(`\`(new )?${name}\\b|import {[^}]*\\b${name}\\b`).test(guides))).toEqual([]);
+  expect(
+    names.filter((name) => !new RegExp(`\`(new )?${name}\\b|import {[^}]*\\b${name}\\b`).test(guides)),
+  ).toEqual([]);
 });
 
 test('the guides’ snippets compile, and the first app and the test in them run', async () => {
@@ -59,15 +77,21 @@ test('the guides’ snippets compile, and the first app and the test in them run
       writeFileSync(join(folder, file), code, { flag: 'a' });
     }
   }
-  for (const file of ['guide-names.d.ts', 'kind-types.ts']) cpSync(join(ROOT, 'test/e2e/fixtures', file), join(folder, file));
+  for (const file of ['guide-names.d.ts', 'kind-types.ts'])
+    cpSync(join(ROOT, 'test/e2e/fixtures', file), join(folder, file));
   const compilerOptions = { outDir: 'out', rootDir: '.', noUncheckedIndexedAccess: true };
-  writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify({ extends: '../tsconfig.json', compilerOptions, include: ['*'] }));
+  writeFileSync(
+    join(folder, 'tsconfig.json'),
+    JSON.stringify({ extends: '../tsconfig.json', compilerOptions, include: ['*'] }),
+  );
   await run('node_modules/.bin/tsc', ['-p', 'guides']);
 
   await run(process.execPath, ['--test', 'guides/out/tasks.test.js']);
   const env = { PORT: String(await freePort()), TURNBACK_HOME: tempHome() };
   const app = await start('guides/out/main.js', env, ({ stdout }) => stdout.includes('successfully started'));
-  expect(await run(process.execPath, ['guides/out/try.js'], env)).toBe("{ title: 'Try undo', done: false }\n");
+  expect(await run(process.execPath, ['guides/out/try.js'], env)).toBe(
+    "{ title: 'Try undo', done: false }\n",
+  );
   await app.stop();
 }, 300_000);
 
@@ -77,7 +101,9 @@ describeIf(executablePath, 'Chromium')('the kanban example', () => {
   test('builds, passes its tests, and undoes in one window what another did', async () => {
     await run('npm', ['run', 'build']);
     await run('npm', ['test']);
-    const app = await start('dist/src/main.js', { PORT: '0', TURNBACK_HOME: tempHome() }, ({ stdout }) => /is at .*\n/.test(stdout));
+    const app = await start('dist/src/main.js', { PORT: '0', TURNBACK_HOME: tempHome() }, ({ stdout }) =>
+      /is at .*\n/.test(stdout),
+    );
     const url = /is at (.*)\n/.exec(app.stdout)[1];
     const browser = await chromium.launch({ executablePath });
     atEnd(() => browser.close());

@@ -51,6 +51,8 @@ describeIf(hasLibraries, 'Python with websockets and jsonpatch')('a client with 
   test('syncs, resumes and undoes', async () => {
     const env = cleanEnv({ ...(await server.user()).env, PYTHONUTF8: '1' });
     const { stdout } = await promisify(execFile)(PYTHON, [join(ROOT, 'examples/client.py')], { env });
-    expect(stdout).toMatch(/^phone: archived is True\nphone: undid .*Fix login.*\nlaptop: archived is False\n$/);
+    expect(stdout).toMatch(
+      /^phone: archived is True\nphone: undid .*Fix login.*\nlaptop: archived is False\n$/,
+    );
   });
 });

@@ -40,8 +40,12 @@ export class AppModule implements OnModuleInit {
     await this.turnback.execute(SYSTEM, TEAM_BOARD, { id: 'create', type: 'stream.create' });
 
     const activity = new Logger('Activity');
-    await this.turnback.subscribe('activity', ({ actor, kind, label }) => activity.log(`${actor}, ${kind}: ${label}`), {
-      kinds: [board],
-    });
+    await this.turnback.subscribe(
+      'activity',
+      ({ actor, kind, label }) => activity.log(`${actor}, ${kind}: ${label}`),
+      {
+        kinds: [board],
+      },
+    );
   }
 }

@@ -43,7 +43,10 @@ function Board() {
   const { nextUndo, nextRedo } = useHistory(team);
   const [notice, setNotice] = useState('');
   const report = (move: Promise<Moved>) =>
-    void move.then(({ skipped }) => setNotice(skipped.length ? 'Cards that changed since were left as they are.' : ''), () => {});
+    void move.then(
+      ({ skipped }) => setNotice(skipped.length ? 'Cards that changed since were left as they are.' : ''),
+      () => {},
+    );
   useUndoShortcuts(team, { onMove: report });
   useEffect(() => {
     const refusals = client.refusals$.subscribe(({ error }) => setNotice(error.detail));
@@ -75,7 +78,10 @@ function Board() {
 }
 
 async function signIn(form: FormData) {
-  await fetch('/sign-in', { method: 'POST', body: new URLSearchParams({ user: form.get('user') as string }) });
+  await fetch('/sign-in', {
+    method: 'POST',
+    body: new URLSearchParams({ user: form.get('user') as string }),
+  });
   client.wake();
 }
 
