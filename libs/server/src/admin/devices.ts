@@ -49,7 +49,7 @@ export class Devices implements OnModuleInit, OnModuleDestroy {
 
   private own(): Device[] {
     return [...this.gateway.connections].flatMap((connection) => {
-      const { principal, followers } = connection;
+      const { principal, subscriptions } = connection;
       if (!principal) return [];
       if (!this.ids.has(connection)) this.ids.set(connection, `${this.node}-${++this.counted}`);
       const { actor: user, device, credential } = principal;
@@ -59,7 +59,7 @@ export class Devices implements OnModuleInit, OnModuleDestroy {
         user,
         device,
         credential,
-        streams: [...followers.keys()],
+        streams: subscriptions.streams,
       };
     });
   }

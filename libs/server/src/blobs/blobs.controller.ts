@@ -12,6 +12,7 @@ import type { Principal } from '../auth/authenticator.js';
 import { noSuchBlob } from '../dispatch/turn.js';
 import { Unparsed, bodyOf } from '../http/raw-body.js';
 import { Valid } from '../http/valid.pipe.js';
+import { Shares } from '../limits/shares.js';
 import { Blobs } from './blobs.js';
 
 const BYTES = 'application/octet-stream';
@@ -45,6 +46,7 @@ export class BlobsController {
   constructor(
     private readonly blobs: Blobs,
     private readonly log: Log,
+    private readonly shares: Shares,
   ) {}
 
   @Put(':sha256')
@@ -99,16 +101,7 @@ export class BlobsController {
   @ApiBody(BINARY)
   async putBatch(@Who() who: Principal, @Param('stream') stream: string, @Req() request: FastifyRequest) {
     await this.blobs.admit(who, stream, 'write');
-    const pieces: Buffer[] = [];
-    for await (const piece of bodyOf(request, BLOB_LIMITS.batchBytes, BATCH_TOO_LARGE)) pieces.push(piece);
-    const batch: BatchBlob[] = [];
-    for (const blob of readBatch(Buffer.concat(pieces))) {
-      checkHash(blob.hash);
-      blob.children?.forEach(checkHash);
-      if (batch.push(blob) > BLOB_LIMITS.batchBlobs) throw new TurnbackError('too_large', BATCH_TOO_LARGE);
-    }
-    await this.blobs.put(stream, batch);
-    return { stored: batch.length };
+    return { stored: await this.shares.inTurn(who, () => this.receiveBatch(stream, request)) };
   }
 
   @Post('get')
@@ -124,6 +117,19 @@ export class BlobsController {
   ): Promise<void> {
     await this.blobs.admit(who, stream, 'read');
     sendBytes(reply, this.batchOf(stream, [...new Set(hashes)]));
+  }
+
+  private async receiveBatch(stream: string, request: FastifyRequest): Promise<number> {
+    const pieces: Buffer[] = [];
+    for await (const piece of bodyOf(request, BLOB_LIMITS.batchBytes, BATCH_TOO_LARGE)) pieces.push(piece);
+    const batch: BatchBlob[] = [];
+    for (const blob of readBatch(Buffer.concat(pieces))) {
+      checkHash(blob.hash);
+      blob.children?.forEach(checkHash);
+      if (batch.push(blob) > BLOB_LIMITS.batchBlobs) throw new TurnbackError('too_large', BATCH_TOO_LARGE);
+    }
+    await this.blobs.put(stream, batch);
+    return batch.length;
   }
 
   private async *batchOf(stream: string, hashes: string[]): AsyncGenerator<Uint8Array> {

@@ -44,6 +44,14 @@ export interface Answer {
   readonly preview?: readonly Fact[];
 }
 
+/** The connection that a command came on. */
+export interface Origin {
+  /** Its client has left, and may have gone on elsewhere. */
+  readonly gone: boolean;
+  /** Its client's earlier connection has committed past what this one is resending. */
+  readonly overtaken: boolean;
+}
+
 /** A command waiting in its stream's lane. */
 export interface Job {
   readonly checked: Checked;
@@ -51,7 +59,7 @@ export interface Job {
   /** Called once, straight after subscribers have heard of the command's events. */
   readonly reply: (answer: Answer | Refusal) => void;
   /** Marks the notice of its events, so that the sender's subscription can leave them to the result. */
-  readonly origin?: { readonly gone: boolean };
+  readonly origin?: Origin;
   /** From the kind's relay, for its action. They are no part of the command's identity. */
   readonly findings?: object;
   /** The old events that the engine has asked for. */

@@ -137,6 +137,7 @@ export class Lane {
 
   private async takeTurn(tip: Tip): Promise<void> {
     const { writer, names } = this.host.log;
+    if (this.jobs.some(({ origin }) => origin?.overtaken)) this.dropAbandoned();
     const turn = new Turn(tip, names.idOf);
     let won = false;
     try {
@@ -216,7 +217,7 @@ export class Lane {
    */
   private dropAbandoned(): void {
     for (const job of this.jobs.splice(0)) {
-      if (job.origin?.gone) job.reply(UNAVAILABLE);
+      if (job.origin?.gone || job.origin?.overtaken) job.reply(UNAVAILABLE);
       else this.jobs.push(job);
     }
   }
@@ -241,6 +242,7 @@ export class Lane {
     await log.advance(tip, head.seq, (page) => this.publish(model, page));
     this.tip = tip;
     this.heard = tip.cursor;
+    if (!from || !same(from, head)) this.dropAbandoned();
     if (from && !extendsIt) {
       // The stream was erased, or the database restored to an earlier point.
       log.names.forget();

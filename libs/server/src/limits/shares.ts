@@ -1,10 +1,12 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
+import pLimit, { type LimitFunction } from 'p-limit';
 import type { Sender } from '../dispatch/job.js';
 import { OPTIONS, type Options } from '../options.js';
 
 const RATE_LIMIT = 5000;
 const BURST_SECONDS = 10;
+const HEAVY_AT_ONCE = 4;
 const REMEMBERED = { max: 100_000 };
 
 /** What one user may have at once on one node, over all their connections. */
@@ -46,6 +48,7 @@ export class Allowance {
 export class Shares {
   private readonly shares = new LRUCache<string, Share>(REMEMBERED);
   private readonly allowances = new LRUCache<string, Allowance>(REMEMBERED);
+  private readonly queues = new LRUCache<string, LimitFunction>({ max: 10_000 });
 
   constructor(@Inject(OPTIONS) private readonly options: Options) {}
 
@@ -54,6 +57,13 @@ export class Shares {
     if (!share)
       this.shares.set(actor, (share = { sockets: 0, subscriptions: 0, requests: 0, frames: 0, bytes: 0 }));
     return share;
+  }
+
+  /** Runs work that takes much memory, a few at a time for each user. */
+  inTurn<T>({ actor }: Sender, work: () => Promise<T>): Promise<T> {
+    let queue = this.queues.get(actor);
+    if (!queue) this.queues.set(actor, (queue = pLimit(HEAVY_AT_ONCE)));
+    return queue(work);
   }
 
   allowanceOf({ credential, actor }: Sender): Allowance {

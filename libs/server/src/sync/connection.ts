@@ -7,54 +7,34 @@
  * fast sender is slowed and never refused.
  */
 import type { IncomingMessage } from 'node:http';
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { LimitFunction } from 'p-limit';
 import type { Logger } from 'pino';
 import { isRefusal, refuse, type JsonObject, type Refusal } from '#engine';
-import type { Log } from '#log';
 import { TurnbackError, isTransient, problemOf, type Problem, type Subscribe } from '#protocol';
-import type { Authenticator, Principal } from '../auth/authenticator.js';
+import type { Principal } from '../auth/authenticator.js';
 import { homeOf } from '../auth/home.js';
-import type { Tokens } from '../auth/tokens.js';
-import type { Dispatcher, View } from '../dispatch/dispatcher.js';
-import { resultJson, type Answer, type Checked } from '../dispatch/job.js';
+import { resultJson, type Answer, type Checked, type Origin } from '../dispatch/job.js';
 import { problemFor } from '../http/problems.js';
-import { PER_USER, type Allowance, type Share, type Shares } from '../limits/shares.js';
-import { Follower, type FollowerHost } from './follower.js';
+import type { FollowerHost } from './follower.js';
 import { Outlet, type Wire } from './outlet.js';
 import { readFrame, readSubscribe, type Incoming } from './read-frame.js';
+import { SignIn, greet, type SignInServices } from './sign-in.js';
+import { Subscriptions, type SubscriptionServices } from './subscriptions.js';
 
-export interface Services {
-  readonly authenticator: Authenticator;
-  readonly dispatcher: Dispatcher;
-  readonly log: Log;
-  readonly logger: Logger;
-  readonly shares: Shares;
-  readonly tokens: Tokens;
-  /** Lets a few subscriptions start at a time, so that a crowd's return leaves the database room to commit. */
-  readonly admit: LimitFunction;
-}
+export type Services = SignInServices & SubscriptionServices & { readonly logger: Logger };
 
 /** How much may wait on one connection. */
 const INBOX = { frames: 1000, bytes: 4 * 1024 * 1024 };
 /** Larger frames wait as bytes, because parsed JSON can take many times the room. */
 const PARSED_AT_ONCE = 1024;
-/** In requests, for the rate limit. */
-const FRAME_COST = 0.1;
-const MOST_SUBSCRIPTIONS = 1000;
 const MOST_PARKED = 16;
-const LONGEST_TIMER = 2 ** 31 - 1;
 /** WebSocket close codes. */
 export const CLOSE = { goingAway: 1001, refused: 1008, tryLater: 1013 };
 
-export class Connection implements FollowerHost {
+export class Connection implements FollowerHost, Origin {
   readonly outlet: Outlet;
-  readonly followers = new Map<string, Follower>();
-  principal: Principal | undefined;
-  /** Set once the socket has closed. */
-  gone = false;
-  /** Set with the principal. */
-  private limits: { share: Share; allowance: Allowance } | undefined;
+  readonly subscriptions: Subscriptions;
+  overtaken = false;
+  private signIn: SignIn | undefined;
   private readonly inbox: (Incoming | Uint8Array)[] = [];
   private inboxBytes = 0;
   private paused = false;
@@ -64,11 +44,10 @@ export class Connection implements FollowerHost {
   private readonly parked = new Map<string, (() => void)[]>();
   /** Set while frames wait for something other than answers. */
   private busy = false;
-  /** Lets one frame through after the credentials were confirmed, however long confirming took. */
-  private vouched = false;
+  /** While a snapshot is owed: the answers that must not overtake it. */
+  private held: [Checked, Answer | Refusal][] | undefined;
   /** Set once no further frame may take effect. The socket closes when the flight has landed. */
   private ending: { code: number; reason: string } | undefined;
-  private expiry: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly wire: Wire,
@@ -77,6 +56,15 @@ export class Connection implements FollowerHost {
     private readonly request: IncomingMessage,
   ) {
     this.outlet = new Outlet(wire);
+    this.subscriptions = new Subscriptions(this, services);
+  }
+
+  get gone(): boolean {
+    return !this.wire.isOpen();
+  }
+
+  get principal(): Principal | undefined {
+    return this.signIn?.principal;
   }
 
   receive(message: Uint8Array, binary: boolean): void {
@@ -118,36 +106,45 @@ export class Connection implements FollowerHost {
     this.inbox.length = 0;
     this.pump();
     if (this.flight.frames) return;
-    clearTimeout(this.expiry);
-    for (const [stream, follower] of this.followers) {
-      follower.flush();
-      this.unfollow(stream);
-    }
+    this.subscriptions.close();
     this.wire.close(this.ending.code, this.ending.reason);
   }
 
   /** Call it when the socket has closed. */
   closed(): void {
-    this.gone = true;
-    if (this.limits) this.limits.share.sockets--;
+    this.signIn?.end();
     this.end(CLOSE.goingAway, 'closed');
   }
 
+  overtake(): void {
+    if (this.overtaken) return;
+    this.overtaken = true;
+    const detail = 'An earlier connection has committed more of the pending commands; subscribe again';
+    this.fail({}, problemOf(refuse('unavailable', detail)));
+  }
+
   lost({ stream, stacks }: Subscribe, resync: boolean): void {
-    this.unfollow(stream);
+    this.subscriptions.remove(stream);
     if (!resync) return;
+    if (this.flight.frames && this.flight.stream === stream) this.held ??= [];
     this.inbox.unshift({ event: 'subscribe', data: { stream, stacks }, bytes: 0 });
     queueMicrotask(this.pump);
   }
 
   /** Starts on a frame, or returns false if it must wait. */
   private take(frame: Incoming): boolean {
-    const { flight, principal } = this;
+    const { flight, signIn } = this;
     let { refusal } = frame;
-    const pipelined = frame.event === 'command' && principal && !refusal;
-    if (flight.frames && !(pipelined && frame.data.stream === flight.stream && this.hasRoom())) return false;
-    if (this.heldBack(frame)) return false;
+    const pipelined = frame.event === 'command' && signIn && !refusal;
+    const joins = pipelined && frame.data.stream === flight.stream && signIn.hasRoom && !signIn.doubtful;
+    if (flight.frames && !joins) return false;
+    const delay = signIn?.pass();
+    if (delay) {
+      this.waitFor(delay, frame);
+      return false;
+    }
     if (pipelined) {
+      const { principal } = signIn;
       const checked = this.services.dispatcher.check(principal, frame.data.stream, frame.data);
       if (!isRefusal(checked)) {
         const slow = this.parked.has(checked.stream) || this.services.dispatcher.relayOf(checked);
@@ -158,30 +155,6 @@ export class Connection implements FollowerHost {
     if (flight.frames) return false;
     this.waitFor(this.handle(frame, refusal), frame);
     return true;
-  }
-
-  private hasRoom(): boolean {
-    const { frames, bytes } = this.limits!.share;
-    return frames < PER_USER.frames && bytes < PER_USER.bytes;
-  }
-
-  /** Makes a frame wait for the rate limit, or for word that its credential still stands. */
-  private heldBack(frame: Incoming): boolean {
-    if (!this.limits) return false;
-    const { tokens } = this.services;
-    if (!this.vouched && !tokens.trusted) {
-      // An error must not overtake the answers before it.
-      if (!this.flight.frames)
-        this.waitFor(
-          tokens.confirm().then(() => (this.vouched = true)),
-          frame,
-        );
-      return true;
-    }
-    const ms = this.limits.allowance.spend(FRAME_COST);
-    if (ms) this.waitFor(sleep(ms, null, { ref: false }), frame);
-    this.vouched = false;
-    return ms > 0;
   }
 
   /** Holds the inbox until `work` is done. If that fails, `frame` is answered with the error. */
@@ -200,7 +173,7 @@ export class Connection implements FollowerHost {
 
   private submit(sender: Principal, checked: Checked, bytes: number): true {
     const { flight } = this;
-    const { share } = this.limits!;
+    const { share } = this.signIn!;
     const { stream } = checked;
     flight.stream = stream;
     flight.frames++;
@@ -231,9 +204,11 @@ export class Connection implements FollowerHost {
     return true;
   }
 
-  private answer({ stream, command }: Checked, answer: Answer | Refusal): void {
-    this.followers.get(stream)?.flush();
-    if (isRefusal(answer)) this.fail({ id: command.id, stream }, problemOf(answer));
+  private answer(checked: Checked, answer: Answer | Refusal): void {
+    const { stream, command } = checked;
+    this.subscriptions.flush(stream);
+    if (this.held && !(isRefusal(answer) && isTransient(answer.code))) this.held.push([checked, answer]);
+    else if (isRefusal(answer)) this.fail({ id: command.id, stream }, problemOf(answer));
     else this.outlet.sendJson('result', resultJson(answer));
     if (this.ending) this.end(this.ending.code, this.ending.reason);
     else if (this.inbox.length) queueMicrotask(this.pump);
@@ -242,7 +217,7 @@ export class Connection implements FollowerHost {
   private async handle({ event, data }: Incoming, refusal: Refusal | undefined): Promise<void> {
     if (refusal) throw TurnbackError.from(refusal);
     if (event === 'hello') return this.hello(data);
-    if (!this.principal)
+    if (!this.signIn)
       throw new TurnbackError('unauthorized', 'The first frame must be hello {token, device}');
     if (event === 'ping') return this.outlet.send({ event: 'pong', data: {} });
     if (event !== 'subscribe' && event !== 'unsubscribe') {
@@ -250,75 +225,27 @@ export class Connection implements FollowerHost {
     }
     const request = readSubscribe(data);
     if (isRefusal(request)) throw TurnbackError.from(request);
-    this.unfollow(request.stream);
-    if (event === 'subscribe') await this.subscribe(this.principal, request);
+    this.subscriptions.remove(request.stream);
+    if (event === 'unsubscribe') return;
+    await this.subscriptions.add(this.signIn, request).finally(() => {
+      const { held } = this;
+      if (request.stream !== this.flight.stream) return;
+      this.held = undefined;
+      for (const [checked, answer] of held ?? []) this.answer(checked, answer);
+    });
   }
 
-  private async hello({ token, device }: JsonObject): Promise<void> {
-    const known = this.principal;
-    const principal = await this.services.authenticator.authenticate(
-      token,
-      known ? known.device : device,
-      this.request,
-    );
-    const { actor, scope, expiresAt } = principal;
-    if (scope !== 'user')
-      throw new TurnbackError('forbidden', `Sync needs a user's token; this one has the scope ${scope}`);
-    if (known && known.actor !== actor)
-      throw new TurnbackError('unauthorized', 'A renewed token must be the same user’s');
+  private async hello(data: JsonObject): Promise<void> {
+    const principal = await greet(this.services, data, this.request, this.principal);
     if (this.ending) return;
-    const { shares } = this.services;
-    const share = this.limits?.share ?? shares.shareOf(principal);
-    if (!known) {
-      if (share.sockets >= PER_USER.sockets) {
-        throw new TurnbackError('rate_limited', `A user may have ${PER_USER.sockets} sockets on one node`);
-      }
-      share.sockets++;
-      this.wire.welcomed();
-    }
-    this.principal = principal;
-    this.limits = { share, allowance: shares.allowanceOf(principal) };
+    const signIn = new SignIn(principal, this.services, () => this.recheck());
+    this.signIn?.end();
+    this.signIn = signIn;
+    this.wire.welcomed();
+    const { actor, expiresAt } = principal;
     const until = expiresAt === undefined ? undefined : new Date(expiresAt).toISOString();
     this.outlet.send({ event: 'welcome', data: { user: actor, home: homeOf(actor), expiresAt: until } });
-    this.watchExpiry();
-  }
-
-  private watchExpiry(): void {
-    clearTimeout(this.expiry);
     this.recheck();
-    const { expiresAt } = this.principal!;
-    if (expiresAt === undefined || this.ending) return;
-    this.expiry = setTimeout(
-      () => this.watchExpiry(),
-      Math.min(expiresAt - Date.now() + 1, LONGEST_TIMER),
-    ).unref();
-  }
-
-  private async subscribe(sender: Principal, request: Subscribe): Promise<void> {
-    if (this.followers.size >= MOST_SUBSCRIPTIONS) {
-      throw new TurnbackError('too_large', `A connection may follow at most ${MOST_SUBSCRIPTIONS} streams`);
-    }
-    const { share } = this.limits!;
-    if (share.subscriptions >= PER_USER.subscriptions) {
-      throw new TurnbackError(
-        'too_large',
-        `A user may have ${PER_USER.subscriptions} subscriptions on one node`,
-      );
-    }
-    const { admit, dispatcher, log } = this.services;
-    const follow = async (view: View) => {
-      const follower = new Follower(this, sender, request, view);
-      await follower.start(view, log);
-      if (this.ending) return follower.stop();
-      this.followers.set(request.stream, follower);
-      share.subscriptions++;
-    };
-    await admit(() => (this.ending ? undefined : dispatcher.read(sender, request.stream, follow)));
-  }
-
-  private unfollow(stream: string): void {
-    this.followers.get(stream)?.stop();
-    if (this.followers.delete(stream)) this.limits!.share.subscriptions--;
   }
 
   /** Answers a frame with an error. After a transient one, no later command may run. */

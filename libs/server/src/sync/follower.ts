@@ -15,6 +15,8 @@ export interface FollowerHost {
   readonly outlet: Outlet;
   /** Told when the subscription can't go on: it is to be made again if `resync`, and dropped if not. */
   lost(request: Subscribe, resync: boolean): void;
+  /** Told when the answer about the client's pending commands has stopped being safe to act on. */
+  overtake(): void;
 }
 
 /** One connection's subscription to one stream. */
@@ -22,6 +24,8 @@ export class Follower {
   private readonly unsent: string[] = [];
   private readonly scope: string;
   private history: History;
+  /** The pending commands that the client will resend, last first, until each is seen to be past. */
+  private resending: { ids: string[]; members: Set<string> } | undefined;
   private subscription?: Subscription;
 
   constructor(
@@ -40,6 +44,8 @@ export class Follower {
     // Another node may have gone past this head; those commands' events follow the answer.
     const committed =
       pending && (await log.reader.committed(stream, pending, this.sender.actor, view.head.seq));
+    const ids = pending?.slice(pending.lastIndexOf(committed!.at(-1) ?? '') + 1).reverse();
+    if (ids?.length) this.resending = { ids, members: new Set(ids) };
     const events = after && (await eventsSince(after, view, log));
     if (events) {
       this.host.outlet.send({
@@ -82,8 +88,20 @@ export class Follower {
       if (event.baseline) return this.end(true);
       if (event.scope === this.scope) this.history = history!;
       if (!own) this.unsent.push(json);
+      if (this.resending?.members.has(event.command) && event.actor === this.sender.actor) this.pass(event.command, own);
       if (this.isRemovedBy(event)) return this.end(false);
     }
+  }
+
+  /**
+   * A commit from the client's last connection can land after `committed` was answered. If it skips a
+   * pending command, that one changed nothing then, and its resent copy must not run now, out of order.
+   */
+  private pass(command: string, own: boolean): void {
+    const { ids, members } = this.resending!;
+    if (!own && ids.at(-1) !== command) this.host.overtake();
+    for (const id of ids.splice(ids.lastIndexOf(command))) members.delete(id);
+    if (!ids.length) this.resending = undefined;
   }
 
   private isRemovedBy({ type, writes: [write] }: Fact): boolean {

@@ -3,6 +3,8 @@ import type { ServerFrame } from '#protocol';
 /** The socket under a connection. */
 export interface Wire {
   send(text: string): void;
+  /** False once either end has begun to close. */
+  isOpen(): boolean;
   /** The bytes sent that the other end has not yet taken. */
   buffered(): number;
   /** Closes once what was sent has gone. */

@@ -78,6 +78,7 @@ function wireOf(socket: WebSocket, tcp: IncomingMessage['socket'], roster: Roste
       }
       socket.send(text);
     },
+    isOpen: () => socket.readyState === socket.OPEN,
     buffered: () => tcp.writableLength,
     close: (code, reason) => socket.close(code, reason),
     terminate: () => roster.close(socket, 'slow'),

@@ -1,0 +1,70 @@
+/** Blobs through HTTP, beside plain `bytea` rows written straight to the same PostgreSQL, with fsync on. */
+import { hash, randomBytes } from 'node:crypto';
+import pg from 'pg';
+import { remoteBlobs } from '../dist/libs/local/src/blobs.js';
+import { ServerLink } from '../dist/libs/local/src/connect.js';
+import { alternate, atEnd, durablePostgres, median, ratio, report, scale, startServer, timed } from './harness/index.js';
+
+const MiB = 1024 * 1024;
+const BATCH = 1000;
+
+const blobOf = (bytes: Buffer) => ({ hash: hash('sha256', bytes), bytes });
+/** Compresses about as well as source code. */
+const text = (size: number) =>
+  Buffer.from(randomBytes(size / 8).toString('hex').replace(/.{8}/g, '  const v$& = f(x, y);\n\n '));
+
+const LOADS = {
+  'One image of 200 KiB': () => [blobOf(randomBytes(200 * 1024))],
+  'Source files of 4 KiB': () => Array.from({ length: scale(5000, 200) }, () => blobOf(text(4096))),
+  'One large random file': () => [blobOf(randomBytes(scale(50, 5) * MiB))],
+};
+
+type Blob = ReturnType<typeof blobOf>;
+
+async function plainRows(url: string) {
+  const client = new pg.Client(url);
+  await client.connect();
+  atEnd(() => client.end());
+  await client.query('create table blobs (hash text primary key, bytes bytea)');
+  return {
+    put: (blobs: Blob[]) =>
+      client.query(
+        `insert into blobs values ${blobs.map((_, at) => `($${2 * at + 1}, $${2 * at + 2})`).join()}`,
+        blobs.flatMap((blob) => [blob.hash, blob.bytes]),
+      ),
+    get: async (hashes: string[]) => (await client.query('select * from blobs where hash = any($1)', [hashes])).rows,
+  };
+}
+
+async function roundTrip(store, blobs: Blob[]) {
+  const batches = Array.from({ length: Math.ceil(blobs.length / BATCH) }, (_, at) => blobs.slice(at * BATCH, (at + 1) * BATCH));
+  const up = await timed(async () => {
+    for (const batch of batches) await store.put(batch);
+  });
+  const got: Blob[] = [];
+  const down = await timed(async () => {
+    for (const batch of batches) got.push(...(await store.get(batch.map((blob) => blob.hash))));
+  });
+  if (got.length !== blobs.length || got.some((blob) => hash('sha256', blob.bytes) !== blob.hash)) {
+    throw new Error('The blobs did not come back as they were sent');
+  }
+  return { up, down };
+}
+
+export default async function blobs() {
+  const postgres = await durablePostgres();
+  const server = await startServer({ env: { TURNBACK_DATABASE_URL: await postgres.createDatabase() } });
+  const user = await server.user();
+  const [ours, plain] = [remoteBlobs(new ServerLink(server.url, user.token), user.stream), await plainRows(postgres.url)];
+
+  const rows = [];
+  for (const [name, make] of Object.entries(LOADS)) {
+    const rivals = { ours: () => roundTrip(ours, make()), plain: () => roundTrip(plain, make()) };
+    const samples = await alternate(rivals, { rounds: scale(3, 1) });
+    for (const way of ['up', 'down'] as const) {
+      const [mine, theirs] = [samples.ours, samples.plain].map((all) => median(all.map((sample) => sample[way])));
+      rows.push([`${name}, ${way}`, mine, theirs, ratio(theirs, mine)]);
+    }
+  }
+  report('Milliseconds', ['', 'Turnback', 'Plain rows', 'Lead'], rows);
+}

@@ -1,0 +1,84 @@
+import type { IncomingMessage } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { JsonObject } from '#engine';
+import { TurnbackError } from '#protocol';
+import type { Authenticator, Principal } from '../auth/authenticator.js';
+import type { Tokens } from '../auth/tokens.js';
+import { PER_USER, type Allowance, type Share, type Shares } from '../limits/shares.js';
+
+/** In requests, for the rate limit. */
+const FRAME_COST = 0.1;
+const LONGEST_TIMER = 2 ** 31 - 1;
+
+export interface SignInServices {
+  readonly authenticator: Authenticator;
+  readonly shares: Shares;
+  readonly tokens: Tokens;
+}
+
+/** The user whom a `hello` names. One that renews a token keeps the device, and must keep the user. */
+export async function greet({ authenticator }: SignInServices, { token, device }: JsonObject, request: IncomingMessage, known?: Principal) {
+  const principal = await authenticator.authenticate(token, known ? known.device : device, request);
+  if (principal.scope !== 'user') {
+    throw new TurnbackError('forbidden', `Sync needs a user's token; this one has the scope ${principal.scope}`);
+  }
+  if (known && known.actor !== principal.actor) {
+    throw new TurnbackError('unauthorized', 'A renewed token must be the same user’s');
+  }
+  return principal;
+}
+
+/** One socket's use of one credential: its place in the user's share, its rate, and its expiry. */
+export class SignIn {
+  readonly share: Share;
+  private readonly allowance: Allowance;
+  private expiry: NodeJS.Timeout | undefined;
+  /** Lets one frame through after the credentials were confirmed, however long confirming took. */
+  private vouched = false;
+
+  /** Throws if the user has too many sockets. */
+  constructor(
+    readonly principal: Principal,
+    private readonly services: SignInServices,
+    private readonly expired: () => void,
+  ) {
+    this.share = services.shares.shareOf(principal);
+    this.allowance = services.shares.allowanceOf(principal);
+    if (this.share.sockets >= PER_USER.sockets) {
+      throw new TurnbackError('rate_limited', `A user may have ${PER_USER.sockets} sockets on one node`);
+    }
+    this.share.sockets++;
+    this.watchExpiry();
+  }
+
+  /** Whether the user may pipeline another command. */
+  get hasRoom(): boolean {
+    return this.share.frames < PER_USER.frames && this.share.bytes < PER_USER.bytes;
+  }
+
+  /** Whether this node's word that the credential stands is too old to act on. */
+  get doubtful(): boolean {
+    return !this.vouched && !this.services.tokens.trusted;
+  }
+
+  /** Pays for a frame, or returns what to wait for before asking again. */
+  pass(): Promise<unknown> | undefined {
+    if (this.doubtful) return this.services.tokens.confirm().then(() => (this.vouched = true));
+    this.vouched = false;
+    const ms = this.allowance.spend(FRAME_COST);
+    return ms ? sleep(ms, null, { ref: false }) : undefined;
+  }
+
+  /** Call it once, when the socket has closed or signed in anew. */
+  end(): void {
+    clearTimeout(this.expiry);
+    this.share.sockets--;
+  }
+
+  private watchExpiry(): void {
+    const { expiresAt, valid } = this.principal;
+    if (expiresAt === undefined) return;
+    const look = () => (valid() ? this.watchExpiry() : this.expired());
+    this.expiry = setTimeout(look, Math.max(1, Math.min(expiresAt - Date.now() + 1, LONGEST_TIMER))).unref();
+  }
+}
