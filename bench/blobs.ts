@@ -3,7 +3,17 @@ import { hash, randomBytes } from 'node:crypto';
 import pg from 'pg';
 import { remoteBlobs } from '../dist/libs/local/src/blobs.js';
 import { ServerLink } from '../dist/libs/local/src/connect.js';
-import { alternate, atEnd, durablePostgres, median, ratio, report, scale, startServer, timed } from './harness/index.js';
+import {
+  alternate,
+  atEnd,
+  durablePostgres,
+  median,
+  ratio,
+  report,
+  scale,
+  startServer,
+  timed,
+} from './harness/index.js';
 
 const MiB = 1024 * 1024;
 const BATCH = 1000;
@@ -11,7 +21,11 @@ const BATCH = 1000;
 const blobOf = (bytes: Buffer) => ({ hash: hash('sha256', bytes), bytes });
 /** Compresses about as well as source code. */
 const text = (size: number) =>
-  Buffer.from(randomBytes(size / 8).toString('hex').replace(/.{8}/g, '  const v$& = f(x, y);\n\n '));
+  Buffer.from(
+    randomBytes(size / 8)
+      .toString('hex')
+      .replace(/.{8}/g, '  const v$& = f(x, y);\n\n '),
+  );
 
 const LOADS = {
   'One image of 200 KiB': () => [blobOf(randomBytes(200 * 1024))],
@@ -32,12 +46,15 @@ async function plainRows(url: string) {
         `insert into blobs values ${blobs.map((_, at) => `($${2 * at + 1}, $${2 * at + 2})`).join()}`,
         blobs.flatMap((blob) => [blob.hash, blob.bytes]),
       ),
-    get: async (hashes: string[]) => (await client.query('select * from blobs where hash = any($1)', [hashes])).rows,
+    get: async (hashes: string[]) =>
+      (await client.query('select * from blobs where hash = any($1)', [hashes])).rows,
   };
 }
 
 async function roundTrip(store, blobs: Blob[]) {
-  const batches = Array.from({ length: Math.ceil(blobs.length / BATCH) }, (_, at) => blobs.slice(at * BATCH, (at + 1) * BATCH));
+  const batches = Array.from({ length: Math.ceil(blobs.length / BATCH) }, (_, at) =>
+    blobs.slice(at * BATCH, (at + 1) * BATCH),
+  );
   const up = await timed(async () => {
     for (const batch of batches) await store.put(batch);
   });
@@ -55,14 +72,19 @@ export default async function blobs() {
   const postgres = await durablePostgres();
   const server = await startServer({ env: { TURNBACK_DATABASE_URL: await postgres.createDatabase() } });
   const user = await server.user();
-  const [ours, plain] = [remoteBlobs(new ServerLink(server.url, user.token), user.stream), await plainRows(postgres.url)];
+  const [ours, plain] = [
+    remoteBlobs(new ServerLink(server.url, user.token), user.stream),
+    await plainRows(postgres.url),
+  ];
 
   const rows = [];
   for (const [name, make] of Object.entries(LOADS)) {
     const rivals = { ours: () => roundTrip(ours, make()), plain: () => roundTrip(plain, make()) };
     const samples = await alternate(rivals, { rounds: scale(3, 1) });
     for (const way of ['up', 'down'] as const) {
-      const [mine, theirs] = [samples.ours, samples.plain].map((all) => median(all.map((sample) => sample[way])));
+      const [mine, theirs] = [samples.ours, samples.plain].map((all) =>
+        median(all.map((sample) => sample[way])),
+      );
       rows.push([`${name}, ${way}`, mine, theirs, ratio(theirs, mine)]);
     }
   }

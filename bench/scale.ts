@@ -3,11 +3,23 @@
  * PostgreSQL share the same cores, so two nodes show the cost of sharing a database and not a gain.
  */
 import { execFileSync } from 'node:child_process';
-import { alternate, durablePostgres, median, percentile, ratio, report, scale, startServer, timed, waitFor } from './harness/index.js';
+import {
+  alternate,
+  durablePostgres,
+  median,
+  percentile,
+  ratio,
+  report,
+  scale,
+  startServer,
+  timed,
+  waitFor,
+} from './harness/index.js';
 import { createSessions, Wire } from './harness/wire.js';
 
 const range = (length: number) => Array.from({ length }, (_, at) => at);
-const megabytes = (node) => Number(execFileSync('ps', ['-o', 'rss=', '-p', `${node.process.child.pid}`])) / 1024;
+const megabytes = (node) =>
+  Number(execFileSync('ps', ['-o', 'rss=', '-p', `${node.process.child.pid}`])) / 1024;
 
 let renames = 0;
 const rename = (wire: Wire) => wire.run('session.rename', { id: 's0', title: `Take ${++renames}` });
@@ -68,7 +80,10 @@ async function delivery(one, two) {
   return [
     ['One subscriber, same node', ...(await delays(a, [await follow(a)], scale(500, 20)))],
     ['One subscriber, other node', ...(await delays(b, [await follow(b.via(two))], scale(500, 20)))],
-    [`${crowd} subscribers`, ...(await delays(c, await inParallel(range(crowd), 100, () => follow(c)), scale(100, 10)))],
+    [
+      `${crowd} subscribers`,
+      ...(await delays(c, await inParallel(range(crowd), 100, () => follow(c)), scale(100, 10))),
+    ],
   ];
 }
 

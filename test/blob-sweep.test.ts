@@ -12,7 +12,8 @@ describeDatabases('what blobs are kept', ({ open }) => {
     return { hash: hash('sha256', bytes), bytes, children: children?.map((child) => child.hash) };
   };
   const rows = async (table) => (await pool.query(`select from turnback.${table}`)).rowCount;
-  const stored = async (one) => (await pool.query('select from turnback.blobs where hash = $1', [one.hash])).rowCount === 1;
+  const stored = async (one) =>
+    (await pool.query('select from turnback.blobs where hash = $1', [one.hash])).rowCount === 1;
 
   async function newStream() {
     const name = `agent:s${++count}`;
@@ -23,7 +24,10 @@ describeDatabases('what blobs are kept', ({ open }) => {
       put: (...blobs) => store.put(name, blobs, 2 ** 30),
       declare: ({ hash }) => run('agent.save', { tree: hash, description: 'A version' }),
       async holds(...blobs) {
-        const lacking = await store.lacking(name, blobs.map(({ hash }) => hash));
+        const lacking = await store.lacking(
+          name,
+          blobs.map(({ hash }) => hash),
+        );
         return blobs.map(({ hash }) => !lacking.includes(hash));
       },
     };
@@ -31,7 +35,11 @@ describeDatabases('what blobs are kept', ({ open }) => {
 
   /** Moves every upload so far two hours into the past. */
   async function age() {
-    for (const [table, column] of [['blob_refs', 'wanted'], ['blob_accounts', 'unswept'], ['blob_uploads', 'started']]) {
+    for (const [table, column] of [
+      ['blob_refs', 'wanted'],
+      ['blob_accounts', 'unswept'],
+      ['blob_uploads', 'started'],
+    ]) {
       await pool.query(`update turnback.${table} set ${column} = ${column} - interval '2 hours'`);
     }
   }
@@ -56,7 +64,14 @@ describeDatabases('what blobs are kept', ({ open }) => {
     const before = await store.usage(stream.name);
 
     await store.sweep(HOUR);
-    expect(await stream.holds(file, folder, tree, askedAbout, underNew, stray)).toEqual([true, true, true, true, true, false]);
+    expect(await stream.holds(file, folder, tree, askedAbout, underNew, stray)).toEqual([
+      true,
+      true,
+      true,
+      true,
+      true,
+      false,
+    ]);
     expect([await stored(stray), await rows('blob_chunks')]).toEqual([false, 0]);
     expect(before - (await store.usage(stream.name))).toBeGreaterThan(3_000_000);
 

@@ -1,6 +1,14 @@
 import pg from 'pg';
 import { DatabaseLink } from '../support/faults/link.js';
-import { describePgbouncer, describePostgres, postgresUrl, sql, startServer, throughPgbouncer, waitFor } from '../support/index.js';
+import {
+  describePgbouncer,
+  describePostgres,
+  postgresUrl,
+  sql,
+  startServer,
+  throughPgbouncer,
+  waitFor,
+} from '../support/index.js';
 
 const start = (url) => startServer({ env: { TURNBACK_DATABASE_URL: url } });
 const create = (client, id, more?) => client.run('session.create', { id, title: id }, more);
@@ -28,7 +36,10 @@ describePostgres('nodes that share a PostgreSQL', () => {
     await create(alone, 'a');
 
     two = await start(url);
-    await waitFor('the nodes to meet', async () => (await metric(one, 'peers')) && (await metric(two, 'peers')));
+    await waitFor(
+      'the nodes to meet',
+      async () => (await metric(one, 'peers')) && (await metric(two, 'peers')),
+    );
     const device = await later.via(two).device();
     const { seq } = await create(later, 'b');
     await device.caughtUp(seq);
@@ -55,7 +66,11 @@ describePostgres('nodes that share a PostgreSQL', () => {
     const user = await one.user();
     await create(user, 'a');
     let ahead = 250;
-    const snooze = () => user.attempt('session.snooze', { ids: ['a'], until: new Date(Date.now() + (ahead *= 2)).toISOString() });
+    const snooze = () =>
+      user.attempt('session.snooze', {
+        ids: ['a'],
+        until: new Date(Date.now() + (ahead *= 2)).toISOString(),
+      });
     const seq = await waitFor('a time that is still ahead', async () => (await snooze()).seq);
     await (await user.via(two).device()).caughtUp(seq + 1);
     expect((await create(user, 'b')).seq).toBe(seq + 2);
@@ -65,7 +80,11 @@ describePostgres('nodes that share a PostgreSQL', () => {
     const user = await one.user();
     const device = await user.device();
     link.freeze();
-    const answers = await Promise.all([user, device].map((client) => client.attempt('session.create', { id: 'a', title: 'a' }, { id: 'once' })));
+    const answers = await Promise.all(
+      [user, device].map((client) =>
+        client.attempt('session.create', { id: 'a', title: 'a' }, { id: 'once' }),
+      ),
+    );
     expect(answers.map(({ code }) => code)).toEqual(['unavailable', 'unavailable']);
     expect([await device.closed(), await ready(one)]).toEqual([1013, false]);
     link.heal();
@@ -79,7 +98,15 @@ describePostgres('nodes that share a PostgreSQL', () => {
     const left = await user.via(two).device();
     two.process.child.kill('SIGSTOP');
     const unarchive = ['session.unarchive', { ids: ['a'] }, { id: 'no-op' }];
-    await new Promise((sent) => left.socket.send(JSON.stringify({ event: 'command', data: { stream: user.stream, id: 'no-op', type: unarchive[0], args: unarchive[1] } }), sent));
+    await new Promise((sent) =>
+      left.socket.send(
+        JSON.stringify({
+          event: 'command',
+          data: { stream: user.stream, id: 'no-op', type: unarchive[0], args: unarchive[1] },
+        }),
+        sent,
+      ),
+    );
     left.close();
     expect((await user.run(...unarchive)).events).toEqual([]);
     await user.run('session.archive', { ids: ['a'] });
@@ -105,7 +132,9 @@ describePostgres('nodes that share a PostgreSQL', () => {
     const [admin, name] = [url.replace(/\w+$/, 'postgres'), new URL(url).pathname.slice(1)];
     const alone = async (statements) => {
       await sql(admin, `alter database ${name} allow_connections false`);
-      await sql(admin, 'select pg_terminate_backend(pid, 60000) from pg_stat_activity where datname = $1', [name]);
+      await sql(admin, 'select pg_terminate_backend(pid, 60000) from pg_stat_activity where datname = $1', [
+        name,
+      ]);
       for (const statement of statements) await sql(admin, statement);
       await sql(admin, `alter database ${name} allow_connections true`);
       await waitFor('the nodes to recover', async () => (await ready(one)) && ready(two));

@@ -14,8 +14,12 @@ describeIf(hasPostgres && NGINX, 'PostgreSQL or nginx')(`three nodes under fault
   });
 
   test('the run met every sort of answer', () => {
-    const answers = records.flatMap(({ operations }) => operations.map(({ type, answer }) => `${type} ${answer?.code}`));
-    expect(answers).toEqual(expect.arrayContaining(['swap conflict', 'swap undefined', 'redo nothing_to_redo']));
+    const answers = records.flatMap(({ operations }) =>
+      operations.map(({ type, answer }) => `${type} ${answer?.code}`),
+    );
+    expect(answers).toEqual(
+      expect.arrayContaining(['swap conflict', 'swap undefined', 'redo nothing_to_redo']),
+    );
     const outcomes = records.flatMap(({ log }) => log.map(({ outcome }) => outcome));
     expect(outcomes).toEqual(expect.arrayContaining(['applied', 'failed']));
   });
@@ -26,7 +30,13 @@ describeIf(hasPostgres && NGINX, 'PostgreSQL or nginx')(`three nodes under fault
 
   describe('the checker catches a planted', () => {
     const faultsWith = (change) => check({ ...records[0], ...change(records[0]) }).join('\n');
-    const afterAll = (more) => ({ id: 'planted', process: 'planted', invoked: 1e15, answered: 2e15, ...more });
+    const afterAll = (more) => ({
+      id: 'planted',
+      process: 'planted',
+      invoked: 1e15,
+      answered: 2e15,
+      ...more,
+    });
 
     test('lost write', () => {
       expect(faultsWith(({ log }) => ({ log: log.slice(0, -50) }))).toContain('lost write');
@@ -38,20 +48,28 @@ describeIf(hasPostgres && NGINX, 'PostgreSQL or nginx')(`three nodes under fault
     });
 
     test('stale read', () => {
-      const late = ({ operations, start }) => ({ operations: [...operations, afterAll({ type: 'read', answer: start })] });
+      const late = ({ operations, start }) => ({
+        operations: [...operations, afterAll({ type: 'read', answer: start })],
+      });
       expect(faultsWith(late)).toMatch(/^stale read: planted[^\n]*$/);
     });
 
     test('refusal from a stale cache', () => {
       const late = ({ operations, devices: [{ state }] }) => {
-        const swap = { type: 'swap', args: { key: 'a', expected: state.items.a.v }, answer: { code: 'conflict' } };
+        const swap = {
+          type: 'swap',
+          args: { key: 'a', expected: state.items.a.v },
+          answer: { code: 'conflict' },
+        };
         return { operations: [...operations, afterAll(swap)] };
       };
       expect(faultsWith(late)).toMatch(/^stale refusal[^\n]*planted$/);
     });
 
     test('swap of one sender’s commands', () => {
-      expect(faultsWith(({ operations }) => ({ operations: operations.toReversed() }))).toContain('earlier command');
+      expect(faultsWith(({ operations }) => ({ operations: operations.toReversed() }))).toContain(
+        'earlier command',
+      );
     });
   });
 });

@@ -18,7 +18,12 @@ function commandOf({ id, type, args }) {
   if (!args) return { id, type: `history.${type}`, args: {} };
   const path = `/items/${args.key}/v`;
   const expect = type === 'swap' ? [{ path, value: args.expected }] : undefined;
-  return { id, type: 'items.write', args: { label: id, writes: [{ op: 'replace', path, value: args.value }] }, expect };
+  return {
+    id,
+    type: 'items.write',
+    args: { label: id, writes: [{ op: 'replace', path, value: args.value }] },
+    expect,
+  };
 }
 
 /**
@@ -64,7 +69,14 @@ export class Actor {
 
   #invoke(type, args?) {
     const id = `${this.name}-${++this.#count}`;
-    const operation = { process: this.name, user: this.user.name, type, id, args, invoked: performance.now() };
+    const operation = {
+      process: this.name,
+      user: this.user.name,
+      type,
+      id,
+      args,
+      invoked: performance.now(),
+    };
     this.operations.push(operation);
     return operation;
   }
@@ -82,7 +94,9 @@ export class Actor {
     while (!working.aborted) {
       const operation = this.#invoke('read');
       const via = this.user.via({ url: pick(this.random, this.urls) });
-      const { status, body } = await via.request('GET', via.route('state'), { timeoutMs: PATIENCE_MS }).catch(() => ({}));
+      const { status, body } = await via
+        .request('GET', via.route('state'), { timeoutMs: PATIENCE_MS })
+        .catch(() => ({}));
       if (status === 200) this.#answer(operation, body);
       await sleep(80);
     }
@@ -108,13 +122,22 @@ export class Actor {
     [this.#online, this.#lastHeard] = [false, performance.now()];
     const current = (handle) => (value) => socket === this.#socket && handle(value);
     socket.on('error', () => {});
-    socket.on('close', current(() => ([this.#socket, this.#online] = [undefined, false])));
-    socket.on('message', current((bytes) => this.#take(JSON.parse(bytes))));
-    socket.on('open', current(() => {
-      this.#send('hello', { token: this.user.token, device: this.name });
-      const after = this.state && { seq: this.seq, hash: this.#hash };
-      this.#send('subscribe', { after, pending: this.#pending.map(({ id }) => id) });
-    }));
+    socket.on(
+      'close',
+      current(() => ([this.#socket, this.#online] = [undefined, false])),
+    );
+    socket.on(
+      'message',
+      current((bytes) => this.#take(JSON.parse(bytes))),
+    );
+    socket.on(
+      'open',
+      current(() => {
+        this.#send('hello', { token: this.user.token, device: this.name });
+        const after = this.state && { seq: this.seq, hash: this.#hash };
+        this.#send('subscribe', { after, pending: this.#pending.map(({ id }) => id) });
+      }),
+    );
   }
 
   #take({ event, data }) {
@@ -124,8 +147,13 @@ export class Actor {
     if (data.committed) this.#resume(data.committed);
     if (event !== 'result' && (event !== 'error' || data.code === 'unavailable')) return;
     const operation = this.#pending.shift();
-    if (operation?.id !== data.id) this.gaps.push(`${JSON.stringify(data)} came in place of ${operation?.id}`);
-    else this.#answer(operation, data.code ? { code: data.code } : { seq: data.seq, hash: data.events[0]?.hash });
+    if (operation?.id !== data.id)
+      this.gaps.push(`${JSON.stringify(data)} came in place of ${operation?.id}`);
+    else
+      this.#answer(
+        operation,
+        data.code ? { code: data.code } : { seq: data.seq, hash: data.events[0]?.hash },
+      );
     this.#patience = PATIENCE_MS;
   }
 

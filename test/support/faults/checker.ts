@@ -6,7 +6,7 @@
  * `swap` (a write that expects a value), `undo`, `redo` or `read`. The log fixes the order of all that
  * made events, so no search is needed: everything else must fit some position that its times allow.
  */
-import { isDeepStrictEqual } from 'node:util';
+import { isDeepStrictEqual as same } from 'node:util';
 
 const DEPTH = 25;
 
@@ -43,12 +43,11 @@ class Model {
 }
 
 const valuesOf = ({ items }) => Object.fromEntries(Object.entries(items).map(([key, { v }]) => [key, v]));
-const same = (a, b) => isDeepStrictEqual(Object.entries(a).sort(), Object.entries(b).sort());
 
 /** Replays the log. Gives the model's answers at each `seq`, and where each command took effect. */
 function replay({ log, operations, start }, report) {
   const byId = new Map(operations.map((operation) => [operation.id, operation]));
-  const users = [...new Set(operations.map(({ user }) => user))];
+  const users = [...new Set<string>(operations.map(({ user }) => user))];
   const [model, seqOf, points] = [new Model(), new Map(), []];
   model.values = valuesOf(start.state);
   const mark = (seq) => {
@@ -63,7 +62,8 @@ function replay({ log, operations, start }, report) {
     if (event.seq <= start.seq) return;
     const operation = byId.get(event.command);
     if (!operation) report('phantom', `nobody sent ${event.command}`);
-    else if (seqOf.has(operation)) report('double apply', `${operation.id} is at ${seqOf.get(operation)} and ${event.seq}`);
+    else if (seqOf.has(operation))
+      report('double apply', `${operation.id} is at ${seqOf.get(operation)} and ${event.seq}`);
     else if (model.refusal(operation)) report('wrong result', `${operation.id} should have been refused`);
     else {
       seqOf.set(operation, event.seq);
@@ -105,7 +105,7 @@ function windows({ log, operations, start }, seqOf) {
 export function check(record) {
   const faults = [];
   const report = (kind, detail) => faults.push(`${kind}: ${detail}`);
-  const { log, operations, devices } = record;
+  const { log, devices } = record;
   const { seqOf, points } = replay(record, report);
   const lastOf = new Map();
 
@@ -113,8 +113,10 @@ export function check(record) {
     const { id, type, user, args, process, answer } = operation;
     const seq = seqOf.get(operation);
     if (seq) {
-      if (seq <= least) report('out of order', `${id} is at ${seq}, but ${least} was answered before it was sent`);
-      if (seq < lastOf.get(process)) report('out of order', `${id} took effect before an earlier command of its sender`);
+      if (seq <= least)
+        report('out of order', `${id} is at ${seq}, but ${least} was answered before it was sent`);
+      if (seq < lastOf.get(process))
+        report('out of order', `${id} took effect before an earlier command of its sender`);
       lastOf.set(process, seq);
     }
     if (!answer) continue;
@@ -141,7 +143,8 @@ export function check(record) {
     for (const gap of gaps) report('gap', `${name}: ${gap}`);
     const stray = heard.find((event) => log[event.seq - 1]?.hash !== event.hash);
     if (stray) report('dirty read', `${name} was sent an event ${stray.seq} that is not the log's`);
-    if (seq !== log.length || !same(valuesOf(state), points.at(-1).values)) report('diverged', `${name} ended at ${seq}`);
+    if (seq !== log.length || !same(valuesOf(state), points.at(-1).values))
+      report('diverged', `${name} ended at ${seq}`);
   }
   return faults;
 }

@@ -14,7 +14,9 @@ export class DatabaseLink {
   static async to(url) {
     const [link, target] = [new DatabaseLink(), new URL(url)];
     const port = Number(target.port);
-    const server = createServer({ noDelay: true }, (node) => link.#join(node, connect({ port, host: '127.0.0.1', noDelay: true })));
+    const server = createServer({ noDelay: true }, (node) =>
+      link.#join(node, connect({ port, host: '127.0.0.1', noDelay: true })),
+    );
     await once(server.listen(0, '127.0.0.1'), 'listening');
     atEnd(() => {
       server.close();
@@ -46,7 +48,8 @@ export class DatabaseLink {
   #join(node, database) {
     let cut;
     node.on('data', (bytes) => {
-      if (!cut && this.#armed.length && bytes.includes('turnback.append(')) this.cuts[(cut = this.#armed.shift())]++;
+      if (!cut && this.#armed.length && bytes.includes('turnback.append('))
+        this.cuts[(cut = this.#armed.shift())]++;
       if (cut === 'before' || cut === 'late') node.destroy();
       if (cut === 'late') setTimeout(() => database.end(bytes), 30);
       else if (cut !== 'before') database.write(bytes);

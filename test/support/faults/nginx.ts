@@ -22,7 +22,10 @@ export async function startNginx(nodes) {
   const nginx = runTethered(NGINX, ['-e', 'stderr', '-p', folder, '-c', 'nginx.conf', '-g', 'daemon off;']);
   const listens = () => {
     const socket = connect(port, '127.0.0.1');
-    return once(socket, 'connect').then(() => socket.destroy(), () => false);
+    return once(socket, 'connect').then(
+      () => socket.destroy(),
+      () => false,
+    );
   };
   await waitFor('nginx to start', async () => !nginx.running || (await listens()));
   if (nginx.running) return { url: `http://127.0.0.1:${port}` };

@@ -93,7 +93,9 @@ export async function runFaults({ seed, seconds }) {
 
   const progress = () => {
     const goals = streams.map((stream) => Math.max(...stream.actors.map(({ seq = 0 }) => seq)) + 30);
-    return waitFor('progress', () => streams.every((stream, at) => stream.actors.some(({ seq }) => seq >= goals[at])));
+    return waitFor('progress', () =>
+      streams.every((stream, at) => stream.actors.some(({ seq }) => seq >= goals[at])),
+    );
   };
   const faults = Object.values(faultsOf(cluster, random, progress));
   const end = performance.now() + seconds * 1000;

@@ -88,7 +88,8 @@ export class Follower {
       if (event.baseline) return this.end(true);
       if (event.scope === this.scope) this.history = history!;
       if (!own) this.unsent.push(json);
-      if (this.resending?.members.has(event.command) && event.actor === this.sender.actor) this.pass(event.command, own);
+      if (this.resending?.members.has(event.command) && event.actor === this.sender.actor)
+        this.pass(event.command, own);
       if (this.isRemovedBy(event)) return this.end(false);
     }
   }

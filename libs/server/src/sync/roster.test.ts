@@ -15,7 +15,12 @@ const open = (...sockets) => sockets.map((socket) => socket.open);
 
 test('a silent socket is pinged, and closed unless it answers or we have stopped listening', () => {
   const roster = new Roster();
-  const [dead, alive, paused, downloading] = [join(roster), join(roster), join(roster), join(roster, { writableLength: 9 })];
+  const [dead, alive, paused, downloading] = [
+    join(roster),
+    join(roster),
+    join(roster),
+    join(roster, { writableLength: 9 }),
+  ];
   alive.ping = () => alive.tcp.bytesRead++;
   paused.isPaused = true;
   pass(roster, SOCKET_LIMITS.dead);

@@ -17,10 +17,18 @@ export interface SignInServices {
 }
 
 /** The user whom a `hello` names. One that renews a token keeps the device, and must keep the user. */
-export async function greet({ authenticator }: SignInServices, { token, device }: JsonObject, request: IncomingMessage, known?: Principal) {
+export async function greet(
+  { authenticator }: SignInServices,
+  { token, device }: JsonObject,
+  request: IncomingMessage,
+  known?: Principal,
+) {
   const principal = await authenticator.authenticate(token, known ? known.device : device, request);
   if (principal.scope !== 'user') {
-    throw new TurnbackError('forbidden', `Sync needs a user's token; this one has the scope ${principal.scope}`);
+    throw new TurnbackError(
+      'forbidden',
+      `Sync needs a user's token; this one has the scope ${principal.scope}`,
+    );
   }
   if (known && known.actor !== principal.actor) {
     throw new TurnbackError('unauthorized', 'A renewed token must be the same user’s');

@@ -31,9 +31,13 @@ export class Subscriptions {
 
   /** Answers a `subscribe` and follows its stream, or rejects with a `TurnbackError`. */
   async add({ principal, share }: SignIn, request: Subscribe): Promise<void> {
-    if (this.followers.size >= MOST) throw new TurnbackError('too_large', `A connection may follow at most ${MOST} streams`);
+    if (this.followers.size >= MOST)
+      throw new TurnbackError('too_large', `A connection may follow at most ${MOST} streams`);
     if (share.subscriptions >= PER_USER.subscriptions) {
-      throw new TurnbackError('too_large', `A user may have ${PER_USER.subscriptions} subscriptions on one node`);
+      throw new TurnbackError(
+        'too_large',
+        `A user may have ${PER_USER.subscriptions} subscriptions on one node`,
+      );
     }
     const { admit, dispatcher, log } = this.services;
     const follow = async (view: View) => {
