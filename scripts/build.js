@@ -16,6 +16,6 @@ await Promise.all([
   node('dist/libs/log/src/database/build-template.js'),
   existsSync('apps/web') && node('node_modules/vite/bin/vite.js', 'build', 'apps/web', '--logLevel', 'warn'),
 ]);
-await node('scripts/bundle-undo.js');
+await node('scripts/bundle-commands.js');
 chmodSync('dist/apps/cli/src/main.js', 0o755);
 writeFileSync(STAMP, digest);

@@ -24,6 +24,9 @@ import { Workspace } from './workspace.js';
 /** How long a host that is stopping goes on sending. What is left goes at its next start. */
 const LAST_WORDS_MS = 3_000;
 
+/** A folder to attach, and how. */
+export type Attaching = Pick<Attachment, 'root' | 'url' | 'token'> & { quota?: number };
+
 /** Every workspace on this machine. */
 export class Host {
   readonly #couriers = new Map<Workspace, Courier>();
@@ -72,32 +75,46 @@ export class Host {
     const courier = this.#couriers.get(workspace)!;
     courier.wake();
     await courier.idle();
-    await workspace.outbox.flush();
+    await workspace.outbox.flush().catch((error: unknown) => {
+      const code = errorCode(error);
+      if (code !== 'unauthorized' && code !== 'forbidden' && code !== 'not_found') throw error;
+      const hint = 'Run `turnback workspace init` again, with a valid credential. Nothing recorded is lost.';
+      throw new Failure(`The server refuses this host. ${errorText(error)}`, { code, hint });
+    });
+  }
+
+  /** A server that honours a workspace's very token is that workspace's server, at whatever address. */
+  readdress({ url, token }: Pick<Attachment, 'url' | 'token'>): void {
+    for (const workspace of this.workspaces) {
+      const old = workspace.attachment;
+      if (url && old.url && old.url !== url && old.token === token) workspace.configure({ url });
+    }
   }
 
   /** Attaches a folder and takes its first checkpoint. One that is attached gets the new credential. */
   attach(
-    given: Pick<Attachment, 'root' | 'url' | 'token'>,
+    given: Attaching,
     onProgress?: (progress: Progress) => void,
   ): Promise<{ workspace: Workspace; capture: Capture }> {
     return this.#attaching.run(async () => {
-      const { root, url, token } = given;
+      const { root, url, token, quota } = given;
       assertAttachable(this.home, root);
       const known = this.siteAt(root)?.workspace;
       const workspace = known ?? (await Workspace.open(this.home, newAttachment(given)));
       const before = workspace.attachment;
       try {
         const { recorder, main } = workspace;
-        workspace.attachment = { ...before, url, token };
-        workspace.link.reset();
-        const isNew = await workspace.link.command({ id: newId('create'), type: 'stream.create' }).then(
-          () => true,
-          (error: unknown) =>
-            known && errorCode(error) === 'conflict' ? false : Promise.reject(error as Error),
-        );
-        await this.introduce(workspace);
+        workspace.adopt({ url, token, quota: quota ?? before.quota });
+        await workspace.link.me();
+        // The stream comes second, so that a folder which can't be saved leaves none behind.
         const capture = await workspace.inTurn(async () => {
           const found = await recorder.observe(main, { full: true, onProgress });
+          const isNew = await workspace.link.command({ id: newId('create'), type: 'stream.create' }).then(
+            () => true,
+            (error: unknown) =>
+              known && errorCode(error) === 'conflict' ? false : Promise.reject(error as Error),
+          );
+          await this.introduce(workspace);
           if (isNew) recorder.addCheckpoint(main, found, { ...NOWHERE, label: 'First checkpoint' });
           return found;
         });
@@ -106,7 +123,7 @@ export class Host {
         await this.settle(workspace);
         return { workspace, capture };
       } catch (error) {
-        if (known) known.configure(before);
+        if (known) known.adopt({ url: undefined, token: undefined, ...before });
         else if (!this.#couriers.has(workspace)) await this.#discard(workspace);
         throw error;
       }
@@ -161,11 +178,11 @@ export class Host {
   }
 }
 
-function newAttachment(given: Pick<Attachment, 'root' | 'url' | 'token'>): Attachment {
+function newAttachment(given: Attaching): Attachment {
   const name = basename(given.root)
     .replace(/[^\w.-]+/g, '-')
     .replace(/^[.-]+|-+$/g, '')
     .slice(0, 64);
   const stream = `workspace:${newId(name || 'folder')}`;
-  return { ...given, stream, device: newId('host'), allowed: [], quota: DEFAULT_QUOTA };
+  return { ...given, stream, device: newId('host'), allowed: [], quota: given.quota ?? DEFAULT_QUOTA };
 }

@@ -5,9 +5,13 @@ import type { CardKind, CardPage, CardQuery, Errand, Findings, ListedCard } from
 import { remoteBlobs } from '#local/blobs';
 import { connect, type ServerLink } from '#local/connect';
 import { errorCode } from '#local/failure';
+import type { RequestOptions } from '#local/http';
 import type { CommandResult, Identity } from '#protocol';
 import { PAGE } from '#protocol/limits';
 import { serverEnv, type Attachment } from './attachments.js';
+
+/** A little longer than the server holds a poll, so that a connection that died in a sleep is soon replaced. */
+const POLL_MS = 30_000;
 
 /** A workspace's way to its server. Every refusal is thrown as a `Failure` with the protocol's code. */
 export class Link {
@@ -39,8 +43,8 @@ export class Link {
   }
 
   /** A route under the workspace's stream. */
-  request<T>(method: string, route: string, body?: object, signal?: AbortSignal): Promise<T> {
-    return this.#json(method, `/v1/streams/${this.attachment().stream}/${route}`, body, signal);
+  request<T>(method: string, route: string, body?: object): Promise<T> {
+    return this.#json(method, `/v1/streams/${this.attachment().stream}/${route}`, body);
   }
 
   command(command: { id: string; type: string; args?: object }, stream = this.attachment().stream) {
@@ -77,14 +81,23 @@ export class Link {
     });
   }
 
+  /** The errands that wait for this host. The server holds the request for a while if there are none. */
+  async errands(signal: AbortSignal): Promise<Errand[]> {
+    const path = `/v1/streams/${this.attachment().stream}/mailbox`;
+    return (await this.#json<{ errands: Errand[] }>('GET', path, undefined, { signal, timeoutMs: POLL_MS }))
+      .errands;
+  }
+
   async answer(errand: Errand, answer: Findings | Refusal): Promise<void> {
     await this.request('POST', 'mailbox/answer', { errand, answer });
   }
 
-  async #json<T>(method: string, path: string, body?: object, signal = this.#closed.signal): Promise<T> {
+  async #json<T>(method: string, path: string, body?: object, options?: RequestOptions): Promise<T> {
     const headers = { 'turnback-device': this.attachment().device };
     try {
-      return await (await this.server()).json<T>(method, path, body, { headers, signal });
+      return await (
+        await this.server()
+      ).json<T>(method, path, body, { headers, signal: this.#closed.signal, ...options });
     } catch (error) {
       if (errorCode(error) === 'unauthorized') this.reset();
       throw error;

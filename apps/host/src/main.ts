@@ -1,5 +1,6 @@
 /** The host as a process. */
 import { claimDaemon, stopSignal } from '#local/claim';
+import { connect } from '#local/connect';
 import { Failure } from '#local/failure';
 import { homePath } from '#local/home';
 import { Host } from './host.js';
@@ -8,6 +9,7 @@ import { answer } from './routes.js';
 /** Serves this machine's workspaces until a signal or `turnback stop`. */
 export async function runHost(onReady: (roots: string[]) => void): Promise<void> {
   const home = homePath();
+  const given = process.env.TURNBACK_URL ? await connect({ start: false }).catch(() => undefined) : undefined;
   const claim = await claimDaemon(home, 'host');
   if (!claim) {
     throw new Failure(`A host is already running on ${home}.`, {
@@ -22,6 +24,7 @@ export async function runHost(onReady: (roots: string[]) => void): Promise<void>
   try {
     const stopped = Promise.race([stopSignal(), claim.stopAsked]);
     await host.start();
+    if (given) host.readdress(given);
     claim.serve({ request: (request, response) => void answer(host, request, response) });
     onReady(host.workspaces.map(({ attachment }) => attachment.root));
     await stopped;

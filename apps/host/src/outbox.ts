@@ -58,6 +58,8 @@ export class Outbox {
 
   /** Resolves once the server has every letter; rejects, with the reason, if it can't take them now. */
   async flush(): Promise<void> {
+    // An attempt that began earlier says nothing of how things stand now.
+    await this.#sending?.catch(() => {});
     while (this.#letters.size && !this.#closed) await (this.#sending ??= this.#sendNext());
   }
 

@@ -10,7 +10,7 @@ import { readJson } from '#local/http';
 import type { Attachment } from './attachments.js';
 import { catchUp } from './errands/errand.js';
 import { answerHook } from './hooks/answer.js';
-import type { Host } from './host.js';
+import type { Attaching, Host } from './host.js';
 import type { Site } from './site.js';
 
 /** Every request names the folder that its command was run in. */
@@ -47,10 +47,10 @@ function statusOf(site: Site) {
 export const ROUTES = {
   async init(
     host: Host,
-    { cwd, url, token }: Asked & Pick<Attachment, 'url' | 'token'>,
+    { cwd, ...how }: Asked & Omit<Attaching, 'root'>,
     progress: (made: Progress) => void,
   ) {
-    const { workspace, capture } = await host.attach({ root: cwd, url, token }, progress);
+    const { workspace, capture } = await host.attach({ ...how, root: cwd }, progress);
     const { files, bytes, uncaptured } = capture;
     return { stream: workspace.attachment.stream, root: cwd, files, bytes, uncaptured };
   },
@@ -64,7 +64,8 @@ export const ROUTES = {
   status: async (host: Host, asked: Asked) => statusOf(siteOf(host, asked)),
 
   /** Has the server learn all that there is to know. With `trees`, it gets the checkpoints' bytes too. */
-  async settle(host: Host, asked: Asked & { trees?: boolean }) {
+  async settle(host: Host, asked: Asked & Pick<Attachment, 'url' | 'token'> & { trees?: boolean }) {
+    host.readdress(asked);
     const site = siteOf(host, asked);
     await host.settle(site.workspace);
     if (asked.trees) await site.workspace.backlog.flush();

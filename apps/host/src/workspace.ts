@@ -80,10 +80,15 @@ export class Workspace {
 
   /** Changes this machine's settings for the workspace. */
   configure(fields: Partial<Attachment>): void {
-    const attachment = { ...this.attachment, ...fields };
-    writeDurably(join(this.dir, ATTACHMENT_FILE), JSON.stringify(attachment, undefined, 2));
-    this.attachment = attachment;
-    this.store.quota = attachment.quota;
+    const text = JSON.stringify({ ...this.attachment, ...fields }, undefined, 2);
+    writeDurably(join(this.dir, ATTACHMENT_FILE), text);
+    this.adopt(fields);
+  }
+
+  /** Tries settings out, without keeping them. */
+  adopt(fields: Partial<Attachment>): void {
+    this.attachment = { ...this.attachment, ...fields };
+    this.store.quota = this.attachment.quota;
     this.link.reset();
   }
 

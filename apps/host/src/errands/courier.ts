@@ -27,6 +27,7 @@ const HANDLERS: Partial<Record<HostedType, Handler<never>>> = {
 };
 
 const RETRY_MS = 500;
+const REFUSED_RETRY_MS = 10_000;
 const RENEW_CLAIM_MS = 3_000;
 
 export class Courier {
@@ -64,10 +65,11 @@ export class Courier {
     while (!this.#closed) {
       const { signal } = (this.#polling = new AbortController());
       try {
-        const { errands } = await link.request<{ errands: Errand[] }>('GET', 'mailbox', undefined, signal);
+        const errands = await link.errands(signal);
         for (const errand of errands) if (!this.#closed && (await this.#claim(errand))) this.#take(errand);
-      } catch {
-        await sleep(RETRY_MS, undefined, { signal }).catch(() => {});
+      } catch (error) {
+        const wait = errorCode(error) === 'unavailable' ? RETRY_MS : REFUSED_RETRY_MS;
+        await sleep(wait, undefined, { signal }).catch(() => {});
       }
     }
   }

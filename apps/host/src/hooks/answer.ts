@@ -63,9 +63,10 @@ async function record(host: Host, name: AgentName, input: Input, signal: AbortSi
   const speaker = { conversation, agent: name, observed: true };
   const moment = agent.events[event];
 
+  // An agent can edit files in other workspaces than the one that it was started in.
+  const visited = host.workspaces.filter(({ conversations }) => conversations.get(conversation));
   if (moment === 'stop') {
-    for (const { recorder } of host.workspaces)
-      await recorder.stop(conversation, textOf(input[agent.lastWords]));
+    for (const { recorder } of visited) await recorder.stop(conversation, textOf(input[agent.lastWords]));
     return {};
   }
   // An agent's shell can wander out of the folder, and still change it.
@@ -75,6 +76,12 @@ async function record(host: Host, name: AgentName, input: Input, signal: AbortSi
     if (!here) return {};
     const { recorder, quotaWarning } = here.workspace;
     const notices = await recorder.prompt(here, speaker, textOf(input.prompt));
+    for (const other of visited.filter((workspace) => workspace !== here.workspace)) {
+      notices.push(
+        ...other.notices.take(conversation).map((notice) => `In ${other.attachment.root}: ${notice}`),
+      );
+      await other.recorder.stop(conversation);
+    }
     const { context, warning = quotaWarning } = troubleIn(here);
     return { warning, context: [...notices, ...(context ? [context] : [])].join('\n') };
   }

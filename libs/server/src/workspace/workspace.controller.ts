@@ -1,5 +1,7 @@
-import { Body, Controller, Get, HttpCode, Param, Post, Query } from '@nestjs/common';
+import { buffer } from 'node:stream/consumers';
+import { Body, Controller, Get, HttpCode, Param, Post, Query, Req } from '@nestjs/common';
 import { ApiOperation, ApiQuery, ApiTags } from '@nestjs/swagger';
+import type { FastifyRequest } from 'fastify';
 import { ID_RULE, isId, isObject, isRefusal, type JsonObject, type Refusal } from '#engine';
 import { Is, IsId, Optional } from '#kinds/checks';
 import { isCard, isReports } from '#kinds/workspace/args';
@@ -7,12 +9,17 @@ import type { CardKind, Errand, Findings } from '#kinds/workspace/index';
 import { STATUS, TurnbackError } from '#protocol';
 import { Allow, Who } from '../auth/access.js';
 import type { Principal } from '../auth/authenticator.js';
+import { parseJson } from '../http/parse-json.js';
 import { wholeParam } from '../http/query.js';
+import { bodyOf, Unparsed } from '../http/raw-body.js';
 import { Valid } from '../http/valid.pipe.js';
 import { limitParam } from '../streams/streams.controller.js';
 import { Cards } from './cards.js';
 import { Mailbox } from './mailbox.js';
 import { HostRelay } from './relay.js';
+
+/** More than a command may take: an undo names every edit that it takes back. */
+const ANSWER_BYTES = 16 * 1024 * 1024;
 
 class CardFilter {
   @Optional() @IsId() conversation?: string;
@@ -108,9 +115,19 @@ export class WorkspaceController {
   @Post('mailbox/answer')
   @HttpCode(200)
   @ApiOperation({ summary: 'For the host: say what came of a command' })
-  async answer(@Who() who: Principal, @Param('stream') stream: string, @Body(Valid) body: AnswerBody) {
+  @Unparsed()
+  async answer(@Who() who: Principal, @Param('stream') stream: string, @Req() request: FastifyRequest) {
     await this.relay.assertHost(who, stream);
-    await this.relay.settle(who, stream, body.errand, body.answer);
+    const bytes = await buffer(
+      bodyOf(request, ANSWER_BYTES, `An answer may take at most ${ANSWER_BYTES} bytes`),
+    );
+    const parsed = parseJson(bytes, 'The body');
+    if (isRefusal(parsed)) throw TurnbackError.from(parsed);
+    const { errand, answer } = Valid.transform(parsed.json, {
+      type: 'body',
+      metatype: AnswerBody,
+    }) as AnswerBody;
+    await this.relay.settle(who, stream, errand, answer);
     return {};
   }
 }

@@ -38,7 +38,7 @@ export class Here {
     const server = await connect({
       env: process.env.TURNBACK_TOKEN ? process.env : serverEnv(home, attachment),
     });
-    const status = await ask('settle', {});
+    const status = await ask('settle', server.localHome ? {} : { url: server.url, token: server.token });
     if (status.trouble) tell(`Recording has stopped. ${status.trouble}`);
     else if (status.warning) tell(status.warning);
     return new Here(status, server);

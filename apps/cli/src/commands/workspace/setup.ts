@@ -30,7 +30,11 @@ function parseSize(text: string): number {
 }
 
 export function defineSetup(workspace: Command): void {
-  workspace.command('init').description('Attach this folder and take the first checkpoint').action(init);
+  workspace
+    .command('init')
+    .description('Attach this folder and take the first checkpoint')
+    .option('--quota <size>', 'how much room saved files may take on this machine (default: 10GB)', parseSize)
+    .action(init);
   workspace
     .command('detach')
     .description('Stop recording this folder, and delete what is saved of it on this machine')
@@ -66,7 +70,7 @@ export function defineSetup(workspace: Command): void {
     });
 }
 
-async function init(): Promise<void> {
+async function init({ quota }: { quota?: number }): Promise<void> {
   const [home, cwd] = [homePath(), process.cwd()];
   assertAttachable(home, cwd);
   const [server] = await Promise.all([connect(), ensureDaemon(home, 'host')]);
@@ -75,8 +79,8 @@ async function init(): Promise<void> {
     token: process.env.TURNBACK_TOKEN?.trim() ? server.token : undefined,
   };
   const bar = progress('Saving files');
-  const made = await askHost(home, 'init', { cwd, ...link }, ({ files }) => bar.update(files)).finally(() =>
-    bar.end(),
+  const made = await askHost(home, 'init', { cwd, quota, ...link }, ({ files }) => bar.update(files)).finally(
+    () => bar.end(),
   );
   result(made, () => [
     `Attached ${made.root} as ${made.stream}: ${count(made.files, 'file')}, ${sizeText(made.bytes)}.`,
