@@ -1,7 +1,7 @@
-import { jest } from '@jest/globals';
 import { Lease } from './lease.js';
 import { Table } from './ledger.js';
 
+const { jest } = import.meta;
 const MINUTE = 60_000;
 const claimant = (run) => ({ conversation: run, run, title: run });
 
