@@ -84,8 +84,8 @@ export interface Reversal {
 
 /** The fields of each kind of card, besides the common ones. */
 export interface CardKinds {
-  /** The user's message. It opens a run, whose id is the card's. */
-  message: { text: string };
+  /** The user's message. It opens a run, whose id is the card's. `sent` is the `seq` of its `session.message`. */
+  message: { text: string; sent?: number };
   /** What the agent said. It streams as cards that are `partOf` the reply, which then `replaces` them. */
   reply: { text: string; partOf?: string; replaces?: string[] };
   /** The end of a run. */
