@@ -11,7 +11,7 @@ import { startServer, tempFolder, tempHome, timed } from './harness/index.js';
 import { editTen, makeTree } from './harness/tree.js';
 import { openGit } from './peers/shadow-git.js';
 
-const ROUNDS = { rounds: scale(11, 2) };
+const ROUNDS = { rounds: scale(7, 2) };
 
 export default async function workspace() {
   const root = tempFolder();
@@ -118,7 +118,7 @@ async function hooks(workspaces: Record<string, [TestWorkspace, string]>) {
           return [before, await hook('PostToolUse', tool)];
         },
       },
-      { rounds: scale(21, 3) },
+      { rounds: scale(15, 3) },
     );
     await agent.stop();
     const edits = (await ws.log()).filter(({ conversation }) => conversation === agent.id);

@@ -14,7 +14,7 @@ import type { Attaching, Host } from './host.js';
 import type { Site } from './site.js';
 
 /** Every request names the folder that its command was run in. */
-interface Asked {
+export interface Asked {
   cwd: string;
 }
 
