@@ -49,16 +49,16 @@ const LINE = new RegExp(
   's',
 );
 
-function text<T extends string | undefined>(escaped: T): Exclude<T, undefined> | null;
-function text(escaped: string | undefined): string | null {
-  if (escaped === undefined) return null;
-  return escaped.includes('\\') ? (JSON.parse(`"${escaped}"`) as string) : escaped;
-}
+const asItIs = (text: string | undefined) => text ?? null;
+const unescaped = (text: string | undefined) => (text === undefined ? null : (JSON.parse(`"${text}"`) as string));
 
 /** The row that a line holds, with names where the stored one has ids. Throws if it is no such line. */
 export function parseLine(line: string): Row {
   const found = LINE.exec(line);
   if (!found) throw new SyntaxError('it is not an event as an export spells one');
+  // Up to the request, few lines have any escape.
+  const escape = line.indexOf('\\');
+  const text = escape >= 0 && escape < line.indexOf(',"hash":') ? unescaped : asItIs;
   return {
     version: FORMAT,
     stream: found[1]!,
@@ -82,7 +82,7 @@ export function parseLine(line: string): Row {
     blobs: found[19] ? (JSON.parse(found[19]) as string[]).join() : null,
     hash: found[20]!,
     commitment: found[21] ?? '',
-    request: text(found[22]),
+    request: unescaped(found[22]),
     salt: found[23] ?? null,
     body: found[21] ? null : `{${line.slice(found[0].length)}`,
   };

@@ -62,12 +62,16 @@ export function envelopeFields(e: Envelope): Field[] {
   ];
 }
 
+/** Most fields are short, and every event has some thirty. */
+const PREFIXES = Array.from({ length: 129 }, (_, length) => `${length}:`);
+
 /** The SHA-256, in hex, of length-prefixed fields. The first names what is being hashed. */
 export function hashFields(fields: readonly Field[]): string {
   let input = '';
   for (const field of fields) {
     const text = field === null ? '' : `${field}`;
-    input += `${typeof field === 'string' ? Buffer.byteLength(text) : text.length}:${text}`;
+    const length = typeof field === 'string' ? Buffer.byteLength(text) : text.length;
+    input += (PREFIXES[length] ?? `${length}:`) + text;
   }
   return digest('sha256', input);
 }
