@@ -124,6 +124,21 @@ describe('a restored backup', () => {
     expect((await live(...asked)).json).toEqual(json);
   });
 
+  test('revert and erase show what they would do, and do nothing unasked', async () => {
+    const admin = (...args) => turnback(['admin', ...args], { home: server.home });
+    const before = await alice.state();
+    const [revert, erase] = await Promise.all([
+      admin('revert', '--actor', 'alice', '--since', '2020-01-01T00:00:00Z'),
+      admin('erase', 'space:team', '--text', 'CAFÉ'),
+    ]);
+    expect([revert.code, revert.stderr]).toEqual([1, expect.stringMatching(/space:team.*--yes/s)]);
+    expect([erase.code, erase.stderr]).toEqual([1, expect.stringMatching(/13 events.*\/sessions\/s1.*--yes/s)]);
+    const { body } = await server.admin.request('POST', '/v1/admin/streams/space:team/erase', { json: { texts: ['Ed'] } });
+    expect(body).toMatchObject({ code: 'conflict', detail: expect.stringContaining('/sessions/s1/archived') });
+    expect(await alice.state()).toEqual(before);
+    expect((await admin('streams', '--prefix', 'space:t')).stdout).toMatch(/space:team +alice +13 /);
+  });
+
   test('keeps its files, histories and key, and goes on from the earlier manifest', async () => {
     const [blob] = (await alice.events()).at(-1).blobs;
     expect(`${await alice.get(alice.route(`blobs/${blob}`))}`).toBe('attached');

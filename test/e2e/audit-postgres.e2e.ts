@@ -145,6 +145,16 @@ describePostgres('audits on PostgreSQL', () => {
     );
   });
 
+  test('the feed goes on after a dump is loaded into a cluster that has run fewer transactions', async () => {
+    const user = await server.user();
+    await server.stop();
+    await sql(url, `set session_replication_role = replica; update turnback.events set xid = (xid::text::bigint + 1000000)::text::xid8`);
+    await server.start();
+    const { cursor } = await feedUntil(admin, `${user.stream} 1`);
+    await create(user, 'a');
+    expect((await feedUntil(admin, `${user.stream} 2`, cursor)).places).toEqual([`${user.stream} 2`]);
+  });
+
   test('a backup moves the embedded database to PostgreSQL, and the feed goes on there', async () => {
     const old = await startServer();
     const user = await old.user();

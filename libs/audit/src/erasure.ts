@@ -44,12 +44,15 @@ export function scrub(
   const named = new Set(paths);
   const step = (path: string, key: string) => path + pathOf('', key).slice(1);
 
+  // A name can't be blanked without changing what the record means.
+  let inName: string | undefined;
   const clean = (value: Json, path: string, within = false): Json => {
     const whole = within || named.has(path);
     if (typeof value === 'string') return whole ? BLANK : value.replace(pattern, BLANK);
     if (Array.isArray(value)) return value.map((item: Json, i) => clean(item, `${path}/${i}`, whole));
     if (!isObject(value)) return whole && typeof value === 'number' ? 0 : value;
-    const fields = Object.keys(value).filter((key) => key.search(pattern) < 0);
+    const fields = Object.keys(value);
+    inName ??= fields.filter((key) => key.search(pattern) >= 0).map((key) => step(path, key))[0];
     return Object.fromEntries(fields.map((key) => [key, clean(own(value, key)!, step(path, key), whole)]));
   };
 
@@ -61,13 +64,13 @@ export function scrub(
       const path = pathOf(collection, id);
       if (collection === 'members') kept[id] = record;
       else if (!named.has(path)) {
-        if (id.search(pattern) >= 0)
-          return refuse('conflict', `The text is in the id of ${path}; erase that path too`);
+        if (id.search(pattern) >= 0) inName ??= path;
         kept[id] = clean(record, path) as JsonObject;
       }
       if (JSON.stringify(kept[id]) !== JSON.stringify(record)) scrubbed.push(path);
     }
   }
+  if (inName) return refuse('conflict', `The text is in the name ${inName}; give longer text, or drop that record`);
   return { baseline, scrubbed };
 }
 

@@ -14,8 +14,8 @@ import { EXACT_FILTERS, type EventFilter } from './inquiry.js';
 type Raw = Selectable<Tables['turnback.events']>;
 type Condition = RawBuilder<unknown>;
 
-/** A search first tries this many events in order, which is all that a common value needs. */
-const NEARBY = 10_000;
+/** A search first looks through some events in order, which is all that a common value needs. */
+const NEARBY = { first: 10_000, most: 500_000 };
 
 /** A page ends early once its bodies come to this much. */
 const PAGE_BYTES = 32 * 1024 * 1024;
@@ -83,12 +83,13 @@ function conditionOf({ names }: Log, filter: EventFilter & Pick<Search, 'target'
   return sql.join(all, sql` and `);
 }
 
-/** Runs queries that must use the block-range index, whose worth the planner can't estimate. */
-function sifting<T>({ db }: Log, run: (tx: Kysely<Tables>) => Promise<T>): Promise<T> {
+/** The planner can't estimate a cursor or the block-range index, so each way of reading turns the others off. */
+const WAYS = { inOrder: ['bitmapscan', 'sort'], bySummary: ['indexscan'] };
+
+function reading<T>({ db }: Log, way: keyof typeof WAYS, run: (tx: Kysely<Tables>) => Promise<T>): Promise<T> {
+  const off = ['jit', ...['seqscan', ...WAYS[way]].map((plan) => `enable_${plan}`)];
   return db.transaction().execute(async (tx) => {
-    await sql`set local enable_seqscan = off; set local enable_indexscan = off; set local jit = off`.execute(
-      tx,
-    );
+    await sql.raw(off.map((setting) => `set local ${setting} = off`).join(';')).execute(tx);
     return run(tx);
   });
 }
@@ -103,17 +104,24 @@ export async function searchEvents(log: Log, search: Search): Promise<Found> {
   const { order, after } = paging(search);
   const condition = conditionOf(log, search);
   const ahead = sql`select * from turnback.events where ${conditionOf(log, { stream })} and ${after}`;
-  const nearby = sql`select * from (${ahead} order by ${order} limit ${NEARBY}) as nearby where ${condition}`;
-  let { rows, more } = await page(log.db, nearby, order, limit);
-  if (!more)
-    ({ rows, more } = await sifting(log, (tx) => page(tx, sql`${ahead} and ${condition}`, order, limit)));
+  const among = (window: number) => {
+    const nearby = sql`select * from (${ahead} order by ${order} limit ${window}) as nearby where ${condition}`;
+    return reading(log, 'inOrder', (tx) => page(tx, nearby, order, limit));
+  };
+
+  let found = await among(NEARBY.first);
+  // What is spread thinly is in every block, so the index would not help. A wider look does.
+  const enough = Math.ceil((2 * NEARBY.first * limit) / found.rows.length);
+  if (!found.more && enough <= NEARBY.most) found = await among(enough);
+  if (!found.more) found = await reading(log, 'bySummary', (tx) => page(tx, sql`${ahead} and ${condition}`, order, limit));
+  const { rows, more } = found;
   const cursor = more ? cursorOf(rows.at(-1)!) : null;
   return { events: await opened(log, rows), cursor };
 }
 
 /** For each stream, the matching events that can be undone, newest first, and how many can't. */
 export async function tallyEvents(log: Log, filter: EventFilter) {
-  const { rows } = await sifting(log, (tx) =>
+  const { rows } = await reading(log, 'bySummary', (tx) =>
     sql<{ stream: string; seqs: string[] | null; total: string }>`
       select stream, count(*) as total,
         array_agg(seq::text order by seq desc) filter (where entry is not null and body is not null) as seqs
@@ -138,7 +146,7 @@ export async function feedPage(log: Log, cursor: string | undefined, limit: numb
   const settled = sql`
     select * from turnback.events where ${after} and (epoch, xid) <
       ((select epoch from turnback.meta), (select pg_snapshot_xmin(pg_current_snapshot())))`;
-  const { rows } = await page(log.db, settled, order, limit);
+  const { rows } = await reading(log, 'inOrder', (tx) => page(tx, settled, order, limit));
   return (await opened(log, rows)).map((event, at) => ({ event, cursor: cursorOf(rows[at]!) }));
 }
 

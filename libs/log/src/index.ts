@@ -2,6 +2,6 @@ export { Batcher } from './batcher.js';
 export * from './chain.js';
 export type { Append } from './group-commit.js';
 export { Log } from './log.js';
-export { parseRow, type Head, type Stored } from './reader.js';
+export { Reader, parseRow, type Head, type Stored } from './reader.js';
 export type { Tables } from './tables.js';
 export { Tip, bytesOf } from './tip.js';

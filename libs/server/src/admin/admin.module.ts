@@ -1,4 +1,5 @@
 import { Module } from '@nestjs/common';
+import { WorkspaceModule } from '../workspace/workspace.module.js';
 import { Actions } from './actions.js';
 import { Devices } from './devices.js';
 import { DirectoryController } from './directory.controller.js';
@@ -11,6 +12,7 @@ import { Reverts } from './reverts.js';
 
 /** The admin REST API, under `/v1/admin`. */
 @Module({
+  imports: [WorkspaceModule],
   controllers: [DirectoryController, EventsController, EvidenceController, RepairsController],
   providers: [Actions, Devices, Erasures, Manifests, Reverts],
 })

@@ -7,6 +7,7 @@ import { Allow, Who } from '../auth/access.js';
 import type { Principal } from '../auth/authenticator.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
 import { Valid } from '../http/valid.pipe.js';
+import { Cards } from '../workspace/cards.js';
 import { Actions } from './actions.js';
 import { Erasures } from './erasures.js';
 import { EraseRequest, RevertRequest, filterOf } from './requests.js';
@@ -24,6 +25,7 @@ export class RepairsController {
     private readonly actions: Actions,
     private readonly reverts: Reverts,
     private readonly erasures: Erasures,
+    private readonly cards: Cards,
   ) {}
 
   @Post('reverts')
@@ -54,7 +56,9 @@ export class RepairsController {
   @Allow('admin', 'auditor')
   @Gives('Compare a stream’s snapshots and projections with its log', Checkup)
   async check(@Param('stream') stream: string): Promise<Checkup> {
-    return { stream, problems: await checkProjections(this.log, stream, await this.kindOf(stream)) };
+    const problems = await checkProjections(this.log, stream, await this.kindOf(stream));
+    if (!(await this.cards.agreesWithLog(stream))) problems.push('its cards differ from the log');
+    return { stream, problems };
   }
 
   @Post('streams/:stream/rebuild')

@@ -6,7 +6,7 @@ import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@ne
 import { sql, type Kysely, type Selectable } from 'kysely';
 import { blobsOf, effectOf, isKept, workspace } from '#kinds/workspace/index';
 import type { Card, CardPage, CardQuery, Effect, FolderRecord, ListedCard } from '#kinds/workspace/index';
-import { Log, type Head, type Tables } from '#log';
+import { Log, Reader, unseal, type Head, type Tables } from '#log';
 import { GENESIS, PAGE, kindNameOf, type Cursor } from '#protocol';
 import { repeat } from '../background.js';
 import { Blobs } from '../blobs/blobs.js';
@@ -88,6 +88,32 @@ export class Cards implements OnModuleInit, OnModuleDestroy {
       [after, more] = [page.cards.at(-1)?.seq ?? 0, page.more];
     }
     return this.blobs.retain(stream, [...roots], seq);
+  }
+
+  /** Whether the table is as the log would make it. It is made again in a transaction that is rolled back. */
+  async agreesWithLog(stream: string): Promise<boolean> {
+    const tx = await this.log.db.startTransaction().execute();
+    try {
+      const cursors = tx.selectFrom('turnback.card_cursors').select('seq').where('stream', '=', stream);
+      const end = Number((await cursors.forUpdate().executeTakeFirst())?.seq ?? 0);
+      if (!end) return true;
+      const remove = async () => {
+        const { rows } = await sql<{ digest: string | null }>`
+          with gone as (delete from turnback.cards c where stream = ${stream} returning seq, sha256(convert_to(c::text, 'UTF8')))
+          select sha256(string_agg(sha256, '' order by seq))::text as digest from gone`.execute(tx);
+        return rows[0]!.digest;
+      };
+      const found = await remove();
+      const reader = new Reader(tx, this.log.names);
+      for (let after = 0; after < end; ) {
+        const rows = await reader.rows(stream, after, Math.min(PAGE.most, end - after));
+        await apply(tx, stream, rows.map((row) => effectOf(unseal(row, (id) => id))));
+        after = rows.at(-1)?.seq ?? end;
+      }
+      return found === (await remove());
+    } finally {
+      await tx.rollback().execute();
+    }
   }
 
   private of(stream: string) {
