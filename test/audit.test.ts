@@ -132,9 +132,17 @@ describe('a restored backup', () => {
       admin('erase', 'space:team', '--text', 'CAFÉ'),
     ]);
     expect([revert.code, revert.stderr]).toEqual([1, expect.stringMatching(/space:team.*--yes/s)]);
-    expect([erase.code, erase.stderr]).toEqual([1, expect.stringMatching(/13 events.*\/sessions\/s1.*--yes/s)]);
-    const { body } = await server.admin.request('POST', '/v1/admin/streams/space:team/erase', { json: { texts: ['Ed'] } });
-    expect(body).toMatchObject({ code: 'conflict', detail: expect.stringContaining('/sessions/s1/archived') });
+    expect([erase.code, erase.stderr]).toEqual([
+      1,
+      expect.stringMatching(/13 events.*\/sessions\/s1.*--yes/s),
+    ]);
+    const { body } = await server.admin.request('POST', '/v1/admin/streams/space:team/erase', {
+      json: { texts: ['Ed'] },
+    });
+    expect(body).toMatchObject({
+      code: 'conflict',
+      detail: expect.stringContaining('/sessions/s1/archived'),
+    });
     expect(await alice.state()).toEqual(before);
     expect((await admin('streams', '--prefix', 'space:t')).stdout).toMatch(/space:team +alice +13 /);
   });

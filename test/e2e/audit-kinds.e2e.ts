@@ -1,4 +1,5 @@
 /** The verifier, bulk revert and erasure on the kinds whose events hold files. */
+import { createHash } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
@@ -48,12 +49,17 @@ describePostgres('audits of every kind', () => {
     expect(streams).toMatchObject([{ outcome: 'refused', code: 'conflict' }]);
 
     // The conversation's title is in the user's list too.
-    for (const stream of [ws.stream, user.stream]) await post(`streams/${stream}/erase`, { texts: ['Zebedee'] });
+    for (const stream of [ws.stream, user.stream])
+      await post(`streams/${stream}/erase`, { texts: ['Zebedee'] });
     const later = await ws.agent().turn({ 'c.txt': 'after' });
     await ws.user.run('workspace.undo', { change: later.id });
     expect(ws.read('c.txt')).toBeNull();
     expect((await verdictOn(ws.stream)).status).toBe('consistent');
-    expect(gunzipSync(await post('backup')).toString().match(/.*Zebedee.*/g)).toBeNull();
+    expect(
+      gunzipSync(await post('backup'))
+        .toString()
+        .match(/.*Zebedee.*/g),
+    ).toBeNull();
   });
 
   test('an agent', async () => {
@@ -75,7 +81,9 @@ describePostgres('audits of every kind', () => {
     await save('worse');
     await agent.run('history.undo');
     await agent.run('history.redo');
-    expect((await post('reverts', { actor: user.name, since })).streams).toMatchObject([{ outcome: 'applied', events: 4 }]);
+    expect((await post('reverts', { actor: user.name, since })).streams).toMatchObject([
+      { outcome: 'applied', events: 4 },
+    ]);
     expect((await agent.state()).head.current.version).toBe(2);
     expect((await verdictOn(agent.stream)).status).toBe('verified');
 
@@ -87,10 +95,15 @@ describePostgres('audits of every kind', () => {
 
   test('a studio', async () => {
     const studio = await (await server.user()).create('studio');
-    for (const prompt of ['a fox', 'a hen']) await studio.run('generate', { prompt });
+    const images = [];
+    for (const prompt of ['a fox', 'a hen']) {
+      const blob = createHash('sha256').update(prompt).digest('hex');
+      await studio.request('PUT', studio.route(`blobs/${blob}`), { body: Buffer.from(prompt) });
+      await studio.run('generate', { prompt, image: { blob, mimeType: 'image/png' } });
+      images.push(blob);
+    }
     await studio.run('history.undo');
     expect((await verdictOn(studio.stream)).status).toBe('verified');
-    const images = (await studio.events()).filter(({ kind }) => kind === 'do').flatMap(({ blobs = [] }) => blobs);
     await post(`streams/${studio.stream}/erase`);
     const status = async (hash) => (await studio.request('GET', studio.route(`blobs/${hash}`))).status;
     expect(await Promise.all(images.map(status))).toEqual([200, 404]);

@@ -148,7 +148,10 @@ describePostgres('audits on PostgreSQL', () => {
   test('the feed goes on after a dump is loaded into a cluster that has run fewer transactions', async () => {
     const user = await server.user();
     await server.stop();
-    await sql(url, `set session_replication_role = replica; update turnback.events set xid = (xid::text::bigint + 1000000)::text::xid8`);
+    await sql(
+      url,
+      `set session_replication_role = replica; update turnback.events set xid = (xid::text::bigint + 1000000)::text::xid8`,
+    );
     await server.start();
     const { cursor } = await feedUntil(admin, `${user.stream} 1`);
     await create(user, 'a');

@@ -91,8 +91,18 @@ export class Outbox {
     if ('card' in letter) await link.command({ id: letter.id, type: 'card.record', args: { card, blobs } });
     else {
       const { home, ...command } = letter;
+      await this.#uploadAgain(command.args);
       await link.command(command, home && (await link.me()).home);
     }
+  }
+
+  /** An erasure may have dropped the trees that a report names, which would hold up every later letter. */
+  async #uploadAgain(args: { blobs?: string[] }): Promise<void> {
+    if (!args.blobs?.length) return;
+    await upload(this.store, await this.link.blobs(), { trees: args.blobs }).catch((error: unknown) => {
+      if (errorCode(error) !== 'missing') throw error;
+      args.blobs = [];
+    });
   }
 
   /** Throws the error again unless the letter is hopeless. */

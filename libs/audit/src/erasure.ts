@@ -70,7 +70,8 @@ export function scrub(
       if (JSON.stringify(kept[id]) !== JSON.stringify(record)) scrubbed.push(path);
     }
   }
-  if (inName) return refuse('conflict', `The text is in the name ${inName}; give longer text, or drop that record`);
+  if (inName)
+    return refuse('conflict', `The text is in the name ${inName}; give longer text, or drop that record`);
   return { baseline, scrubbed };
 }
 

@@ -12,7 +12,9 @@ const vector = /^{"turnback":"manifest"[^`]*/m.exec(page)[0];
 
 function H(...fields) {
   const texts = fields.map((field) => `${field ?? ''}`);
-  return createHash('sha256').update(texts.map((text) => `${Buffer.byteLength(text)}:${text}`).join('')).digest('hex');
+  return createHash('sha256')
+    .update(texts.map((text) => `${Buffer.byteLength(text)}:${text}`).join(''))
+    .digest('hex');
 }
 
 /** Checks an export's signature and chain, and returns its commitments. */
@@ -51,9 +53,14 @@ test('the test vectors follow from the page, and the product agrees', async () =
   const path = join(tempFolder(), 'vector.jsonl');
   writeFileSync(path, vector);
   const { key } = JSON.parse(vector.split('\n')[0]);
-  expect(await withExport(path, (file) => verify(file, { key }))).toMatchObject({ status: 'verified', events: 3 });
+  expect(await withExport(path, (file) => verify(file, { key }))).toMatchObject({
+    status: 'verified',
+    events: 3,
+  });
 });
 
 test('an export that the server wrote follows from the page', () => {
-  expect(checkByThePage(readFileSync(join(ROOT, 'test/fixtures/format-1/all.jsonl'), 'utf8')).length).toBeGreaterThan(20);
+  expect(
+    checkByThePage(readFileSync(join(ROOT, 'test/fixtures/format-1/all.jsonl'), 'utf8')).length,
+  ).toBeGreaterThan(20);
 });

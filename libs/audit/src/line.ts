@@ -50,7 +50,8 @@ const LINE = new RegExp(
 );
 
 const asItIs = (text: string | undefined) => text ?? null;
-const unescaped = (text: string | undefined) => (text === undefined ? null : (JSON.parse(`"${text}"`) as string));
+const unescaped = (text: string | undefined) =>
+  text === undefined ? null : (JSON.parse(`"${text}"`) as string);
 
 /** The row that a line holds, with names where the stored one has ids. Throws if it is no such line. */
 export function parseLine(line: string): Row {

@@ -86,7 +86,11 @@ function conditionOf({ names }: Log, filter: EventFilter & Pick<Search, 'target'
 /** The planner can't estimate a cursor or the block-range index, so each way of reading turns the others off. */
 const WAYS = { inOrder: ['bitmapscan', 'sort'], bySummary: ['indexscan'] };
 
-function reading<T>({ db }: Log, way: keyof typeof WAYS, run: (tx: Kysely<Tables>) => Promise<T>): Promise<T> {
+function reading<T>(
+  { db }: Log,
+  way: keyof typeof WAYS,
+  run: (tx: Kysely<Tables>) => Promise<T>,
+): Promise<T> {
   const off = ['jit', ...['seqscan', ...WAYS[way]].map((plan) => `enable_${plan}`)];
   return db.transaction().execute(async (tx) => {
     await sql.raw(off.map((setting) => `set local ${setting} = off`).join(';')).execute(tx);
@@ -113,7 +117,8 @@ export async function searchEvents(log: Log, search: Search): Promise<Found> {
   // What is spread thinly is in every block, so the index would not help. A wider look does.
   const enough = Math.ceil((2 * NEARBY.first * limit) / found.rows.length);
   if (!found.more && enough <= NEARBY.most) found = await among(enough);
-  if (!found.more) found = await reading(log, 'bySummary', (tx) => page(tx, sql`${ahead} and ${condition}`, order, limit));
+  if (!found.more)
+    found = await reading(log, 'bySummary', (tx) => page(tx, sql`${ahead} and ${condition}`, order, limit));
   const { rows, more } = found;
   const cursor = more ? cursorOf(rows.at(-1)!) : null;
   return { events: await opened(log, rows), cursor };

@@ -105,9 +105,13 @@ export class Cards implements OnModuleInit, OnModuleDestroy {
       };
       const found = await remove();
       const reader = new Reader(tx, this.log.names);
-      for (let after = 0; after < end; ) {
+      for (let after = 0; after < end;) {
         const rows = await reader.rows(stream, after, Math.min(PAGE.most, end - after));
-        await apply(tx, stream, rows.map((row) => effectOf(unseal(row, (id) => id))));
+        await apply(
+          tx,
+          stream,
+          rows.map((row) => effectOf(unseal(row, (id) => id))),
+        );
         after = rows.at(-1)?.seq ?? end;
       }
       return found === (await remove());
