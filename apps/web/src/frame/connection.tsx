@@ -16,7 +16,7 @@ export function ConnectionState() {
   const { connection } = useStatus(me().client);
   return (
     <div className={`connection row small muted ${connection}`} role="status" aria-label="Connection">
-      <span className="grow">{WORDS[connection]}</span>
+      <span>{WORDS[connection]}</span>
       <span className="clip">{me().user}</span>
     </div>
   );

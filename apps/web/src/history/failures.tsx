@@ -17,7 +17,7 @@ function nameOf(stream: Stream<Kind>, path: string): string {
   const [collection = '', id = ''] = keysOf(path);
   const { title, name } = (stream.state as RawState | undefined)?.[collection]?.[id] ?? {};
   const text = [title, name, id].find((each) => typeof each === 'string')!;
-  return `“${text.length > 60 ? `${text.slice(0, 60).toWellFormed()}…` : text}”`;
+  return `“${text.length > 40 ? `${text.slice(0, 40).toWellFormed()}…` : text}”`;
 }
 
 /** The button that overwrites the later changes. `target` resolves to the event to revert, once that is known. */
