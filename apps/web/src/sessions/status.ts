@@ -1,4 +1,4 @@
-import { useEffect, useReducer } from 'react';
+import { useEffect, useState } from 'react';
 import type { Session } from '#kinds/space/records';
 import { me } from '../account/account.js';
 import { formatTime } from '../ui/index.js';
@@ -16,24 +16,23 @@ const WORDS = {
 
 export type ShownStatus = keyof typeof WORDS;
 
-/** The records that have been `starting` for too long. A session that starts anew is another record. */
+/** The records that have been `starting` for too long, so that a row which is drawn again needn't wait again. */
 const unanswered = new WeakSet<Session>();
 
 /** A session's status, which is `unattached` once it has been starting for a while and no agent has answered. */
 export function useShownStatus(session: Session): ShownStatus {
-  const [, redraw] = useReducer((n: number) => n + 1, 0);
+  const isStarting = session.status === 'starting';
+  const [hasWaited, setHasWaited] = useState(unanswered.has(session));
   useEffect(() => {
-    if (session.status !== 'starting') return;
+    if (!isStarting) return setHasWaited(false);
     const { client } = me();
     const timer = setInterval(() => {
       // Offline, the server has yet to hear of it.
-      if (client.status.connection !== 'online') return;
-      clearInterval(timer);
-      unanswered.add(session);
-      redraw();
+      if (client.status.connection === 'online') setHasWaited(true);
     }, PATIENCE_MS);
     return () => clearInterval(timer);
-  }, [session]);
+  }, [isStarting]);
+  if (isStarting && hasWaited) unanswered.add(session);
   return unanswered.has(session) ? 'unattached' : session.status;
 }
 

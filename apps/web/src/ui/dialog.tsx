@@ -22,6 +22,8 @@ export function closeDialog(): void {
   shown.set({ key: shown.value.key });
 }
 
+export const useIsDialogOpen = () => useStore(shown, ({ dialog }) => !!dialog);
+
 /** Where open dialogs are rendered. The frame has one. */
 export function DialogOutlet() {
   const { dialog, key } = useStore(shown);

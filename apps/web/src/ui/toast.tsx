@@ -1,13 +1,16 @@
 import { CircleAlert } from 'lucide-react';
 import { Toaster, toast } from 'sonner';
+import { useIsDialogOpen } from './dialog.js';
 
 export { toast };
 
 /** Where toasts appear: over the list, clear of the composer. The frame has one. */
 export function ToastOutlet() {
+  // On a phone a dialog is a sheet, which has the bottom of the screen.
+  const isAtTop = useIsDialogOpen() && matchMedia('(width < 760px)').matches;
   return (
     <Toaster
-      position="bottom-left"
+      position={isAtTop ? 'top-center' : 'bottom-left'}
       offset={{ bottom: 20, left: 'var(--toast-left)' }}
       mobileOffset={{ bottom: 'calc(84px + env(safe-area-inset-bottom))' }}
       style={{ '--width': '436px' } as React.CSSProperties}
