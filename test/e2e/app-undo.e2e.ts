@@ -146,11 +146,17 @@ describeBrowser('undo in the app', () => {
     await page.keyboard.press('Control+z');
     const partial = toasts(page).filter({ hasText: 'partly undo' });
     expect(await partial.innerText()).toMatch(/Paused 3 sessions\s+“Three” was changed since/);
+
+    // Offline it is said at once, and forced on reconnecting.
+    await page.context().setOffline(true);
+    await page.getByText('Offline.').waitFor();
     await page.keyboard.press('Control+z');
     const failed = toasts(page).filter({ hasText: 'Couldn’t undo: Renamed' });
     await screenshot(page, 'failure');
     await button(failed, 'Force undo').click();
+    await page.context().setOffline(false);
     await saved(alice, 'One', 'title', 'One');
+    await until(() => failed.count(), 0);
   });
 
   test('undo reopens a session only if it was open when acted on', async () => {

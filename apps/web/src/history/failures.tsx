@@ -12,6 +12,9 @@ const BECAUSE: Record<Skip['reason'], string> = {
   invalid: 'can’t go back: its project is gone, or an agent would start or stop',
 };
 
+/** The moves that were forced while offline, whose failure needs no second report when the server confirms it. */
+const forced = new Set<string>();
+
 /** A record as people know it. */
 function nameOf(stream: Stream<Kind>, path: string): string {
   const [collection = '', id = ''] = keysOf(path);
@@ -31,6 +34,11 @@ function forceButton(stream: Stream<Kind>, direction: Direction, target: () => P
 /** Reports an undo, a redo or a forced one that was partial or failed. No switch hides it. */
 export function reportSkips(stream: Stream<Kind>, event: Fact, target = async () => event.target): void {
   const { kind, outcome, label, skipped = [] } = event;
+  if (forced.has(event.command)) return;
+  const force = () => {
+    forced.add(event.command);
+    return target();
+  };
   const verb = kind === 'do' ? 'force' : kind;
   const more = skipped.length - NAMED_AT_MOST;
   toast.error(`${outcome === 'partial' ? `Could only partly ${verb}` : `Couldn’t ${verb}`}: ${label}`, {
@@ -46,7 +54,7 @@ export function reportSkips(stream: Stream<Kind>, event: Fact, target = async ()
         {more > 0 && <li>and {more.toLocaleString('en')} more</li>}
       </ul>
     ),
-    action: kind === 'do' ? undefined : forceButton(stream, kind, target),
+    action: kind === 'do' ? undefined : forceButton(stream, kind, force),
   });
 }
 

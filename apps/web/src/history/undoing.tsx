@@ -9,7 +9,7 @@ import { CheatSheet } from '../keys/cheat-sheet.js';
 import { useSpace } from '../sessions/place.js';
 import { usePreferences } from '../settings/preferences.js';
 import { SettingsDialog } from '../settings/settings-dialog.js';
-import { IconButton, Store, openDialog, useStore } from '../ui/index.js';
+import { IconButton, Store, openDialog, toast, useStore } from '../ui/index.js';
 import { reportRefusal, reportSkips } from './failures.js';
 import { afterMove, lastMove, move } from './moves.js';
 
@@ -38,7 +38,10 @@ export function Undoing() {
     const watching = me().client.refusals$.subscribe(reportRefusal);
     watching.add(
       stream.events$.subscribe((event) => {
-        if (event.skipped?.length && event.device === DEVICE) reportSkips(stream, event);
+        if (!event.outcome || event.device !== DEVICE) return;
+        // One that looked like failing while offline may have worked after all.
+        if (event.outcome === 'applied') toast.dismiss(event.command);
+        else reportSkips(stream, event);
       }),
     );
     return () => watching.unsubscribe();

@@ -37,6 +37,7 @@ export function SessionList({ space, lines, open }: ListProps) {
       [tabStop],
     ),
     overscan: 6,
+    paddingStart: 4,
     paddingEnd: 12,
   });
 
