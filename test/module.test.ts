@@ -95,6 +95,7 @@ describePostgres('in an app with its own pool', () => {
         .set({ authorization: 'Bearer as:ada', host: 'app.example' })
         .expect(200);
       expect((await ada.get('/v1/openapi.json')).servers).toMatchObject([{ url: '/api/undo' }]);
+      expect((await ada.request('POST', '/v1/sign-in/links', { json: {} })).status).toBe(404);
       expect(passed).toEqual([]);
 
       await http.post('/api/echo').send({ a: 1 }).expect(418);

@@ -12,7 +12,7 @@ interface Table {
   getAll(range: unknown): unknown;
   put(entry: readonly [string, string], key: string): void;
   delete(key: string): void;
-  readonly transaction: unknown;
+  readonly transaction: { commit(): void };
 }
 
 interface Page extends Events {
@@ -44,6 +44,8 @@ export function indexedDbStorage(name: string): Storage | undefined {
           if (value === undefined) table.delete(key);
           else table.put([key, value], key);
         }
+        // Left to itself it commits only after a round trip to the page, which a reload may cut short.
+        table.transaction.commit();
         return promisifyRequest(table.transaction as never);
       }),
     claim:

@@ -87,6 +87,13 @@ export class SignInController {
     @Headers('host') host: string,
     @Body(Valid) request: NewLink,
   ): Promise<Link> {
+    // A token from a link would also outlive a sign-out from the host app.
+    if (this.options.mountedAt !== undefined) {
+      throw new TurnbackError(
+        'not_found',
+        'Mounted in another app, Turnback serves no web app to sign in to',
+      );
+    }
     const { scope = 'user', expiresIn } = request;
     const bound = scope === 'user' ? (this.http.httpAdapter.getHttpServer() as Server).address() : null;
     const base = this.options.publicUrl ?? addressForDevices(host, bound);
