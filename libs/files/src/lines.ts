@@ -30,6 +30,10 @@ function utf16(bytes: Uint8Array): string | undefined {
 /** Whether bytes are something other than text. */
 export const isBinary = (bytes: Uint8Array): boolean => !utf16(bytes) && bytes.subarray(0, 8000).includes(0);
 
+/** Bytes as text to show, or undefined if they are binary. */
+export const textOf = (bytes: Uint8Array): string | undefined =>
+  isBinary(bytes) ? undefined : new TextDecoder(utf16(bytes), { ignoreBOM: true }).decode(bytes);
+
 /** Lines with their ends, so that joining them gives the text again. */
 export const splitLines = (text: string): string[] => text.match(/[^\r\n]*(?:\r\n?|\n)|[^\r\n]+/g) ?? [];
 
@@ -75,9 +79,8 @@ export function hunksBetween(a: string[], b: string[]): Hunk[] {
 function linesOf(blobs: Blobs, { before, after }: Change): [string[], string[]] | undefined {
   const side = (state: PathState) => {
     if (!isContent(state)) return state ? undefined : [];
-    const bytes = blobs.get(state.hash);
-    if (isBinary(bytes)) return undefined;
-    return splitLines(new TextDecoder(utf16(bytes), { ignoreBOM: true }).decode(bytes));
+    const text = textOf(blobs.get(state.hash));
+    return text === undefined ? undefined : splitLines(text);
   };
   const [a, b] = [side(before), side(after)];
   return a && b && [a, b];

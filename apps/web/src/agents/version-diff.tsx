@@ -1,17 +1,14 @@
 import { useCallback, useState } from 'react';
-import { lineStats, patchOf } from '#files/lines';
-import { isContent, type Change } from '#files/model';
+import type { Change } from '#files/model';
 import { diffRemoteTrees } from '#files/tree';
 import { rest } from '../account/account.js';
 import { LineCounts, PatchView } from '../diff/patch-view.js';
+import { usePatch } from '../diff/use-patch.js';
 import { useLoaded } from '../streams/use-loaded.js';
 import { Button, Notice, count, formatBytes } from '../ui/index.js';
 
 /** How many more files each press shows. */
 const PAGE = 20;
-
-/** A file larger than this is fetched only when asked for. */
-const LARGE_BYTES = 500_000;
 
 interface VersionDiffProps {
   readonly stream: string;
@@ -42,22 +39,8 @@ export function VersionDiff({ stream, from, to }: VersionDiffProps) {
   );
 }
 
-const contentsOf = ({ before, after }: Change) => [before, after].filter(isContent);
-
-async function readChange(stream: string, change: Change) {
-  const fetching = contentsOf(change).map(
-    async ({ hash }) => [hash, await rest().download(stream, hash)] as const,
-  );
-  const fetched = new Map(await Promise.all(fetching));
-  const blobs = { get: (hash: string) => fetched.get(hash)! };
-  return { patch: patchOf(blobs, change), stats: lineStats(blobs, change) };
-}
-
 function FileDiff({ stream, change }: { readonly stream: string; readonly change: Change }) {
-  const size = Math.max(0, ...contentsOf(change).map((content) => content.size));
-  const [wanted, setWanted] = useState(size <= LARGE_BYTES);
-  const load = useCallback(() => readChange(stream, change), [stream, change]);
-  const { value, failure } = useLoaded(wanted ? load : undefined);
+  const { value, failure, size, ask } = usePatch(stream, change);
   return (
     <div className="version-file">
       <div className="version-file-name row">
@@ -69,8 +52,8 @@ function FileDiff({ stream, change }: { readonly stream: string; readonly change
       </div>
       {value && <PatchView patch={value.patch} />}
       {failure && <Notice tone="warning">{failure}</Notice>}
-      {!wanted && (
-        <Button look="quiet" onClick={() => setWanted(true)}>
+      {ask && (
+        <Button look="quiet" onClick={ask}>
           Show the diff ({formatBytes(size)})
         </Button>
       )}

@@ -1,4 +1,4 @@
-import { Bot, Images, ShieldCheck, type LucideIcon } from 'lucide-react';
+import { Bot, FolderGit2, Images, ShieldCheck, type LucideIcon } from 'lucide-react';
 import { lazy, type ComponentType } from 'react';
 
 /** A part of the app beside the session list, downloaded when it is first opened. */
@@ -15,6 +15,13 @@ export interface ScreenEntry {
 
 /** In the order of the navigation. */
 export const screens: readonly ScreenEntry[] = [
+  {
+    path: 'workspaces',
+    title: 'Workspaces',
+    icon: FolderGit2,
+    for: 'user',
+    Component: lazy(() => import('../workspace/screen.js')),
+  },
   {
     path: 'studio',
     title: 'Studio',

@@ -1,5 +1,5 @@
 import { CloudOff, MessageSquare, Unplug } from 'lucide-react';
-import { memo } from 'react';
+import { memo, type ReactNode } from 'react';
 import { me } from '../account/account.js';
 import { useShownStatus } from '../sessions/status.js';
 import { Button, EmptyState, Notice, formatTime } from '../ui/index.js';
@@ -7,15 +7,17 @@ import { SentAttachment } from './attachment.js';
 import { useMessages, type Message } from './messages.js';
 import type { SessionProps } from './session-pane.js';
 
-/** One sent message, as an item of a list. */
-export const MessageItem = memo(function MessageItem({
-  message,
-  waiting,
-}: {
-  readonly message: Message;
+interface MessageItemProps {
+  /** Without an `actor` it is the user's own. */
+  readonly message: Pick<Message, 'stream' | 'at' | 'text' | 'attachments'> & { readonly actor?: string };
   readonly waiting?: boolean;
-}) {
-  const { stream, actor, at, text, attachments } = message;
+  /** Buttons, beside its time. */
+  readonly children?: ReactNode;
+}
+
+/** One sent message, as an item of a list. */
+export const MessageItem = memo(function MessageItem({ message, waiting, children }: MessageItemProps) {
+  const { stream, actor = me().user, at, text, attachments } = message;
   const isMine = actor === me().user;
   return (
     <li className={`message ${isMine ? '' : 'theirs'}`}>
@@ -33,10 +35,13 @@ export const MessageItem = memo(function MessageItem({
           {text}
         </p>
       )}
-      <span className="muted small">
-        {!isMine && `${actor} · `}
-        {waiting ? 'Waiting to send' : <time dateTime={at}>{formatTime(at)}</time>}
-      </span>
+      <div className="under row">
+        {children}
+        <span className="muted small">
+          {!isMine && `${actor} · `}
+          {waiting ? 'Waiting to send' : <time dateTime={at}>{formatTime(at)}</time>}
+        </span>
+      </div>
     </li>
   );
 });

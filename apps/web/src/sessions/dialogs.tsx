@@ -16,6 +16,7 @@ import {
   formatTime,
   openDialog,
 } from '../ui/index.js';
+import { WorkspaceChoices } from '../workspace/start.js';
 import { act, createSession, moveRows } from './commands.js';
 import { hrefTo, place } from './place.js';
 import { byName, projectView } from './views.js';
@@ -32,7 +33,9 @@ export function askForSession(space: SpaceStream): void {
       label="Title"
       action="Create"
       onSubmit={(title) => createSession(space, title)}
-    />,
+    >
+      <WorkspaceChoices />
+    </Prompt>,
   );
 }
 

@@ -1,8 +1,7 @@
-import { useId } from 'react';
 import type { Toasts } from '#kinds/space/records';
 import { me } from '../account/account.js';
 import { signOut } from '../account/sign-in.js';
-import { Button, Dialog } from '../ui/index.js';
+import { Button, Dialog, Switch } from '../ui/index.js';
 import { KeySettings } from './key-settings.js';
 import { setPreferences, usePreferences } from './preferences.js';
 
@@ -12,27 +11,9 @@ interface SwitchProps {
   readonly covers: string;
 }
 
-function ToastSwitch({ name, title, covers }: SwitchProps) {
-  const id = useId();
-  return (
-    <div className="setting row">
-      <div className="grow">
-        <label htmlFor={id}>{title}</label>
-        <span id={`${id}-covers`} className="muted small">
-          {covers}
-        </span>
-      </div>
-      <input
-        id={id}
-        className="switch"
-        type="checkbox"
-        role="switch"
-        aria-describedby={`${id}-covers`}
-        checked={usePreferences().toasts[name]}
-        onChange={(event) => setPreferences({ toasts: { [name]: event.target.checked } })}
-      />
-    </div>
-  );
+function ToastSwitch({ name, ...words }: SwitchProps) {
+  const onChange = (on: boolean) => setPreferences({ toasts: { [name]: on } });
+  return <Switch {...words} checked={usePreferences().toasts[name]} onChange={onChange} />;
 }
 
 export function SettingsDialog() {

@@ -14,10 +14,12 @@ interface StreamListProps {
   readonly icon: LucideIcon;
   /** Shown when the user has none. */
   readonly empty: ReactNode;
+  /** Default: the stream's name without its kind. */
+  readonly titleOf?: (stream: string) => string;
 }
 
 /** The user's streams of one kind, each a link within the current screen. */
-export function StreamList({ kind, icon: Icon, empty }: StreamListProps) {
+export function StreamList({ kind, icon: Icon, empty, titleOf }: StreamListProps) {
   const [screen = ''] = useRoute();
   const [{ streams, failure }, setListed] = useState<{ streams?: Membership[]; failure?: string }>({});
 
@@ -45,7 +47,7 @@ export function StreamList({ kind, icon: Icon, empty }: StreamListProps) {
             <li key={stream}>
               <a className="row" href={hrefOf(screen, name)}>
                 <Icon />
-                <span className="grow clip">{name}</span>
+                <span className="grow clip">{titleOf?.(stream) ?? name}</span>
                 {role !== 'owner' && <span className="badge">{role}</span>}
                 <ChevronRight />
               </a>

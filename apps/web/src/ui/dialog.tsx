@@ -126,7 +126,8 @@ export function Confirm({
   );
 }
 
-interface PromptProps extends Pick<DialogProps, 'title' | 'description'>, Pick<FormProps, 'action'> {
+interface PromptProps
+  extends Pick<DialogProps, 'title' | 'description' | 'children'>, Pick<FormProps, 'action'> {
   readonly label: string;
   readonly initial?: string;
   readonly onSubmit: (text: string) => void;
@@ -136,7 +137,7 @@ interface PromptProps extends Pick<DialogProps, 'title' | 'description'>, Pick<F
 const MOST = 1000;
 
 /** Asks for one line of text that is not blank. */
-export function Prompt({ title, description, label, initial = '', action, onSubmit }: PromptProps) {
+export function Prompt({ title, description, label, initial = '', action, onSubmit, children }: PromptProps) {
   const [text, setText] = useState(initial);
   const value = text.trim();
   const over = Array.from(value).length - MOST;
@@ -159,6 +160,7 @@ export function Prompt({ title, description, label, initial = '', action, onSubm
           </p>
         )}
       </DialogForm>
+      {children}
     </Dialog>
   );
 }

@@ -8,4 +8,5 @@ export * from './format.js';
 export * from './menu.js';
 export * from './notices.js';
 export * from './store.js';
+export * from './switch.js';
 export * from './toast.js';

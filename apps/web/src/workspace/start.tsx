@@ -1,0 +1,70 @@
+/** Starting a conversation with a workspace's agent. */
+import { FolderGit2 } from 'lucide-react';
+import { useState } from 'react';
+import { newId } from '#client';
+import { me, openSpace, rest } from '../account/account.js';
+import { NavButton } from '../frame/nav-item.js';
+import { navigate } from '../frame/route.js';
+import { sendMessage } from '../pane/messages.js';
+import { hrefTo } from '../sessions/place.js';
+import { useLoaded } from '../streams/use-loaded.js';
+import { Dialog, DialogForm, openDialog } from '../ui/index.js';
+
+const TITLE_LENGTH = 80;
+
+/** A workspace as people know it: its folder's name, without the random ending. */
+export const nameOf = (stream: string): string => stream.replace(/^workspace:|-[^-]+$/g, '');
+
+/** The address of a conversation. Its session is in the user's own space, which is where a host listens. */
+export const hrefToConversation = (id: string): string => hrefTo({ space: me().home, view: 'all', open: id });
+
+function start(workspace: string, text: string): void {
+  const [space, id] = [openSpace(me().home), newId()];
+  const letters = Array.from(text.split('\n')[0]!.trim());
+  const title = letters.slice(0, TITLE_LENGTH).join('') + (letters.length > TITLE_LENGTH ? '…' : '');
+  void space.run('session.create', { id, title, workspace });
+  // The frame reports a refusal.
+  sendMessage(space, id, text, []).catch(() => {});
+  navigate(hrefToConversation(id));
+}
+
+export function StartDialog({ stream }: { readonly stream: string }) {
+  const [text, setText] = useState('');
+  return (
+    <Dialog title={`New conversation in ${nameOf(stream)}`}>
+      <DialogForm action="Start" disabled={!text.trim()} onSubmit={() => start(stream, text.trim())}>
+        <label className="field">
+          <span>What should the agent do?</span>
+          <textarea
+            className="input"
+            data-autofocus
+            dir="auto"
+            rows={4}
+            value={text}
+            onChange={({ target }) => setText(target.value)}
+          />
+        </label>
+      </DialogForm>
+    </Dialog>
+  );
+}
+
+const readStreams = () => rest().streams();
+
+/** The user's workspaces, each a way to start a conversation. Nothing, if there are none. */
+export function WorkspaceChoices() {
+  const usable = useLoaded(readStreams).value?.filter(
+    ({ stream, role }) => stream.startsWith('workspace:') && role !== 'viewer',
+  );
+  if (!usable?.length) return undefined;
+  return (
+    <div className="choices" role="group" aria-label="Workspaces">
+      <p className="nav-heading row">Or ask an agent to work in</p>
+      {usable.map(({ stream }) => (
+        <NavButton key={stream} icon={FolderGit2} onClick={() => openDialog(<StartDialog stream={stream} />)}>
+          {nameOf(stream)}
+        </NavButton>
+      ))}
+    </div>
+  );
+}
