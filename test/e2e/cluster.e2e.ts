@@ -92,6 +92,26 @@ describePostgres('nodes that share a PostgreSQL', () => {
     expect((await create(user, 'a', { id: 'once' })).seq).toBe(2);
   });
 
+  test.each(['before', 'after', 'late'])(
+    'a commit that is cut %s gives the answers of one that was not',
+    async (when) => {
+      const user = await one.user();
+      await create(user, 'a');
+      const device = await user.device();
+      const cuts = link.cuts[when];
+      link.cutCommit(when);
+      // One packet, and so one commit. Decided a second time, the undo would take back the rename.
+      device.socket._socket.cork();
+      const answers = [
+        device.attempt('history.undo'),
+        device.attempt('session.rename', { id: 'a', title: 'New' }),
+      ];
+      device.socket._socket.uncork();
+      expect(await Promise.all(answers)).toMatchObject([{ code: 'nothing_to_undo' }, { seq: 3 }]);
+      expect([link.cuts[when], (await user.state()).sessions.a.title]).toEqual([cuts + 1, 'New']);
+    },
+  );
+
   test('a command left behind on a frozen node does not come to life after later ones', async () => {
     const user = await one.user();
     await create(user, 'a');

@@ -133,9 +133,17 @@ export class BlobsController {
   }
 
   private async *batchOf(stream: string, hashes: string[]): AsyncGenerator<Uint8Array> {
+    // Small blobs leave together: a write for each would cost more than reading it.
+    let [pieces, bytes] = [[] as Uint8Array[], 0];
     for await (const { hash, size, content } of this.log.blobs.read(stream, hashes)) {
-      yield blobHead(hash, size);
-      yield* content();
+      pieces.push(blobHead(hash, size));
+      for await (const chunk of content()) {
+        pieces.push(chunk);
+        if ((bytes += chunk.length) < CHUNK_BYTES / 4) continue;
+        yield Buffer.concat(pieces);
+        [pieces, bytes] = [[], 0];
+      }
     }
+    if (pieces.length) yield Buffer.concat(pieces);
   }
 }

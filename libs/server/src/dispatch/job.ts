@@ -66,6 +66,8 @@ export interface Job {
   past?: { events: Map<number, Fact>; entries: Map<string, Fact | null> };
   /** Whether the stream holds each blob that its events would declare. */
   held?: Map<string, boolean>;
+  /** Its answer, if it made no events in a commit that turned out to have landed. */
+  settled?: Answer | Refusal;
   /** The events that a command with this id has already made. */
   earlier?: readonly Stored[];
 }

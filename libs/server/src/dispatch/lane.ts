@@ -61,6 +61,8 @@ export class Lane {
   private readonly reads: Read[] = [];
   private tip: Tip | undefined;
   private losses = 0;
+  /** The turns whose commits went unanswered, and may land for as long as the head stays where it is. */
+  private unanswered: { turn: Turn; end: Cursor }[] = [];
 
   constructor(
     readonly stream: string,
@@ -125,6 +127,7 @@ export class Lane {
   private giveUp(error: unknown): void {
     logFault(this.host.logger, 'A stream could not be served', error);
     this.tip = undefined;
+    this.unanswered = [];
     for (const { reject } of this.reads.splice(0)) reject(TurnbackError.from(UNAVAILABLE));
     for (const { reply } of this.jobs.splice(0)) reply(UNAVAILABLE);
   }
@@ -152,6 +155,9 @@ export class Lane {
       if (current && !append && this.losses >= PATIENCE) await writer.release(this.stream);
       // Set last: a commit that throws must leave nothing of itself in the tip.
       won = current && (!append || (await writer.append(append)));
+    } catch (error) {
+      if (tip.model.seq > turn.from.seq) this.unanswered.push({ turn, end: tip.cursor });
+      throw error;
     } finally {
       if (!won) turn.takeBack();
     }
@@ -175,7 +181,9 @@ export class Lane {
       if (made.length) this.feed.next({ events: made, origin: job.origin });
       job.reply(answer);
     }
-    if (tip.model.seq > turn.from.seq) this.host.committed(tip, turn);
+    if (tip.model.seq === turn.from.seq) return;
+    this.unanswered = [];
+    this.host.committed(tip, turn);
   }
 
   /** Reads what a job could not be decided without. */
@@ -222,10 +230,23 @@ export class Lane {
     }
   }
 
+  /**
+   * In a turn that landed, the commands that made no events keep their answers. Decided again, a refused
+   * one could take effect after the commands that were sent behind it.
+   */
+  private async findLanded(): Promise<void> {
+    for (const { turn, end } of this.unanswered) {
+      if ((await this.host.log.reader.hashAt(this.stream, end.seq)) !== end.hash) continue;
+      for (const { job, answer, made } of turn.steps) if (!made.length) job.settled = answer;
+    }
+    this.unanswered = [];
+  }
+
   /** Brings the tip to the log's head, and tells the subscribers what other nodes have written. */
   private async catchUp(): Promise<{ tip: Tip; head: Head }> {
     const { log } = this.host;
     const head = await log.reader.head(this.stream);
+    if (this.unanswered[0] && !same(this.unanswered[0].turn.from, head)) await this.findLanded();
     const from = this.feed.observed ? this.heard : this.tip?.cursor;
     const extendsIt =
       from !== undefined &&

@@ -68,6 +68,7 @@ export class Turn {
   /** Decides a job, unless something must be read first. */
   add(job: Job): Question | undefined {
     const { kind, stream, command } = job.checked;
+    if (job.settled) return this.close(job, job.settled);
     const earlier = job.earlier ?? this.byCommand.get(command.id);
     if (earlier) return this.close(job, this.repeat(job, earlier));
 

@@ -79,7 +79,7 @@ export class Connection implements FollowerHost, Origin {
   /** Handles the frames whose turn has come. Call it when the socket has drained, too. */
   readonly pump = (): void => {
     const { inbox } = this;
-    while (!this.ending && !this.busy && inbox[0] && !this.outlet.congested) {
+    while (!this.ending && !this.busy && inbox[0] && !this.gone && !this.outlet.congested) {
       const frame = inbox[0] instanceof Uint8Array ? (inbox[0] = readFrame(inbox[0], false)) : inbox[0];
       if (!this.take(frame)) break;
       inbox.shift();
