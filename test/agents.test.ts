@@ -153,6 +153,16 @@ test('after an undo elsewhere, update refuses until pull', async () => {
   expect(laptop.files()).toEqual({ a: '644 1', b: '644 2' });
 });
 
+test('files that are no longer ignored reach a machine that never had them, and overwrite none', async () => {
+  const laptop = await created({ '.gitignore': 'data/\n*.log', 'data/a': '1', 'run.log': 'laptop' });
+  const desktop = machine(laptop.name);
+  await desktop.pull();
+  desktop.edit({ 'run.log': 'desktop' });
+  await laptop.save({ '.gitignore': null });
+  await desktop.pull();
+  expect(desktop.files()).toEqual({ ...laptop.files(), 'run.log': '644 desktop' });
+});
+
 test('a pull that meets unsaved edits refuses, or on request keeps both sides', async () => {
   const agent = await created({ a: '1\n2\n3\n', b: 'old' });
   await agent.save({ a: 'x\n2\n3\n', b: 'new' });

@@ -33,6 +33,15 @@ test('edits that overlap or touch collide, unless they are the same', () => {
   expect(merge('a\nb\nc\n', 'x\nb\nc\n', 'x\nb\ny\n')).toBe('x\nb\ny\n');
 });
 
+test('a change that both sides made among repeated lines is made once, or collides', () => {
+  const lines = (...texts) => merge(...texts.map((text) => text.replace(/./g, '$&\n')))?.replaceAll('\n', '');
+  expect(lines('ab}}}}cd', 'b}}}}}cd', 'ab}}}}}c')).toBe('b}}}}}c');
+  expect(lines('ab....cd', 'Ab...cd', 'ab...cD')).toBe('Ab...cD');
+  expect(lines('a....b', 'A...b', 'a...b')).toBeUndefined();
+  // A paragraph comes out cleanly, though the one above it was edited.
+  expect(lines('a.n.b', 'A.n.b', 'a.b')).toBe('A.b');
+});
+
 test('binary files are not merged, and UTF-16 text is', () => {
   expect(merge('\0a\nb\nc\n', '\0x\nb\nc\n', '\0a\nb\ny\n')).toBeUndefined();
   const wide = (text) => Buffer.from(`\ufeff${text}`, 'utf16le');

@@ -2,6 +2,7 @@ import type { Folder } from './folder.js';
 import { ancestors, isContent, isWithin, same } from './model.js';
 import type { Change, Content, LeftOut, PathState, Write } from './model.js';
 import { findAliases, findObstacles } from './obstacles.js';
+import { statAt } from './read.js';
 import { holdsSecret } from './secrets.js';
 import type { Store } from './store.js';
 import { compareTrees, entryAt } from './tree.js';
@@ -128,6 +129,16 @@ export async function planChanges(
 }
 
 /**
+ * A file that takes the place of an uncaptured one is simply added where that one is not, as on another
+ * machine. Left out, it would be saved as removed.
+ */
+function intoVacancy(folder: Folder, { path, before, after }: Change): Write | undefined {
+  if (before?.type !== 'uncaptured' || !isContent(after)) return undefined;
+  const write = { path, before: null, after };
+  return findObstacles(folder, [write]).length > 0 || statAt(folder.root, path) ? undefined : write;
+}
+
+/**
  * Plans to take the folder from one tree to another, empty folders included. Edits in files that are the
  * same in both trees stay. By default, an edit in any other file is a conflict.
  */
@@ -138,7 +149,8 @@ export async function planSwitch(
   merge = false,
 ): Promise<Plan> {
   const { changes, addedFolders, removedFolders } = compareTrees(folder.store, from, to);
-  const plan = await planChanges(folder, changes, { merge });
+  const steps = changes.map((change) => intoVacancy(folder, change) ?? change);
+  const plan = await planChanges(folder, steps, { merge });
   return { ...plan, makeFolders: addedFolders, removeFolders: removedFolders };
 }
 

@@ -51,7 +51,7 @@ export class Rules {
   }
 
   #add(text: string, localise: Layer['localise']): Rules {
-    const rules = text.split(/\r?\n/).filter((rule) => rule.trim() && !rule.startsWith('#'));
+    const rules = text.split(/[\r\n]+/).filter((rule) => rule.trim() && !rule.startsWith('#'));
     if (rules.length === 0) return this;
     const hint = new RegExp(rules.map((rule) => escapeRegExp(longestLiteral(rule))).join('|'));
     return new Rules([{ matcher: newMatcher().add(rules), hint, localise }, ...this.layers]);
