@@ -1,7 +1,7 @@
 /** The libraries that each library may import. Apps may import any; no library imports an app. */
 const MAY_IMPORT = {
   engine: [],
-  files: [],
+  files: ['local'],
   local: ['protocol', 'client'],
   agents: ['engine', 'files', 'kinds', 'protocol', 'local'],
   protocol: ['engine'],

@@ -84,15 +84,13 @@ test('compresses afterwards, and sweeps all but what is kept or in use', async (
     expect(reopened.get(hashOf(text)).toString()).toBe(text);
 });
 
-test('is open in one place at a time, and a dead holder does not count', async () => {
+test('is open in one place at a time', async () => {
   const dir = tempFolder();
   const store = await Store.open(dir);
   await expect(Store.open(dir, { waitMs: 0 })).rejects.toMatchObject({ code: 'locked' });
   const waiting = Store.open(dir);
   await store.close();
   await (await waiting).close();
-  writeFileSync(join(dir, `lock/${process.pid}-1.earlier-life`), '');
-  await Store.open(dir, { waitMs: 0 });
 });
 
 test('a tree moves to another machine in batches, children first, and only once', async () => {

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { promisify } from 'node:util';
+import { waitForLock, type Lock } from '#local/lock';
 import { isAbsence, isDiskFull, Pacer, syncFolder } from './disk.js';
-import { lock } from './lock.js';
 import { FilesError } from './model.js';
 import type { Roots } from './model.js';
 import { Codec, decode, hashOf, HEADER, Pack } from './pack.js';
@@ -42,7 +42,7 @@ export class Store {
 
   private constructor(
     private readonly dir: string,
-    private readonly unlock: () => void,
+    private readonly lock: Lock,
     quota: number,
   ) {
     this.quota = quota;
@@ -59,11 +59,12 @@ export class Store {
   /** Opens the store in `dir`, making it if need be. */
   static async open(dir: string, { quota = Infinity, waitMs = 30_000 }: StoreOptions = {}): Promise<Store> {
     mkdirSync(dir, { recursive: true, mode: 0o700 });
-    const unlock = await lock(`${dir}/lock`, waitMs);
+    const lock = await waitForLock(`${dir}/lock`, waitMs);
+    if (!lock) throw new FilesError('locked', 'Another command is using these files. Try again when it ends.');
     try {
-      return new Store(dir, unlock, quota);
+      return new Store(dir, lock, quota);
     } catch (error) {
-      unlock();
+      lock.release();
       throw error;
     }
   }
@@ -243,7 +244,7 @@ export class Store {
       await Promise.all([this.#turn, this.#rewriting]);
       await this.flush();
     } finally {
-      this.unlock();
+      this.lock.release();
     }
   }
 }

@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { daemonFiles, type DaemonName, daemonSocket, type DaemonStatus } from './daemon-files.js';
 import { errorCode, Failure } from './failure.js';
 import { readJson, type RequestOptions, send } from './http.js';
+import { tryLock } from './lock.js';
 
 const NOBODY_THERE = new Set(['ENOENT', 'ECONNREFUSED', 'ECONNRESET', 'EPIPE']);
 const STOP_PATIENCE_MS = 60_000;
@@ -52,7 +53,6 @@ export async function stopDaemon(home: string, name: DaemonName): Promise<void> 
   const response = await askDaemon(home, name, 'POST', '/daemon/stop');
   if (!response) return;
   const { pid } = await readJson<DaemonStatus>(response);
-  const { tryLock } = await import('./lock.js');
   for (const deadline = Date.now() + STOP_PATIENCE_MS; Date.now() < deadline; await sleep(10)) {
     const lock = tryLock(daemonFiles(home, name).lock);
     if (lock) return lock.release();

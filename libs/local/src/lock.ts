@@ -1,18 +1,35 @@
 import { closeSync, openSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { errorCode } from './failure.js';
 
 /** An exclusive lock that the kernel holds, so it is free the moment its process dies, however it dies. */
 export interface Lock {
   release(): void;
 }
 
+/**
+ * Takes the lock on an open file, unless another has it. The addon is loaded late, and by its path: its
+ * package takes 15 ms to find it, which is a quarter of what an undo may take.
+ */
+function lockOpenFile(fd: number): boolean {
+  const addon = `fs-native-extensions/prebuilds/${process.platform}-${process.arch}/fs-native-extensions.node`;
+  const native = createRequire(import.meta.url)(addon) as {
+    tryLock(fd: number, offset: number, length: number, exclusive: boolean): void;
+  };
+  try {
+    native.tryLock(fd, 0, 0, true);
+    return true;
+  } catch (error) {
+    if (errorCode(error) === 'EAGAIN') return false;
+    throw error;
+  }
+}
+
 /** Locks `file`, making it if need be. Returns nothing if someone else holds it. */
 export function tryLock(file: string): Lock | undefined {
-  // Loaded here so that commands which take no lock don't pay for the addon.
-  const native = createRequire(import.meta.url)('fs-native-extensions') as { tryLock(fd: number): boolean };
   const fd = openSync(file, 'a', 0o600);
-  if (!native.tryLock(fd)) {
+  if (!lockOpenFile(fd)) {
     closeSync(fd);
     return undefined;
   }
