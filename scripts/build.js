@@ -16,6 +16,6 @@ await Promise.all([
   node('dist/libs/log/src/database/build-template.js'),
   existsSync('apps/web') && node('node_modules/vite/bin/vite.js', 'build', 'apps/web', '--logLevel', 'warn'),
 ]);
-await node('scripts/bundle-commands.js');
+await Promise.all([node('scripts/bundle-commands.js'), node('scripts/bundle-tui.js')]);
 chmodSync('dist/apps/cli/src/main.js', 0o755);
 writeFileSync(STAMP, digest);

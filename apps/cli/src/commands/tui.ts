@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { Failure, usageFailure } from '#local/failure';
+import { usageFailure } from '#local/failure';
 import { openSite, withName } from '../agent/site.js';
 
 export function define(command: Command): void {
@@ -14,16 +14,9 @@ export function define(command: Command): void {
     // Ink and React read these as they load. Under CI, Ink would draw only its last frame.
     Object.assign(
       process.env,
-      { NODE_ENV: 'production', CI: 'false' },
+      { NODE_ENV: 'production', CI: 'false', DEV: 'false' },
       process.env.NO_COLOR && { FORCE_COLOR: '0' },
     );
-    // Installed in an app, we get that app's React.
-    const { version } = await import('react');
-    if (parseInt(version) < 19) {
-      throw new Failure(`tui needs React 19, and this project has ${version}.`, {
-        hint: 'Install turnback globally, and run that.',
-      });
-    }
     const { showTui } = await import('../tui/app.js');
     await showTui(site, name);
   });
