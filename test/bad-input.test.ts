@@ -38,6 +38,7 @@ const BAD_COMMANDS = [
     'invalid',
     /title/,
   ],
+  ['an empty message to no one', { type: 'session.message', args: { id: 'x', text: '' } }, 'invalid', /text/],
   ['steps of 0', { type: 'history.undo', args: { steps: 0 } }, 'invalid', /steps/],
   ['steps as text', { type: 'history.undo', args: { steps: '1' } }, 'invalid', /steps/],
   ['steps with an entry', { type: 'history.undo', args: { steps: 1, entry: 'e' } }, 'invalid', /steps|entry/],
@@ -120,6 +121,29 @@ describeDatabases('bad input', ({ env }) => {
       headers: { 'content-type': 'application/json' },
     });
     expect([answer.status, answer.body.code]).toEqual([400, 'invalid']);
+  });
+
+  test('1 MiB is the limit to the byte, over REST and on a socket, and far past it is answered too', async () => {
+    const device = await user.device();
+    const sized = (id, bytes) => {
+      const command = (text) => ({ id, dryRun: true, ...write({ text }) });
+      return command('x'.repeat(bytes - JSON.stringify(command('')).length));
+    };
+    const overRest = async (json) => (await user.request('POST', user.route('commands'), { json })).body;
+    const onSocket = ({ type, args, ...more }) => device.attempt(type, args, more);
+    for (const send of [overRest, onSocket]) {
+      expect((await send(sized('at', 2 ** 20))).preview).toHaveLength(1);
+      expect((await send(sized('past', 2 ** 20 + 1))).code).toBe('too_large');
+    }
+    const headers = { authorization: `Bearer ${user.token}`, 'content-type': 'application/json' };
+    const far = { method: 'POST', headers, body: Buffer.alloc(64 << 20, ' ') };
+    expect((await fetch(server.url + user.route('commands'), far)).status).toBe(413);
+  });
+
+  test('a dry run under an id that has made events shows none', async () => {
+    const post = (more) => user.request('POST', user.route('commands'), { json: rename('Once', more) });
+    await post({ id: 'once' });
+    expect((await post({ id: 'once', dryRun: true })).body).toMatchObject({ events: [], preview: [] });
   });
 
   test('JSON nested far past the stack is too large, and a byte order mark is no fault', async () => {

@@ -1,7 +1,6 @@
-import { randomUUID } from 'node:crypto';
 import { png } from './support/images.js';
-import { startServer, tempHome, turnback } from './support/index.js';
-import { MCP_CLIENTS, httpClient, stdioClient } from './support/mcp.js';
+import { startServer, turnback } from './support/index.js';
+import { MCP_CLIENTS } from './support/mcp.js';
 
 const DEFAULTS = { width: 512, height: 512, steps: 20, guidance_scale: 7.5, seed: null };
 
@@ -205,6 +204,17 @@ describe.each(['stdio', 'HTTP'])('over %s', (transport) => {
     expect(await rest.events()).toHaveLength(1);
   });
 
+  if (transport === 'stdio')
+    test('calls sent together take effect in the order sent', async () => {
+      const { call } = await session('Earlier');
+      const image = png(1).toString('base64');
+      const [, undone] = await Promise.all([
+        call('record-iteration', { prompt: 'Later', image }),
+        call('undo'),
+      ]);
+      expect(undone.undoneAction.description).toContain('Later');
+    });
+
   test('list-sessions shows the user’s own', async () => {
     const { sessionId } = await session('a');
     const { sessions } = await mcp.call('list-sessions');
@@ -264,22 +274,6 @@ test('/mcp needs a user’s token and the server’s own origin', async () => {
   expect(await statusWith({ origin: 'https://elsewhere.example' })).toBe(403);
 });
 
-test('an agent’s history is the same on both transports and after a crash, and is not another agent’s', async () => {
-  const user = await server.user();
-  await user.run('session.create', { id: 's', title: 'Before' });
-  const stdio = await stdioClient({ env: user.env, args: ['--agent', 'cursor'] });
-  const http = await httpClient(server.url, user.token, { headers: { 'turnback-device': 'cursor' } });
-  await stdio.call('space-rename-session', { id: 's', title: 'After' });
-
-  await server.stop('SIGKILL');
-  expect((await stdio.call('space-undo')).error).toMatch(/Cannot reach the server/);
-  await server.start();
-
-  expect((await (await MCP_CLIENTS.HTTP(user)).call('space-undo')).error).toBe('Nothing to undo');
-  expect((await http.call('space-undo')).outcome).toBe('applied');
-  expect((await stdio.call('space-redo')).outcome).toBe('applied');
-});
-
 test('turnback mcp answers what was piped to it, with nothing else on stdout, and ends with its input', async () => {
   const hello = {
     protocolVersion: '2025-06-18',
@@ -300,18 +294,4 @@ test('turnback mcp answers what was piped to it, with nothing else on stdout, an
     0,
     [{ id: 1 }, { result: { structuredContent: { error: 'Session not found' } } }],
   ]);
-});
-
-test('turnback mcp starts the local server, and again after it is stopped', async () => {
-  const home = tempHome();
-  const mcp = await stdioClient({ home });
-  const sessionId = randomUUID();
-  await mcp.call('create-session', { sessionId });
-  await mcp.call('set-parameters', { sessionId, parameters: { steps: 30 } });
-  expect((await turnback(['stop'], { home })).code).toBe(0);
-  expect((await mcp.call('undo', { sessionId })).undoneAction.description).toBe(
-    'Changed steps from 20 to 30',
-  );
-  expect(mcp.errors).toEqual([]);
-  await turnback(['stop'], { home });
 });

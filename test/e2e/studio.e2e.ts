@@ -1,7 +1,7 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { png, startImageService } from './support/images.js';
-import { describePostgres, postgresUrl, sql, startServer, turnback, waitFor } from './support/index.js';
-import { MCP_CLIENTS } from './support/mcp.js';
+import { png, startImageService } from '../support/images.js';
+import { describePostgres, postgresUrl, sql, startServer, turnback, waitFor } from '../support/index.js';
+import { MCP_CLIENTS } from '../support/mcp.js';
 
 test('a wrong choice of image service stops the server with its variable’s name', async () => {
   const { code, stderr } = await turnback(['serve', '--port', '0'], {

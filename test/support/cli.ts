@@ -44,3 +44,7 @@ export async function turnback(args, { home = tempHome(), env = {}, input = '', 
     },
   });
 }
+
+/** Matches a refusal of one line that holds `pattern`. */
+export const oneLine = (pattern) =>
+  expect.stringMatching(new RegExp(`^turnback: [^\\n]*${pattern}[^\\n]*\\n$`));

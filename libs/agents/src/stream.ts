@@ -5,6 +5,7 @@ import type { AgentState } from '#kinds/agent/records';
 import type { ServerLink } from '#local/connect';
 import { Failure, usageFailure } from '#local/failure';
 import type { CommandRequest, CommandResult, Snapshot } from '#protocol';
+import { deviceHeader } from '#protocol/device';
 
 const PAGE = 1000;
 
@@ -68,7 +69,7 @@ export class AgentStream {
   }
 
   async #ask<T>(method: string, route: string, json?: object): Promise<T> {
-    const headers = { 'turnback-device': this.device.replace(/[^ -~]+/g, encodeURIComponent) };
+    const headers = deviceHeader(this.device);
     try {
       return await this.server.json<T>(method, `/v1/streams/${this.stream}/${route}`, json, { headers });
     } catch (error) {

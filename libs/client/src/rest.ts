@@ -1,6 +1,7 @@
 /** The REST routes. This file loads neither RxJS nor the engine, so a one-shot command can afford it. */
 import type { Direction, Event, RawState } from '#engine';
 import type { CommandRequest, CommandResult, HistoryEntry, Identity, Membership, Snapshot } from '#protocol';
+import { deviceHeader } from '#protocol/device';
 import { TurnbackError, type Problem } from '#protocol/problem';
 import { newId } from './ids.js';
 import { messageOf, routeOf, type FetchResponse, type ServerOptions } from './options.js';
@@ -81,7 +82,7 @@ export class Rest {
     if (!token) throw new TurnbackError('unauthorized', 'You are not signed in');
     const headers: Record<string, string> = { authorization: `Bearer ${token}` };
     // A header holds only ASCII safely.
-    if (device) headers['turnback-device'] = device.replace(/[^ -~]+/g, encodeURIComponent);
+    if (device) Object.assign(headers, deviceHeader(device));
     if (body) headers['content-type'] = `application/${typeof body === 'string' ? 'json' : 'octet-stream'}`;
 
     const response = await this.reaching(() => fetch(routeOf(this.options, path), { method, headers, body }));

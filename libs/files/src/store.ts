@@ -60,7 +60,8 @@ export class Store {
   static async open(dir: string, { quota = Infinity, waitMs = 30_000 }: StoreOptions = {}): Promise<Store> {
     mkdirSync(dir, { recursive: true, mode: 0o700 });
     const lock = await waitForLock(`${dir}/lock`, waitMs);
-    if (!lock) throw new FilesError('locked', 'Another command is using these files. Try again when it ends.');
+    if (!lock)
+      throw new FilesError('locked', 'Another command is using these files. Try again when it ends.');
     try {
       return new Store(dir, lock, quota);
     } catch (error) {

@@ -46,9 +46,20 @@ export class Toolbox {
     mcp.server.setRequestHandler('tools/list', () => ({
       tools: (this.listing ??= [...this.tools.values()].map(({ tool, input }) => listingOf(tool, input))),
     }));
-    mcp.server.setRequestHandler('tools/call', ({ params }) =>
-      this.call(params.name, params.arguments ?? {}, backend),
-    );
+    // Calls on one studio session take effect in the order sent, or an undo could overtake the action that
+    // it is meant for. An image service may take minutes, so nothing waits for one.
+    const latest = new Map<unknown, Promise<unknown>>();
+    mcp.server.setRequestHandler('tools/call', ({ params: { name, arguments: args = {} } }) => {
+      const { sessionId } = args;
+      const call = () => this.call(name, args, backend);
+      const result = latest.get(sessionId)?.then(call) ?? call();
+      if (sessionId !== undefined && !this.tools.get(name)?.tool.openWorld) {
+        const forget = () => latest.get(sessionId) === done && latest.delete(sessionId);
+        const done: Promise<unknown> = result.then(forget, forget);
+        latest.set(sessionId, done);
+      }
+      return result;
+    });
     return mcp;
   }
 

@@ -1,3 +1,4 @@
+export * from './device.js';
 export * from './frames.js';
 export * from './limits.js';
 export * from './problem.js';

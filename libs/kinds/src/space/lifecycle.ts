@@ -52,8 +52,7 @@ const create: SpaceAction<CreateArgs> = {
   },
 };
 
-const message = onSession<MessageArgs>((session, { id, text, attachments = [] }) => {
-  if (!text.trim() && !attachments.length) return refuse('invalid', 'A message needs text or an attachment');
+const deliver = onSession<MessageArgs>((session, { id, text, attachments = [] }) => {
   return (
     whyNotStart(session) ?? {
       ...setStatus(id, isLive(session) ? session.status : 'starting', `Sent a message to “${session.title}”`),
@@ -63,6 +62,14 @@ const message = onSession<MessageArgs>((session, { id, text, attachments = [] })
     }
   );
 });
+
+const message: SpaceAction<MessageArgs> = {
+  undoable: false,
+  run: (state, args, context) =>
+    args.text.trim() || args.attachments?.length
+      ? deliver.run(state, args, context)
+      : refuse('invalid', 'A message needs text or an attachment'),
+};
 
 const report = onSession<ReportArgs>((session, { id, status }) => {
   if (!isLive(session) && status === 'running') {

@@ -9,7 +9,7 @@ import {
 import { Reflector } from '@nestjs/core';
 import { ApiBearerAuth } from '@nestjs/swagger';
 import type { FastifyRequest } from 'fastify';
-import { TurnbackError } from '#protocol';
+import { DEVICE_HEADER, TurnbackError, deviceIn } from '#protocol';
 import { Authenticator, type Principal, type Scope } from './authenticator.js';
 
 const SCOPES = Symbol('scopes');
@@ -44,9 +44,10 @@ export class AccessGuard implements CanActivate {
     const token = /^Bearer +(.+)$/i.exec(request.headers.authorization ?? '')?.[1];
     if (!token)
       throw new TurnbackError('unauthorized', 'Send a token in the header Authorization: Bearer <token>');
+    const device = request.headers[DEVICE_HEADER];
     const principal = await this.authenticator.authenticate(
       token,
-      request.headers['turnback-device'],
+      device ? deviceIn(String(device)) : null,
       request.raw,
     );
     if (!scopes.includes(principal.scope)) {

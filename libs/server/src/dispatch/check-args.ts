@@ -48,6 +48,21 @@ function describe({ message, path = [] }: StandardSchemaV1.Issue): string {
   return keys.length ? `${keys.join('.')}: ${message}` : message;
 }
 
+/**
+ * Some libraries drop unknown fields silently, and a misspelt one should not look like success. A schema may
+ * also drop or rename a field that it knows, so one is unknown only if the schema never looks at it.
+ */
+function ignoredField(schema: StandardSchemaV1, args: JsonObject, output: unknown, what: string) {
+  if (isObject(output) && Object.keys(args).every((field) => Object.hasOwn(output, field))) return undefined;
+  const read = new Set<string>();
+  const get = (target: JsonObject, field: string | symbol): unknown => {
+    if (typeof field === 'string') read.add(field);
+    return Reflect.get(target, field);
+  };
+  void schema['~standard'].validate(new Proxy(args, { get }));
+  return unknownField(args, [...read], what);
+}
+
 /** Checks an object against a class-validator DTO or a Standard Schema. Without one, it must be empty. */
 export function checkArgs<A>(
   schema: ArgsSchema<A> | undefined,
@@ -63,9 +78,7 @@ export function checkArgs<A>(
     }
     if (result.issues)
       return refuse('invalid', `${what}: ${result.issues.slice(0, 5).map(describe).join('; ')}`);
-    // Some libraries drop unknown fields silently; a misspelt one should not look like success.
-    const kept = isObject(result.value) ? unknownField(args, Object.keys(result.value), what) : undefined;
-    return kept ?? { args: result.value };
+    return ignoredField(schema, args, result.value, what) ?? { args: result.value };
   }
   const unknown = unknownField(args, schema ? fieldsOf(schema) : [], what);
   if (unknown || !schema) return unknown ?? { args: args as A };

@@ -157,6 +157,7 @@ export class Turn {
     const { row, event } = earlier[0]!;
     const sameRequest = row.request === null || equal(JSON.parse(row.request), JSON.parse(checked.request));
     if (event.actor === sender.actor && sameRequest) {
+      if (checked.command.dryRun) return { ...this.answer(job, []), preview: [] };
       const events = earlier.map(({ event }) => ({ event, json: JSON.stringify(event) }));
       return this.answer(job, events);
     }

@@ -37,6 +37,8 @@ export function sendProblem(reply: FastifyReply, problem: Problem): void {
   const { status } = problem;
   if (status === 401) reply.header('www-authenticate', 'Bearer');
   if (status === 429 || status === 503) reply.header('retry-after', '1');
+  // Fastify would hang up, and a client that is still sending would see that, and not the refusal.
+  if (status === 413 && reply.raw.shouldKeepAlive) reply.header('connection', 'keep-alive');
   const body = { type: 'about:blank', title: STATUS_CODES[status], ...problem };
   reply.status(status).type('application/problem+json').send(JSON.stringify(body));
 }

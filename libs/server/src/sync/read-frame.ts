@@ -4,8 +4,8 @@ import { parseJson } from '../http/parse-json.js';
 import { TOO_LARGE } from '../http/problems.js';
 import { outline } from './outline.js';
 
-/** What a frame's own fields may add to a command of the largest size. */
-const FRAMING_BYTES = 300;
+/** What a frame adds to the command in it, besides the stream's name. The limit is then the same as over REST. */
+const FRAMING_BYTES = '{"event":"command","data":"stream":"",}'.length;
 
 /** How many command ids `subscribe` can ask about. */
 const MOST_PENDING = 100_000;
@@ -35,7 +35,8 @@ export function readFrame(message: Uint8Array, binary: boolean): Incoming {
   if (typeof event !== 'string' || !isObject(data)) {
     return bad(refuse('invalid', 'A frame is {"event": "<name>", "data": {…}}'));
   }
-  if (dense || (large && event === 'command')) {
+  const commandBytes = bytes - FRAMING_BYTES - (isStreamName(data.stream) ? data.stream.length : 0);
+  if (dense || (large && event === 'command' && commandBytes > COMMAND_LIMITS.bytes)) {
     return bad(OVERSIZED, event, { id: data.id, stream: data.stream });
   }
   return { event, data, bytes };
