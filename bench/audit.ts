@@ -78,7 +78,7 @@ export default async function audit() {
       verify: whole(BIN, 'audit', 'verify', file, '--key', FORGE_PUBLIC_KEY, '--json'),
     },
     // Both sides' data has just been written, so it is in memory.
-    { rounds: scale(3, 1), warmUps: 0 },
+    { rounds: scale(2, 1), warmUps: 0 },
   );
   const row = (name: string, times: number[]) => [
     name,

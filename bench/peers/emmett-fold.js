@@ -1,4 +1,4 @@
-/** Folds one Emmett stream from PostgreSQL and prints its length. Pages keep its heap small, which is faster. */
+/** Folds one Emmett stream from PostgreSQL and prints its length. It reads in pages, to keep its heap small. */
 import { getPostgreSQLEventStore } from '@event-driven-io/emmett-postgresql';
 
 const [url, stream] = process.argv.slice(2);

@@ -11,12 +11,15 @@ import { GENESIS } from '#protocol';
 export const { privateKey: FORGE_KEY } = generateKeyPairSync('ed25519');
 export const FORGE_PUBLIC_KEY = publicText(FORGE_KEY);
 
+const pack = (lines) => Buffer.from(lines.map((line) => `${line}\n`).join(''));
+
 /** One stream's log, chained as the server would chain it. */
 export class Forge {
   model = new Model();
   hash = GENESIS;
   lines = [];
   names = {};
+  #packed = [];
   #ids = new Map();
   #past = { events: new Map(), entries: new Map() };
 
@@ -44,6 +47,8 @@ export class Forge {
       const request = part ? null : JSON.stringify({ type, args: sent });
       const { row, event } = seal(lie(fact), this.hash, { part, request, credential: 'token' }, this.#idOf);
       this.lines.push(formatLine(row, (id) => this.names[id]));
+      // A million strings would keep the collector busy.
+      if (!this.remember && this.lines.length >= 100) this.#packed.push(pack(this.lines.splice(0)));
       this.hash = row.hash;
       model.apply(event);
       if (this.remember) this.#past.events.set(event.seq, event);
@@ -62,8 +67,7 @@ export class Forge {
     const manifest = signManifest({ at: new Date().toISOString(), whole: true, heads, names }, FORGE_KEY);
     const fd = openSync(path, 'w');
     writeSync(fd, `${JSON.stringify(manifest)}\n`);
-    for (let at = 0; at < lines.length; at += 1000)
-      writeSync(fd, `${lines.slice(at, at + 1000).join('\n')}\n`);
+    for (const chunk of [...this.#packed, pack(lines)]) writeSync(fd, chunk);
     closeSync(fd);
     return path;
   }

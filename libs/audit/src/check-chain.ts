@@ -2,7 +2,7 @@
 import { commitmentOf, hashOf, type Row } from '#log/chain';
 import { GENESIS } from '#protocol/limits';
 import { begin, type ExportFile } from './export-file.js';
-import { parseLine } from './line.js';
+import { decoded, parseLine } from './line.js';
 import type { Heads } from './manifest.js';
 
 /** The first thing that is wrong with an export. The manifest's own faults have no stream. */
@@ -28,11 +28,11 @@ export function checkChain(file: ExportFile, earlier: Heads = {}): Fault | undef
     const [seen = 0, seenHash] = earlier[stream] ?? [];
     let previous = GENESIS;
     for (let seq = 1; seq <= end; seq++) {
-      const line = lines.read();
+      const line = lines.read('latin1');
       let cause;
       try {
         if (line === undefined) throw new Error(`the file is cut short; the manifest goes up to seq ${end}`);
-        previous = follow(parseLine(line), { stream, seq, previous }, idOf);
+        previous = follow(rowIn(line), { stream, seq, previous }, idOf);
         if (seq === end && previous !== endHash) cause = 'its hash is not the one that was signed';
         else if (seq === seen && previous !== seenHash)
           cause = 'the log up to here was rewritten after the earlier manifest was signed';
@@ -62,6 +62,17 @@ export function checkChain(file: ExportFile, earlier: Heads = {}): Fault | undef
   };
 }
 
+/** The row in a line's bytes, with its commitment. The body is only hashed, so as a rule it is not decoded. */
+function rowIn(bytes: string): Row {
+  let row = parseLine(bytes);
+  if (row.body === null) return parseLine(decoded(bytes));
+  const beyondAscii = bytes.search(/[\x80-\xff]|\\u/);
+  const asBytes = beyondAscii < 0 || beyondAscii > bytes.length - row.body.length;
+  if (!asBytes) row = parseLine(decoded(bytes));
+  row.commitment = commitmentOf(row, asBytes);
+  return row;
+}
+
 /** A row's hash, if the row is the next of its stream and is as it was hashed. */
 function follow(
   row: Row,
@@ -75,7 +86,6 @@ function follow(
   row.device &&= idOf(row.device);
   row.credential &&= idOf(row.credential);
   row.scope &&= idOf(row.scope);
-  if (row.body !== null) row.commitment = commitmentOf(row);
   const hash = hashOf(previous, row);
   if (hash !== row.hash) throw new Error('it was changed: its hash does not match');
   return hash;

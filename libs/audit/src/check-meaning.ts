@@ -2,7 +2,7 @@ import type { Fact } from '#engine';
 import type { Fault } from './check-chain.js';
 import { Lines, begin, eventOf, type ExportFile, type OnProgress } from './export-file.js';
 import { Judge, Objection, type Trusted } from './judge.js';
-import { parseLine } from './line.js';
+import { asItIs, parseLine } from './line.js';
 
 /** The place of one event in this many is noted, so that an old one can be read again. */
 const BLOCK = 64;
@@ -34,7 +34,7 @@ export function checkMeaning(file: ExportFile, onProgress?: OnProgress): Finding
     let seq = 1;
     try {
       for (; seq <= end; seq++, findings.events++) {
-        const row = parseLine(lines.read() ?? '');
+        const row = parseLine(lines.read() ?? '', asItIs);
         if (seq % BLOCK === 1) offsets.push(lines.offset);
         judge.hear(eventOf(row), row.request);
       }

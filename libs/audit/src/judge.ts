@@ -24,6 +24,7 @@ import {
   type Restoration,
   type Skip,
 } from '#engine';
+import { unescaped } from './line.js';
 
 /** What could not be worked out from the log alone. */
 export interface Trusted {
@@ -58,8 +59,9 @@ export class Judge {
   erased = 0;
   private readonly model = new Model();
   private at = '';
-  private requestText: string | null = null;
-  private parsed: Request | undefined;
+  private requestText = '{}';
+  /** The few requests that undos and redos keep repeating. */
+  private readonly requests = new Map<string, Request>();
 
   constructor(
     /** Reads an earlier event of the stream again. */
@@ -67,10 +69,9 @@ export class Judge {
     private readonly trusted: Trusted,
   ) {}
 
-  /** Folds in the stream's next event, or throws. `request` is on a command's first event. */
+  /** Folds in the stream's next event, or throws. `request`, still escaped, is on a command's first event. */
   hear(event: Fact, request: string | null): void {
-    if (request !== null && request !== this.requestText)
-      [this.requestText, this.parsed] = [request, undefined];
+    if (request !== null) this.requestText = request;
     if (event.at < this.at) throw new Objection('its time is before that of the event before it');
     this.at = event.at;
 
@@ -96,7 +97,11 @@ export class Judge {
   }
 
   private get request(): Request {
-    return (this.parsed ??= JSON.parse(this.requestText ?? '{}') as Request);
+    const { requests, requestText } = this;
+    if (requests.size > 100) requests.clear();
+    let request = requests.get(requestText);
+    if (!request) requests.set(requestText, (request = JSON.parse(unescaped(requestText)!) as Request));
+    return request;
   }
 
   /** Only a stream's creation and an erasure may set the state outright. */

@@ -49,12 +49,17 @@ const LINE = new RegExp(
   's',
 );
 
-const asItIs = (text: string | undefined) => text ?? null;
-const unescaped = (text: string | undefined) =>
+/** The text of what was read as Latin-1, a character for each byte. */
+export const decoded = (bytes: string) =>
+  /[\x80-\xff]/.test(bytes) ? Buffer.from(bytes, 'latin1').toString() : bytes;
+
+/** For a reader that seldom needs the request: it stays a JSON string's inside, until given to `unescaped`. */
+export const asItIs = (text: string | undefined) => text ?? null;
+export const unescaped = (text: string | undefined) =>
   text === undefined ? null : (JSON.parse(`"${text}"`) as string);
 
 /** The row that a line holds, with names where the stored one has ids. Throws if it is no such line. */
-export function parseLine(line: string): Row {
+export function parseLine(line: string, readRequest = unescaped): Row {
   const found = LINE.exec(line);
   if (!found) throw new SyntaxError('it is not an event as an export spells one');
   // Up to the request, few lines have any escape.
@@ -83,7 +88,7 @@ export function parseLine(line: string): Row {
     blobs: found[19] ? (JSON.parse(found[19]) as string[]).join() : null,
     hash: found[20]!,
     commitment: found[21] ?? '',
-    request: unescaped(found[22]),
+    request: readRequest(found[22]),
     salt: found[23] ?? null,
     body: found[21] ? null : `{${line.slice(found[0].length)}`,
   };

@@ -1,7 +1,7 @@
 import { Model, emptyState, type Fact, type Patch, type RawState } from '#engine';
 import { Failure } from '#local/failure';
 import { begin, damaged, eventOf, notExported, type ExportFile, type OnProgress } from './export-file.js';
-import { LINE_START, parseLine } from './line.js';
+import { LINE_START, decoded, parseLine } from './line.js';
 
 /** A point in a stream: a `seq`, or a time in UTC. */
 export type Point = number | string;
@@ -50,9 +50,6 @@ export function replay(file: ExportFile, stream: string, at?: Point, onProgress?
   if (!model.seq) throw absent(`That part of ${stream} was erased.`);
   return { stream, seq: model.seq, state: model.state };
 }
-
-const decoded = (bytes: string) =>
-  /[\x80-\xff]/.test(bytes) ? Buffer.from(bytes, 'latin1').toString() : bytes;
 
 /**
  * As much of a line as the state needs, which is a fraction of it. Only scalars come before `writes`.

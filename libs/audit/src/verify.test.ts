@@ -51,7 +51,7 @@ const command = fc.oneof(
 
 test('honest logs verify, and replay gives the state that there was at every seq', async () => {
   const seen = new Set();
-  const commands = fc.array(fc.tuple(command, fc.constantFrom('alice', 'bob')), {
+  const commands = fc.array(fc.tuple(command, fc.constantFrom('alice', 'zoë')), {
     minLength: 30,
     maxLength: 50,
   });
@@ -131,6 +131,13 @@ test('a field that the hash would not cover has no room in a line', async () => 
     writeFileSync(path, lines.with(4, forged).join('\n'));
     expect((await verdictOn()).fault).toMatchObject({ seq: 4 });
   }
+});
+
+test('escapes that spell a character’s bytes are not taken for that character', async () => {
+  const log = started();
+  log.run('session.create', { id: 'c', title: 'é' });
+  log.lines[5] = log.lines[5].replace('é', String.raw`\u00c3\u00a9`);
+  expect((await judged(log)).fault).toMatchObject({ seq: 6 });
 });
 
 describe('against an earlier manifest', () => {

@@ -18,11 +18,17 @@ export function own(record: JsonObject, field: string): Json | undefined {
 export function equal(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (Array.isArray(a)) {
-    return Array.isArray(b) && a.length === b.length && a.every((item, i) => equal(item, b[i]));
+    if (!Array.isArray(b) || a.length !== b.length) return false;
+    for (let i = 0; i < a.length; i++) if (!equal(a[i], b[i])) return false;
+    return true;
   }
   if (!isObject(a) || !isObject(b)) return false;
-  const fields = Object.keys(a);
-  return fields.length === Object.keys(b).length && fields.every((field) => equal(a[field], own(b, field)));
+  let fields = 0;
+  for (const field in a) {
+    if (!equal(a[field], own(b, field))) return false;
+    fields++;
+  }
+  return fields === Object.keys(b).length;
 }
 
 /** A value as it will read back from the log, so that live state and replay cannot differ. */

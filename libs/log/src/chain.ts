@@ -65,19 +65,25 @@ export function envelopeFields(e: Envelope): Field[] {
 /** Most fields are short, and every event has some thirty. */
 const PREFIXES = Array.from({ length: 129 }, (_, length) => `${length}:`);
 
-/** The SHA-256, in hex, of length-prefixed fields. The first names what is being hashed. */
-export function hashFields(fields: readonly Field[]): string {
+/**
+ * The SHA-256, in hex, of length-prefixed fields. The first names what is being hashed. With `asBytes`, each
+ * character of the fields is already one byte of UTF-8, as when a file is read as Latin-1.
+ */
+export function hashFields(fields: readonly Field[], asBytes = false): string {
   let input = '';
   for (const field of fields) {
     const text = field === null ? '' : `${field}`;
-    const length = typeof field === 'string' ? Buffer.byteLength(text) : text.length;
+    const length = typeof field === 'string' && !asBytes ? Buffer.byteLength(text) : text.length;
     input += (PREFIXES[length] ?? `${length}:`) + text;
   }
-  return digest('sha256', input);
+  return digest('sha256', asBytes ? Buffer.from(input, 'latin1') : input);
 }
 
-export function commitmentOf({ salt, body, request }: Pick<Row, 'salt' | 'body' | 'request'>): string {
-  return hashFields(['turnback/1/body', salt, body, request]);
+export function commitmentOf(
+  { salt, body, request }: Pick<Row, 'salt' | 'body' | 'request'>,
+  asBytes = false,
+): string {
+  return hashFields(['turnback/1/body', salt, body, request], asBytes);
 }
 
 export function hashOf(previous: string, envelope: Envelope): string {
