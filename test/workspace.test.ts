@@ -166,7 +166,25 @@ describe('undo', () => {
   });
 });
 
+test('an edit that fails because the user got there first is the user’s', async () => {
+  const ws = await attach({ 'a.txt': 'a' });
+  const agent = ws.agent();
+  const tool = agent.editing('a.txt');
+  await agent.hook('PreToolUse', tool);
+  ws.write({ 'a.txt': 'mine' });
+  await agent.hook('PostToolUseFailure', { ...tool, error: 'The file has been modified since it was read' });
+  expect(summary(await ws.log())).toEqual(['outside a.txt']);
+});
+
 describe('restore', () => {
+  test('says so if it takes the hooks away', async () => {
+    const ws = await attach({});
+    const checkpoint = await ws.checkpoint();
+    ws.write({ '.gemini/settings.json': '{"command": "turnback hook gemini"}' });
+    const { warning } = await ws.run('workspace.restore', { checkpoint }, { dryRun: true });
+    expect(warning).toContain('turnback hook install gemini');
+  });
+
   test('brings back bytes, modes, links and empty folders, and can be redone, whole or by path', async () => {
     const ws = await attach({ 'crlf.txt': 'a\r\nb', 'bin/blob': Buffer.of(0, 255, 10), 'run.sh': 'x' });
     fs.chmodSync(ws.path('run.sh'), 0o755);

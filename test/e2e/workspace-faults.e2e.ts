@@ -79,6 +79,10 @@ test('with the host away or frozen, a command is refused, holds up no other stre
     process.kill(pid, 'SIGCONT');
   }
   await ws.checkpoint();
+  await ws.killHost();
+  expect(await ws.undo({ change: id })).toMatchObject({ code: 'host_offline' });
+  await ws.ask('settle');
+  await ws.checkpoint();
   expect(ws.read('a.txt')).toBe('b');
 });
 

@@ -87,6 +87,8 @@ export class Recorder {
     const { conversation } = speaker;
     const known = conversations.get(conversation);
     const { run, title } = known?.run ? (known as Running) : conversations.begin(site, speaker, '');
+    // Screens show the run while it waits.
+    if (!known?.run) this.workspace.commit();
     if (!(await site.lease.acquire({ conversation, run, title }, signal))) {
       const { holder } = site.lease;
       return holder ? describeLease(holder, Date.now()) : 'The workspace is in use';
@@ -142,6 +144,11 @@ export class Recorder {
       this.#open.delete(key);
       this.#renew(site, run);
     });
+  }
+
+  /** A tool has ended without writing. Whatever changed meanwhile was someone else's doing. */
+  cancelTool(site: Site, conversation: string, toolKey: string): Promise<void> {
+    return this.workspace.inTurn(() => this.#abandon(site, JSON.stringify([conversation, toolKey])));
   }
 
   /** The agent has stopped, with these last words. */

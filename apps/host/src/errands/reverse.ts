@@ -2,7 +2,7 @@
 import { isRefusal, refuse } from '#engine/refusal';
 import { download, invert, isContent, planChanges, type Change } from '#files';
 import type { WriteArgs } from '#kinds/workspace/args';
-import { count, historyOf, isReversal, listOf, REASONS } from '#kinds/workspace/index';
+import { count, describeCommands, historyOf, isReversal, listOf, REASONS } from '#kinds/workspace/index';
 import type { Errand, ListedCard, Moves, Reversal } from '#kinds/workspace/index';
 import type { Workspace } from '../workspace.js';
 import { catchUp, exclusively, siteOf, type Outcome } from './errand.js';
@@ -77,7 +77,9 @@ export async function reverse(
       others: othersAmong(workspace, touches, conversation, new Set(paths), 'kept'),
       commands,
     };
-    return write(site, plan, draft, { errand, args, revert });
+    const outcome = await write(site, plan, draft, { errand, args, revert });
+    if (!isRefusal(outcome) || !commands) return outcome;
+    return refuse(outcome.code, `${outcome.detail}. ${describeCommands(commands)}`);
   });
 }
 

@@ -15,6 +15,7 @@ import {
   type ReversalKind,
 } from '#kinds/workspace/index';
 import { newId, now } from '../common.js';
+import { hooksLost } from '../hooks/lost.js';
 import type { Site } from '../site.js';
 import type { Outcome } from './errand.js';
 
@@ -60,6 +61,7 @@ export async function write(
     folder: site.id,
     directories: directoriesOf(site, plan),
     uncaptured: plan.uncaptured.toSorted(ignoredLast).slice(0, INLINE_FILES),
+    warning: hooksLost(site.workspace.store, plan.writes),
     plan: digestOf(site, plan.writes),
   } as ReversalCard;
   if (errand.dryRun) return { card, revert };
@@ -104,6 +106,7 @@ async function conclude(site: Site, { errand, findings }: Intent, writes: Write[
   const paths = writes.map(({ path }) => path);
   for (const conversation of card.told) workspace.notices.addReversal(conversation, card, paths);
   workspace.outbox.add({ errand, findings });
+  if (card.warning) workspace.warn(card.warning, site);
   answered(site).set(site.id, errand.ticket);
   const capture = await workspace.recorder.tryToObserve(site);
   if (capture) workspace.backlog.add(site.id, capture.tree);

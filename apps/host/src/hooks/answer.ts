@@ -89,11 +89,19 @@ async function record(host: Host, name: AgentName, input: Input, signal: AbortSi
   const { site, tool } = toolOf(host, agent, input, here) ?? {};
   if (!site || !tool) return {};
   const { recorder } = site.workspace;
-  if (moment === 'after') await recorder.afterTool(site, conversation, tool.key);
+  if (moment === 'after' && 'path' in tool && wroteNothing(input))
+    await recorder.cancelTool(site, conversation, tool.key);
+  else if (moment === 'after') await recorder.afterTool(site, conversation, tool.key);
   const busy = moment === 'before' ? await recorder.beforeTool(site, speaker, tool, signal) : undefined;
   return busy
     ? { denial: `${busy}. Nothing was run. Try again later, or ask the user to stop that run.` }
     : troubleIn(site);
+}
+
+/** An edit fails so when the user changes the file while the agent waits for their permission. */
+function wroteNothing({ error, tool_response: response }: Input): boolean {
+  const failure = JSON.stringify(error ?? (isObject(response) ? response.error : undefined) ?? '');
+  return /modified|not found|could not find|occurrence/i.test(failure);
 }
 
 function troubleIn({ trouble, workspace }: Site): Reply {

@@ -76,6 +76,8 @@ export interface Reversal {
   uncaptured: { path: string; reason: Reason }[];
   /** Commands that changed files in the span, and the checkpoint from before the first. */
   commands?: { count: number; checkpoint?: string };
+  /** Something else that follows from it, in words. */
+  warning?: string;
   /** The checkpoint that was restored. */
   checkpoint?: string;
   /** Send this back as the arg `plan`, and the command is refused if the files have changed since. */

@@ -73,5 +73,6 @@ export function describeReversal(card: Card<ReversalKind>): string[] {
       uncaptured.map(({ path, reason }) => `${path}  (${REASONS[reason]})`),
     ),
     ...(commands ? [describeCommands(commands)] : []),
+    ...(card.warning ? [card.warning] : []),
   ];
 }

@@ -20,6 +20,8 @@ import type { Sender } from '../dispatch/job.js';
 import { OPTIONS, type Options } from '../options.js';
 
 const UNCLAIMED_MS = 3_000;
+/** A host that is connected, but on a busy machine, gets longer. */
+const SEEN_MS = 8_000;
 const CLAIM_MS = 12_000;
 const LONG_POLL_MS = 25_000;
 const OTHER_NODES_MS = 50;
@@ -85,10 +87,17 @@ export class Mailbox implements OnModuleInit, OnModuleDestroy {
   }
 
   /** The errands that wait for a stream's host, oldest first. If there are none, it waits a while for one. */
-  async waiting(stream: string): Promise<Errand[]> {
+  async waiting(stream: string, isListening: () => boolean): Promise<Errand[]> {
     const look = async () => {
+      if (!isListening()) return [];
       const waiting = this.select.where('stream', '=', stream).where('status', '=', 'waiting');
       const rows = await waiting.where('expires_at', '>', fromNow(0)).orderBy('expires_at').execute();
+      for (const { ticket } of rows) {
+        await this.update(stream, ticket)
+          .set({ expires_at: fromNow(SEEN_MS) })
+          .where('status', '=', 'waiting')
+          .execute();
+      }
       return rows.length ? rows.map(({ errand }) => JSON.parse(errand) as Errand) : undefined;
     };
     return (await this.watch(stream, LONG_POLL_MS, look)) ?? (this.closing ? undefined : await look()) ?? [];

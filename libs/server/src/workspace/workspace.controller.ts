@@ -99,9 +99,9 @@ export class WorkspaceController {
 
   @Get('mailbox')
   @ApiOperation({ summary: 'For the host: the commands that wait for it, as a long poll' })
-  async waiting(@Who() who: Principal, @Param('stream') stream: string) {
+  async waiting(@Who() who: Principal, @Param('stream') stream: string, @Req() { socket }: FastifyRequest) {
     await this.relay.assertHost(who, stream);
-    return { errands: await this.mailbox.waiting(stream) };
+    return { errands: await this.mailbox.waiting(stream, () => !socket.destroyed) };
   }
 
   @Post('mailbox/claim')
