@@ -55,7 +55,7 @@ export const restore: Handler<RestoreArgs> = async (workspace, args, errand) => 
     const conversation = args.conversation ?? checkpoint.conversation;
     const draft: Draft = {
       kind: 'restore',
-      label: `You restored ${args.paths ? `${listOf(args.paths)} from ` : ''}the checkpoint ${name ? `“${name}”` : id}`,
+      label: `You restored ${args.paths ? `${listOf(args.paths)} from ` : ''}the checkpoint “${name || checkpoint.label}”`,
       conversation,
       run: null,
       checkpoint: id,

@@ -39,15 +39,16 @@ export function act(
   if (wasShown && !isShown()) navigate(hrefTo(), { replace: true });
 }
 
-/** Makes a session in the project that is being shown, and opens it. */
-export function createSession(space: SpaceStream, title: string): void {
+/** Makes a session in the project that is being shown, and opens it. Gives its id, unless it is refused. */
+export function createSession(space: SpaceStream, title: string, workspace?: string): string | undefined {
   const id = newId();
   const { view } = place();
   const project = projectOf(view);
   const projectId = project !== undefined && space.state?.projects[project] ? project : null;
-  if (!space.run('session.create', { id, title, projectId }).predicted.length) return;
+  if (!space.run('session.create', { id, title, projectId, workspace }).predicted.length) return undefined;
   navigate(hrefTo({ view: projectId === null ? 'all' : view, open: id }));
   cursor.set({ id });
+  return id;
 }
 
 /** Moves rows to the end of a project, or before one of its rows. */

@@ -11,6 +11,7 @@ import type { WorkspaceProps, WorkspaceStream } from './open.js';
 import { SideEffects, extentOf } from './preview.js';
 import { Question, type QuestionProps } from './question.js';
 import type { Span } from './timeline.js';
+import { Words } from './words.js';
 
 type Commands = NonNullable<Reversal['commands']>;
 
@@ -42,6 +43,11 @@ function ask(workspace: WorkspaceStream, { lead, lines, ...question }: Wording):
   const preview = (card: Card): ReactNode => (
     <>
       <p>{lead(isReversal(card) ? extentOf(card) : count(fileCountOf(card), 'file'), card)}</p>
+      {isReversal(card) && card.warning && (
+        <Notice tone="warning">
+          <Words text={card.warning} />
+        </Notice>
+      )}
       {fileCountOf(card) > 0 && (
         <div className="card">
           <FileList workspace={workspace} card={card} isPreview />
@@ -96,13 +102,13 @@ export function askToUndoSpan(
   known: Span,
 ): void {
   const { commands } = known;
-  const asItWas = how === 'run' ? 'before this run' : 'when you sent this message';
+  const since = how === 'run' ? 'of this run' : 'since you sent this message';
   ask(workspace, {
     type: 'workspace.undo',
     args: { [how]: run },
     title: how === 'run' ? 'Undo all in this run?' : 'Undo files back to here?',
     action: 'Undo',
-    lead: (extent, plan) => `This takes the agent’s edits to ${extent} back to ${asItWas}.${keeping(plan)}`,
+    lead: (extent, plan) => `This takes back the edits ${since}: ${extent}.${keeping(plan)}`,
     instead: ({ code }) =>
       code === 'nothing_to_undo' && commands && <CommandsNotice workspace={workspace} commands={commands} />,
   });

@@ -10,6 +10,7 @@ import { BranchButtons } from './branch.js';
 import { ChangeCard, isChange } from './change-card.js';
 import { FileList } from './files.js';
 import type { WorkspaceProps } from './open.js';
+import { Words } from './words.js';
 
 /** An agent's words fetch nothing and leave the app's page alone. HTML in them stays text. */
 const ELEMENTS: Components = {
@@ -52,7 +53,11 @@ export const CardView = memo(function CardView({
     case 'reply':
       return <Prose text={card.text} />;
     case 'warning':
-      return <Notice tone="warning">{card.label}</Notice>;
+      return (
+        <Notice tone="warning">
+          <Words text={card.label} />
+        </Notice>
+      );
     case 'permission':
       return (
         <p className="aside">

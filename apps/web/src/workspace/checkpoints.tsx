@@ -29,7 +29,7 @@ export function CheckpointsPanel(props: CheckpointsProps) {
   return (
     <div className="panel stack">
       <div className="row">
-        <p className="grow muted small">One is taken before each command that an agent runs.</p>
+        <p className="grow muted small">One is also taken before each command.</p>
         <HostButton workspace={workspace} icon={Plus} onClick={() => openDialog(naming)}>
           New checkpoint
         </HostButton>
@@ -48,7 +48,12 @@ function Checkpoint(props: CheckpointsProps & { readonly card: ListedCard<'check
   const { workspace, folder, conversation, card } = props;
   const { id, name, label, at, fileCount, uncaptured, head } = card;
   const title = name || label;
-  const facts = [formatTime(at), count(fileCount, 'file'), uncaptured && `${uncaptured} uncaptured`, head];
+  const facts = [
+    formatTime(at),
+    count(fileCount, 'file'),
+    uncaptured > 0 && `${uncaptured} uncaptured`,
+    head,
+  ];
   const deleting = (
     <Confirm
       title="Delete this checkpoint?"
@@ -65,11 +70,15 @@ function Checkpoint(props: CheckpointsProps & { readonly card: ListedCard<'check
         <p className="clip" dir="auto" title={title}>
           {title}
         </p>
-        <p className="muted small">{facts.filter(Boolean).join(' · ')}</p>
+        <p className="muted small">
+          {facts.flatMap((fact) => (fact ? fact.replaceAll(' ', '\u00a0') : [])).join(' · ')}
+        </p>
       </div>
       <HostButton
         workspace={workspace}
         folder={folder}
+        look="quiet"
+        className="restore"
         aria-label={`Restore ${title}`}
         onClick={() => askToRestore(workspace, id, { conversation })}
       >

@@ -9,6 +9,7 @@ import { effectOf, isReversal, type Card, type HostedType } from '#kinds/workspa
 import { rest } from '../account/account.js';
 import { Button, Dialog, Notice, closeDialog, complain, toast } from '../ui/index.js';
 import { noteAnswer, type WorkspaceProps } from './open.js';
+import { Words } from './words.js';
 
 export interface QuestionProps extends WorkspaceProps {
   readonly title: string;
@@ -82,7 +83,9 @@ export function Question(props: QuestionProps) {
       {stage.is === 'idle' && <Notice>{idle}</Notice>}
       {stage.is === 'refused' &&
         (instead?.(stage.refusal) || (
-          <Notice tone={isBusy ? 'warning' : 'danger'}>{stage.refusal.detail}</Notice>
+          <Notice tone={isBusy ? 'warning' : 'danger'}>
+            <Words text={stage.refusal.detail} />
+          </Notice>
         ))}
       {'card' in stage && preview(stage.card)}
       {'card' in stage && args.stop && (

@@ -4,14 +4,16 @@ import { useState } from 'react';
 import { MAIN, type Conversation } from '#kinds/workspace/index';
 import { isStreamName } from '#protocol';
 import { useStream } from '#react';
+import { me, openSpace } from '../account/account.js';
 import { hrefOf, useRoute } from '../frame/route.js';
 import { ScreenHeader } from '../frame/screen.js';
+import { hrefTo, useSpace } from '../sessions/place.js';
 import { StreamList } from '../streams/stream-list.js';
 import { Button, EmptyState, formatTime, openDialog } from '../ui/index.js';
 import { NoAgent } from './activity.js';
 import { useDistrust } from './guard.js';
 import { useWorkspace, type WorkspaceProps } from './open.js';
-import { StartDialog, hrefToConversation, nameOf } from './start.js';
+import { StartDialog, nameOf } from './start.js';
 import { WorkspaceTabs } from './tabs.js';
 
 /** How many more conversations each press shows. */
@@ -62,9 +64,23 @@ function WorkspaceScreen({ stream }: { readonly stream: string }) {
   );
 }
 
+/** A conversation opens as its session, if that is in this space or the user's own. */
+function useSessionLinks(): (id: string) => string | undefined {
+  const [here, home] = [useSpace(), openSpace(me().home)];
+  const spaces = [
+    { space: here.name, sessions: useStream(here, ({ sessions }) => sessions, Object.is) },
+    { space: home.name, sessions: useStream(home, ({ sessions }) => sessions, Object.is) },
+  ];
+  return (id) => {
+    const found = spaces.find(({ sessions }) => sessions?.[id]);
+    return found && hrefTo({ space: found.space, view: 'all', open: id });
+  };
+}
+
 function Conversations({ workspace }: WorkspaceProps) {
   const state = useStream(workspace);
   const [shown, setShown] = useState(PAGE);
+  const hrefToSession = useSessionLinks();
   if (!state) return undefined;
   const all = Object.entries(state.conversations).sort(([, a], [, b]) => b.at.localeCompare(a.at));
   const asking = new Set(Object.values(state.permissions).map(({ conversation }) => conversation));
@@ -84,7 +100,7 @@ function Conversations({ workspace }: WorkspaceProps) {
       <ul className="rows">
         {all.slice(0, shown).map(([id, conversation]) => (
           <li key={id}>
-            <a className="row" href={hrefToConversation(id)}>
+            <a className="row" href={hrefToSession(id)}>
               <div className="grow">
                 <p className="clip" dir="auto">
                   {conversation.title}
@@ -96,7 +112,7 @@ function Conversations({ workspace }: WorkspaceProps) {
               ) : (
                 conversation.run && <span className="badge good">Running</span>
               )}
-              <ChevronRight className="muted" />
+              {hrefToSession(id) && <ChevronRight className="muted" />}
             </a>
           </li>
         ))}

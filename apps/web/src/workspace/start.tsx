@@ -1,12 +1,11 @@
 /** Starting a conversation with a workspace's agent. */
 import { FolderGit2 } from 'lucide-react';
 import { useState } from 'react';
-import { newId } from '#client';
-import { me, openSpace, rest } from '../account/account.js';
+import { openSpace, rest } from '../account/account.js';
 import { NavButton } from '../frame/nav-item.js';
-import { navigate } from '../frame/route.js';
 import { sendMessage } from '../pane/messages.js';
-import { hrefTo } from '../sessions/place.js';
+import { createSession } from '../sessions/commands.js';
+import { place } from '../sessions/place.js';
 import { useLoaded } from '../streams/use-loaded.js';
 import { Dialog, DialogForm, openDialog } from '../ui/index.js';
 
@@ -15,17 +14,13 @@ const TITLE_LENGTH = 80;
 /** A workspace as people know it: its folder's name, without the random ending. */
 export const nameOf = (stream: string): string => stream.replace(/^workspace:|-[^-]+$/g, '');
 
-/** The address of a conversation. Its session is in the user's own space, which is where a host listens. */
-export const hrefToConversation = (id: string): string => hrefTo({ space: me().home, view: 'all', open: id });
-
 function start(workspace: string, text: string): void {
-  const [space, id] = [openSpace(me().home), newId()];
+  const space = openSpace(place().space);
   const letters = Array.from(text.split('\n')[0]!.trim());
   const title = letters.slice(0, TITLE_LENGTH).join('') + (letters.length > TITLE_LENGTH ? '…' : '');
-  void space.run('session.create', { id, title, workspace });
+  const id = createSession(space, title, workspace);
   // The frame reports a refusal.
-  sendMessage(space, id, text, []).catch(() => {});
-  navigate(hrefToConversation(id));
+  if (id) sendMessage(space, id, text, []).catch(() => {});
 }
 
 export function StartDialog({ stream }: { readonly stream: string }) {

@@ -32,7 +32,6 @@ export function withEffect(
 /** The changes still in effect over some stretch of a conversation. */
 export interface Span extends Pick<Reversal, 'commands'> {
   readonly paths: ReadonlySet<string>;
-  readonly runs: ReadonlySet<string | null>;
   readonly added: number;
   readonly removed: number;
 }
@@ -48,7 +47,6 @@ export function spanOf(cards: readonly ListedCard[]): Span {
   const files = edits.flatMap((card) => card.files ?? []);
   return {
     paths: new Set(files.map(({ path }) => path)),
-    runs: new Set(edits.map(({ run }) => run)),
     added: files.reduce((sum, file) => sum + (file.added ?? 0), 0),
     removed: files.reduce((sum, file) => sum + (file.removed ?? 0), 0),
     commands: ran[0] && { count: ran.length, checkpoint: ran[0].checkpoint },

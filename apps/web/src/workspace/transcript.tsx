@@ -61,7 +61,7 @@ export function Transcript(props: SessionProps & WorkspaceProps) {
       );
     } else if (!isSilent(card)) {
       items.push(
-        <li key={card.id}>
+        <li key={(card.kind === 'reply' && card.partOf) || card.id}>
           <CardView workspace={workspace} card={card} />
         </li>,
       );

@@ -1,0 +1,226 @@
+import { randomBytes } from 'node:crypto';
+import { ensureDaemon } from '#local/daemon';
+import {
+  DESKTOP,
+  PHONE,
+  accessibilityFaults,
+  closePages,
+  describeBrowser,
+  screenshot,
+  until,
+} from '../support/browser.js';
+import { startServer, tempFolder, tempHome } from '../support/index.js';
+import { button, card, openConversation, question, tab } from '../support/conversation.js';
+import { TestWorkspace, lines } from '../support/workspace.js';
+
+const LOGIN = `import { findUser } from './users';
+
+export async function login(email, password) {
+  const user = await findUser(email);
+  if (!user) return null;
+
+  const ok = await verify(password, user.hash);
+  if (!ok) return null;
+
+  return startSession(user, { days: 1 });
+}
+`;
+
+describeBrowser('a conversation', () => {
+  let server;
+  let home;
+  beforeAll(async () => ([server, home] = [await startServer(), tempHome()]));
+  afterEach(closePages);
+
+  async function attach(files, hostHome = home) {
+    const user = await server.user();
+    const ws = await TestWorkspace.attach(user, hostHome, files, `${tempFolder()}/shop`);
+    return { user, ws, agent: ws.agent() };
+  }
+
+  test('from the phone, the first of three turns is undone, and later edits and the user’s own stay', async () => {
+    const { user, ws, agent } = await attach({ 'src/login.js': LOGIN, 'README.md': '# Shop\n' });
+    const edit = (from, to) => agent.edit('src/login.js', ws.read('src/login.js').replace(from, to));
+    const stop = (words) => agent.hook('Stop', { last_assistant_message: words });
+    await agent.prompt('Fix the login bug');
+    await edit('findUser(email)', 'findUser(email.trim())');
+    await stop('A stray space in `email` broke the lookup. It is **trimmed** now. <i>Done</i>');
+    const [phone, desktop] = [
+      await openConversation(
+        user,
+        { ...PHONE, permissions: ['clipboard-read', 'clipboard-write'] },
+        agent.id,
+      ),
+      await openConversation(user, DESKTOP, agent.id),
+    ];
+    await phone.getByText('It is trimmed now. <i>Done</i>').waitFor();
+
+    await agent.prompt('Keep people signed in for a month');
+    await edit('days: 1', 'days: 30');
+    await agent.edit('README.md', '# Shop\n\nSessions last 30 days.\n');
+    await stop('Sessions last 30 days, and the README says so.');
+    ws.write({ 'src/login.js': `// Reviewed by me\r\n${ws.read('src/login.js')}` });
+    await agent.turn({ 'test/login.test.js': 'test("logs in");\n' }, 'Add a test');
+    const before = ws.disk();
+    await card(phone, 'Created test/login.test.js').waitFor();
+    await screenshot(phone, 'chat');
+
+    const first = (page) => card(page, 'Edited src/login.js').first();
+    await first(phone).getByRole('button').tap();
+    await until(
+      () => first(phone).locator('.patch-line.added').allTextContents(),
+      ['4+  const user = await findUser(email.trim());'],
+    );
+    await screenshot(phone, 'card');
+    expect(await accessibilityFaults(phone)).toEqual([]);
+    await button(first(phone), 'View file').tap();
+    await phone.getByRole('dialog').getByText('{ days: 1 }').waitFor();
+    await screenshot(phone, 'file');
+    await button(phone, 'Close').tap();
+    await button(first(phone), 'Copy patch').tap();
+    await phone.getByText('Patch copied').waitFor();
+    expect(await phone.evaluate('navigator.clipboard.readText()')).toMatch(/^diff --git a\/src\/login.js/);
+    await button(phone, 'Close toast').tap();
+
+    await button(first(phone), 'Undo').tap();
+    await question(phone).getByText('Undo the change to src/login.js?').waitFor();
+    await until(
+      () => question(phone).locator('.patch-line.added').allTextContents(),
+      ['4+  const user = await findUser(email);'],
+    );
+    await question(phone).getByRole('region', { name: 'Edits by others that stay' }).waitFor();
+    await screenshot(phone, 'question');
+    expect(await accessibilityFaults(phone)).toEqual([]);
+    expect(ws.disk()).toEqual(before);
+    await button(question(phone), 'Undo').tap();
+
+    for (const page of [phone, desktop]) {
+      await card(page, 'You undid the change to src/login.js').waitFor();
+      const decoration = (element) => getComputedStyle(element).textDecorationLine;
+      await until(() => first(page).locator('.path').evaluate(decoration), 'line-through');
+    }
+    expect(ws.disk()).toEqual({ ...before, 'src/login.js': before['src/login.js'].replace('.trim()', '') });
+    await first(phone).getByRole('button', { expanded: true }).tap();
+    await card(phone, 'You undid').scrollIntoViewIfNeeded();
+    await screenshot(phone, 'undone');
+    await first(desktop).getByRole('button').click();
+    await first(desktop).locator('.patch').waitFor();
+    await screenshot(desktop, 'undone');
+    expect(await accessibilityFaults(desktop)).toEqual([]);
+    expect(await agent.prompt('Thanks')).toContain('src/login.js');
+    await agent.stop();
+
+    await button(card(desktop, 'You undid'), 'Redo').click();
+    await button(question(desktop), 'Redo').click();
+    await card(phone, 'You brought back').waitFor();
+    expect(ws.disk()).toEqual(before);
+
+    // Of the four messages, the last has no change after it.
+    await until(() => button(phone, 'Undo files back to here').count(), 3);
+    await button(phone, 'Undo files back to here').nth(1).tap();
+    await question(phone).getByText('3 files across 2 runs').waitFor();
+    await screenshot(phone, 'back-to');
+    await button(question(phone), 'Undo').tap();
+    await card(phone, 'You undid changes to 3 files').waitFor();
+    expect([ws.read('README.md'), ws.read('test/login.test.js')]).toEqual(['# Shop\n', null]);
+
+    await tab(phone, 'Changes').tap();
+    await button(phone, 'Whole folder').tap();
+    await card(phone, 'Changed outside: src/login.js').waitFor();
+    await screenshot(phone, 'changes');
+    expect(await accessibilityFaults(phone)).toEqual([]);
+    await button(phone, 'Undo all in this run').tap();
+    await button(question(phone), 'Undo').tap();
+    await until(() => ws.read('src/login.js'), `// Reviewed by me\r\n${LOGIN}`);
+  });
+
+  test('the lease, a conflict, a late edit and a command each say what stands in the way', async () => {
+    const { user, ws, agent } = await attach({ 'a.txt': lines(), '.env': 'KEY=1' });
+    await agent.prompt('Tidy up');
+    await agent.edit('a.txt', lines({ 3: 'agent' }));
+    await agent.command({ 'built.js': 'built' }, 'npm run build');
+    await agent.stop();
+    const other = ws.agent();
+    await other.prompt('Fix the login bug');
+    await other.edit('b.txt', 'b');
+
+    const phone = await openConversation(user, PHONE, agent.id);
+    const busy = /Computer in use by “Fix the login bug” · expires in \d m/;
+    const edit = card(phone, 'Edited a.txt');
+    await edit.getByRole('button').tap();
+    await edit.getByText(busy).waitFor();
+    for (const name of ['Undo', 'Undo all in this run', 'Undo files back to here']) {
+      expect(await button(phone.getByRole('log'), name).isDisabled()).toBe(true);
+      expect(await button(phone.getByRole('log'), name).getAttribute('title')).toMatch(busy);
+    }
+    await screenshot(phone, 'lease');
+    expect(await accessibilityFaults(phone)).toEqual([]);
+    await button(phone.getByRole('status').filter({ hasText: busy }), 'Stop').tap();
+
+    ws.write({ 'a.txt': lines({ 3: 'mine' }) });
+    await button(edit, 'Undo').tap();
+    await question(phone)
+      .getByText(/Nothing was changed.*conflict in a\.txt/)
+      .waitFor();
+    await screenshot(phone, 'conflict');
+    ws.write({ 'a.txt': lines({ 3: 'agent' }) });
+    await button(question(phone), 'Check again').tap();
+    await button(question(phone), 'Undo').waitFor();
+    ws.write({ 'a.txt': lines({ 3: 'agent', 15: 'late' }) });
+    await button(question(phone), 'Undo').tap();
+    await question(phone).getByText('changed since the preview').waitFor();
+    expect(ws.read('a.txt')).toBe(lines({ 3: 'agent', 15: 'late' }));
+    await phone.keyboard.press('Escape');
+
+    const command = card(phone, 'Ran npm run build');
+    await command.getByRole('button').tap();
+    await button(command, 'Restore checkpoint…').waitFor();
+    await screenshot(phone, 'command');
+    await button(phone, 'Undo all in this run').tap();
+    await button(question(phone), 'Restore checkpoint…').tap();
+    const taken = question(phone).getByRole('region', { name: 'Edits by others that it takes away' });
+    await taken.getByText('“Fix the login bug”').waitFor();
+    await question(phone).getByRole('region', { name: 'Uncaptured' }).getByText('.env').waitFor();
+    await screenshot(phone, 'restore');
+    expect(await accessibilityFaults(phone)).toEqual([]);
+    await button(question(phone), 'Restore').tap();
+    await card(phone, 'You restored').waitFor();
+    expect(['built.js', 'b.txt', '.env'].map((path) => ws.read(path))).toEqual([null, null, 'KEY=1']);
+
+    await tab(phone, 'Checkpoints').tap();
+    await button(phone, 'New checkpoint').tap();
+    await phone.getByLabel('Name').fill('Known good');
+    await button(phone, 'Save').tap();
+    await button(phone, 'Restore Known good').waitFor();
+    await screenshot(phone, 'checkpoints');
+    expect(await accessibilityFaults(phone)).toEqual([]);
+    await button(phone, 'Delete Known good').tap();
+    await button(question(phone), 'Delete').tap();
+    await button(phone, 'Restore Known good').waitFor({ state: 'detached' });
+  });
+
+  test('a long one opens at its end, and says when its quota is nearly full or its host is away', async () => {
+    const { user, ws, agent } = await attach({ 'a.txt': 'a' }, tempHome());
+    await agent.prompt('Write many files');
+    for (let at = 1; at <= 70; at++) await agent.edit(`file-${at}.txt`, `${at}\n`);
+    await agent.stop();
+    const phone = await openConversation(user, PHONE, agent.id);
+    await card(phone, 'Created file-70.txt').waitFor();
+    expect(await phone.getByRole('article').count()).toBeLessThan(70);
+    await phone.getByRole('log').evaluate((log) => log.scrollTo(0, -log.scrollHeight));
+    await until(() => phone.getByRole('article').count(), 70);
+
+    expect((await ws.cli('quota', '1MB')).code).toBe(0);
+    await agent.turn({ 'big.bin': randomBytes(880_000) });
+    await phone.getByText(/Saved files take \d+% of the/).waitFor();
+
+    await ws.killHost();
+    await button(phone, 'Undo all in this run').last().tap({ force: true });
+    await phone.getByText('is offline. Files can’t be undone').waitFor();
+    await phone.keyboard.press('Escape');
+    await until(() => button(phone, 'Undo all in this run').last().isDisabled(), true);
+    await screenshot(phone, 'offline');
+    await ensureDaemon(ws.home, 'host');
+    await until(() => button(phone, 'Undo all in this run').last().isDisabled(), false);
+  });
+});
