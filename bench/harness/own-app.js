@@ -15,10 +15,7 @@ const setArchived = (verb, archived) => ({
   }),
 });
 
-const list = defineKind({
-  name: 'list',
-  collections: { sessions: collection() },
-  actions: {
+const actions = {
     'session.create': {
       args: titled,
       undoable: false,
@@ -36,8 +33,8 @@ const list = defineKind({
     },
     'session.archive': setArchived('Archived', true),
     'session.unarchive': setArchived('Unarchived', false),
-  },
-});
+  };
+const list = defineKind({ name: 'list', collections: { sessions: collection() }, actions });
 
 const pool = new pg.Pool({ connectionString: process.argv[2] });
 class AppModule {}

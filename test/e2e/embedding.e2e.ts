@@ -26,7 +26,7 @@ const read = (...path) => readFileSync(join(...path), 'utf8');
 const run = (program, args, env = {}) =>
   new Promise((resolve, reject) =>
     execFile(program, args, { cwd: project, env: cleanEnv(env) }, (error, stdout, stderr) =>
-      error ? reject(new Error(`${program} ${args.join(' ')}\n${stdout}${stderr}`)) : resolve(stdout),
+      error ? reject(new Error(`${program} ${args.join(' ')}\n${String(stdout)}${String(stderr)}`)) : resolve(stdout),
     ),
   );
 
