@@ -150,6 +150,12 @@ describePostgres('in an app with its own pool', () => {
     expect(await status({ cookie: 'sid=2' })).toBe(401);
     expect([await status({}, 'refused'), await status({}, 'broken')]).toEqual([401, 503]);
 
+    const link = await user('ada').request('POST', '/v1/sign-in/links', {
+      json: {},
+      headers: { cookie: 'sid=1' },
+    });
+    expect(link.body).toMatchObject({ code: 'not_found' });
+
     const open = (origin) => TestDevice.open(url, undefined, { origin, headers: { cookie: 'sid=1' } });
     await expect(open('https://other.example')).rejects.toThrow('403');
     const page = await open(origin);

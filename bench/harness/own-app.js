@@ -16,24 +16,24 @@ const setArchived = (verb, archived) => ({
 });
 
 const actions = {
-    'session.create': {
-      args: titled,
-      undoable: false,
-      run: (_, { id, title }, { now }) => ({
-        label: `Created “${title}”`,
-        changes: [{ put: 'sessions', id, record: { title, archived: false, createdAt: now } }],
-      }),
-    },
-    'session.rename': {
-      args: titled,
-      run: ({ sessions }, { id, title }) => ({
-        label: `Renamed “${sessions[id]?.title}” to “${title}”`,
-        changes: [{ update: 'sessions', id, fields: { title } }],
-      }),
-    },
-    'session.archive': setArchived('Archived', true),
-    'session.unarchive': setArchived('Unarchived', false),
-  };
+  'session.create': {
+    args: titled,
+    undoable: false,
+    run: (_, { id, title }, { now }) => ({
+      label: `Created “${title}”`,
+      changes: [{ put: 'sessions', id, record: { title, archived: false, createdAt: now } }],
+    }),
+  },
+  'session.rename': {
+    args: titled,
+    run: ({ sessions }, { id, title }) => ({
+      label: `Renamed “${sessions[id]?.title}” to “${title}”`,
+      changes: [{ update: 'sessions', id, fields: { title } }],
+    }),
+  },
+  'session.archive': setArchived('Archived', true),
+  'session.unarchive': setArchived('Unarchived', false),
+};
 const list = defineKind({ name: 'list', collections: { sessions: collection() }, actions });
 
 const pool = new pg.Pool({ connectionString: process.argv[2] });

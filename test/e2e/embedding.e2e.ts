@@ -26,7 +26,7 @@ const read = (...path) => readFileSync(join(...path), 'utf8');
 const run = (program, args, env = {}) =>
   new Promise((resolve, reject) =>
     execFile(program, args, { cwd: project, env: cleanEnv(env) }, (error, stdout, stderr) =>
-      error ? reject(new Error(`${program} ${args.join(' ')}\n${String(stdout)}${String(stderr)}`)) : resolve(stdout),
+      error ? reject(new Error(`${program} ${args.join(' ')}\n${stdout}${stderr}`)) : resolve(stdout),
     ),
   );
 
@@ -40,7 +40,7 @@ async function start(file, env, ready) {
 beforeAll(async () => {
   const { dependencies, devDependencies } = JSON.parse(read(EXAMPLE, 'package.json'));
   const wanted = Object.entries({ ...dependencies, ...devDependencies, '@types/pg': '8', '@types/ws': '8' });
-  project = await installPacked(...wanted.map(([name, range]) => `${name}@${range}`));
+  project = await installPacked(...wanted.map(([name, range]) => `${name}@${String(range)}`));
   for (const part of ['package.json', 'tsconfig.json', 'src', 'web'])
     cpSync(join(EXAMPLE, part), join(project, part), { recursive: true });
 }, 600_000);

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
-import { atEnd, startServer, tempHome, TestDevice, TestUser, turnback, waitFor } from './support/index.js';
+import { atEnd, startServer, tempHome, TestDevice, TestUser, turnback, waitFor } from '../support/index.js';
 
 const provider = { keys: [], down: false };
 const inSeconds = (seconds) => Math.floor(Date.now() / 1000) + seconds;
