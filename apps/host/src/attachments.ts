@@ -18,6 +18,16 @@ export interface Attachment {
   allowed: string[];
   /** The most bytes that its saved files may take here. */
   quota: number;
+  /** The agent that a message starts. */
+  agent?: AgentSetup;
+}
+
+/** A program that speaks the Agent Client Protocol on its stdin and stdout. */
+export interface AgentSetup {
+  name: string;
+  argv: string[];
+  /** Added to the host's own environment. */
+  env: Record<string, string>;
 }
 
 export const DEFAULT_QUOTA = 10 * 1024 ** 3;

@@ -45,7 +45,8 @@ export class Backlog {
         if (this.#closed.signal.aborted) return;
         for (const [tree, folder] of batch) {
           this.trees.delete(tree);
-          this.workspace.sites.get(folder)?.describe({ tree });
+          const site = this.workspace.sites.get(folder);
+          site?.describe(site.tree === tree ? { tree, unsavedFolders: site.unsavedFolders() } : { tree });
         }
         this.workspace.commit(trees);
         await outbox.flush();

@@ -1,4 +1,4 @@
-import type { Conversation } from '#kinds/workspace/index';
+import { MAIN, type Card, type Conversation } from '#kinds/workspace/index';
 import { newId, now } from './common.js';
 import type { Site } from './site.js';
 import { headline, storable } from './text.js';
@@ -15,7 +15,11 @@ export interface Speaker {
 /** A conversation that has a run under way. */
 export type Running = Conversation & { run: string };
 
+/** When and where a card belongs. */
+export type Stamp = Pick<Card, 'at' | 'folder' | 'conversation' | 'run'>;
+
 const UNTITLED = 'Untitled conversation';
+const WARNING_CHARACTERS = 1_000;
 
 /** The conversations of a workspace, and their runs' first and last cards. */
 export class Conversations {
@@ -30,7 +34,8 @@ export class Conversations {
   }
 
   /** Opens a run with the user's message. The conversation's last run must have ended. */
-  begin(site: Site, { conversation, agent, observed }: Speaker, text: string): Running {
+  begin(site: Site, { conversation, agent, observed }: Speaker, said: string): Running {
+    const text = this.workspace.secrets.hide(said);
     const known = this.get(conversation);
     const label = headline(text);
     const title = known && known.title !== UNTITLED ? known.title : label || UNTITLED;
@@ -58,7 +63,8 @@ export class Conversations {
   }
 
   /** Adds what the agent said to the run that is under way. */
-  reply(conversation: string, text: string): void {
+  reply(conversation: string, words: string): void {
+    const text = this.workspace.secrets.hide(words);
     const { folder, run = null } = this.get(conversation) ?? {};
     if (!folder || !text.trim()) return;
     const said = { label: headline(text), text: storable(text) };
@@ -73,14 +79,26 @@ export class Conversations {
     });
   }
 
+  /** Now, in a conversation's folder and in its run if it has one. */
+  stamp(conversation: string): Stamp {
+    const { folder = MAIN, run = null } = this.get(conversation) ?? {};
+    return { at: now(), folder, conversation, run };
+  }
+
+  /** Tells the user of something on a card in a conversation. */
+  warn(conversation: string, text: string): void {
+    const label = this.workspace.secrets.storable(text).slice(0, WARNING_CHARACTERS).toWellFormed();
+    this.workspace.addCard({ ...this.stamp(conversation), id: newId('warning'), kind: 'warning', label });
+  }
+
   /** Marks a conversation's run as over. */
   end(conversation: string, record: Running): void {
     this.set(conversation, { ...record, run: null });
     if (record.observed) this.tellSession('session.report', { id: conversation, status: 'ended' });
   }
 
-  /** Queues a command for the user's session list. */
-  tellSession(type: string, args: object): void {
-    this.workspace.outbox.add({ id: newId('session'), type, args, home: true });
+  /** Queues a command for the user's session list, or for another space. */
+  tellSession(type: string, args: object, space?: string): void {
+    this.workspace.outbox.add({ id: newId('session'), type, args, home: true, space });
   }
 }

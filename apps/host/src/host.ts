@@ -3,6 +3,7 @@ import { hostname } from 'node:os';
 import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Capture, Progress } from '#files';
+import type { Card } from '#kinds/workspace/index';
 import { connect } from '#local/connect';
 import { errorCode, errorText, Failure } from '#local/failure';
 import {
@@ -14,6 +15,8 @@ import {
   serverEnv,
 } from './attachments.js';
 import type { Attachment } from './attachments.js';
+import { clone } from './background/clone.js';
+import { afterRestart } from './background/comeback.js';
 import { logFault, newId, Queue } from './common.js';
 import { Courier } from './errands/courier.js';
 import { recover } from './errands/write.js';
@@ -24,8 +27,8 @@ import { Workspace } from './workspace.js';
 /** How long a host that is stopping goes on sending. What is left goes at its next start. */
 const LAST_WORDS_MS = 3_000;
 
-/** A folder to attach, and how. */
-export type Attaching = Pick<Attachment, 'root' | 'url' | 'token'> & { quota?: number };
+/** A folder to attach, and how. With a `stream`, it is to be a clone of that workspace. */
+export type Attaching = Pick<Attachment, 'root' | 'url' | 'token'> & { quota?: number; stream?: string };
 
 /** Every workspace on this machine. */
 export class Host {
@@ -95,7 +98,7 @@ export class Host {
   attach(
     given: Attaching,
     onProgress?: (progress: Progress) => void,
-  ): Promise<{ workspace: Workspace; capture: Capture }> {
+  ): Promise<{ workspace: Workspace; capture: Capture; card?: Card<'resume'> }> {
     return this.#attaching.run(async () => {
       const { root, url, token, quota } = given;
       assertAttachable(this.home, root);
@@ -106,14 +109,17 @@ export class Host {
         const { recorder, main } = workspace;
         workspace.adopt({ url, token, quota: quota ?? before.quota });
         await workspace.link.me();
+        const card = given.stream ? await clone(workspace, () => this.introduce(workspace)) : undefined;
         // The stream comes second, so that a folder which can't be saved leaves none behind.
         const capture = await workspace.inTurn(async () => {
           const found = await recorder.observe(main, { full: true, onProgress });
-          const isNew = await workspace.link.command({ id: newId('create'), type: 'stream.create' }).then(
-            () => true,
-            (error: unknown) =>
-              known && errorCode(error) === 'conflict' ? false : Promise.reject(error as Error),
-          );
+          const isNew =
+            card !== undefined ||
+            (await workspace.link.command({ id: newId('create'), type: 'stream.create' }).then(
+              () => true,
+              (error: unknown) =>
+                known && errorCode(error) === 'conflict' ? false : Promise.reject(error as Error),
+            ));
           await this.introduce(workspace);
           if (isNew) recorder.addCheckpoint(main, found, { ...NOWHERE, label: 'First checkpoint' });
           return found;
@@ -121,7 +127,7 @@ export class Host {
         workspace.configure({});
         if (!known) await this.#serve(workspace);
         await this.settle(workspace);
-        return { workspace, capture };
+        return { workspace, capture, card };
       } catch (error) {
         if (known) known.adopt({ url: undefined, token: undefined, ...before });
         else if (!this.#couriers.has(workspace)) await this.#discard(workspace);
@@ -133,8 +139,10 @@ export class Host {
   /** Stops recording a workspace and deletes this machine's saved files. The folder and the log stay. */
   detach(workspace: Workspace): Promise<void> {
     return this.#attaching.run(async () => {
-      if (workspace.sites.size > 1)
-        throw new Failure('This workspace has branches. Apply or discard them first.');
+      if (workspace.branches.all.length)
+        throw new Failure(
+          'This workspace has branches. Discard each, and then delete it with `turnback branch discard --forever`.',
+        );
       await this.#retire(workspace);
       rmSync(workspace.dir, { recursive: true, force: true });
     });
@@ -155,6 +163,7 @@ export class Host {
     const courier = this.#couriers.get(workspace);
     if (!courier) return;
     this.#couriers.delete(workspace);
+    await Promise.all([workspace.agents.close(), workspace.background.close()]);
     const sent = courier.close().then(() => workspace.outbox.flush());
     await Promise.race([sent.catch(() => {}), sleep(LAST_WORDS_MS, undefined, { ref: false })]);
     await workspace.close();
@@ -165,11 +174,13 @@ export class Host {
       await workspace.inTurn(async () => {
         for (const site of workspace.sites.values()) await recover(site);
       });
+      await afterRestart(workspace);
     } catch (error) {
       await workspace.close();
       throw error;
     }
     this.#couriers.set(workspace, new Courier(workspace));
+    workspace.agents.listen();
   }
 
   async #discard(workspace: Workspace): Promise<void> {
@@ -183,6 +194,6 @@ function newAttachment(given: Attaching): Attachment {
     .replace(/[^\w.-]+/g, '-')
     .replace(/^[.-]+|-+$/g, '')
     .slice(0, 64);
-  const stream = `workspace:${newId(name || 'folder')}`;
+  const stream = given.stream ?? `workspace:${newId(name || 'folder')}`;
   return { ...given, stream, device: newId('host'), allowed: [], quota: given.quota ?? DEFAULT_QUOTA };
 }

@@ -1,6 +1,6 @@
-import type { Refusal } from '#engine';
+import type { Refusal, State } from '#engine';
 import type { Remote } from '#files';
-import { queryText } from '#kinds/workspace/index';
+import { DEFAULT_SETTINGS, queryText, type Settings, type Workspace } from '#kinds/workspace/index';
 import type { CardKind, CardPage, CardQuery, Errand, Findings, ListedCard } from '#kinds/workspace/index';
 import { remoteBlobs } from '#local/blobs';
 import { connect, type ServerLink } from '#local/connect';
@@ -49,6 +49,14 @@ export class Link {
 
   command(command: { id: string; type: string; args?: object }, stream = this.attachment().stream) {
     return this.#json<CommandResult>('POST', `/v1/streams/${stream}/commands`, command);
+  }
+
+  async state(): Promise<State<Workspace>> {
+    return (await this.request<{ state: State<Workspace> }>('GET', 'state')).state;
+  }
+
+  async settings(): Promise<Settings> {
+    return (await this.state()).settings.current ?? DEFAULT_SETTINGS;
   }
 
   async blobs(): Promise<Remote> {

@@ -8,6 +8,7 @@ interface Notice {
 }
 
 const NAMED_FILES = 50;
+const NEWS_MS = 12 * 60 * 60_000;
 
 const WORDS = {
   undo: ['The user undid your changes to', 'Do not re-apply them unless the user asks.'],
@@ -23,12 +24,22 @@ const WORDS = {
 export class Notices {
   readonly #pending: Table<Notice[]>;
 
+  /** The last notice for everyone, with the conversations that have had it. */
+  readonly #general: Table<{ text: string; until: number; told: string[] }>;
+
   constructor(ledger: Ledger) {
+    this.#general = ledger.table('general-notice');
     this.#pending = ledger.table('notices');
   }
 
   add(conversation: string, card: string, text: string): void {
     this.#pending.set(conversation, [...(this.#pending.get(conversation) ?? []), { card, text }]);
+  }
+
+  /** Tells these conversations, and any that begins while it is still news. */
+  addForAll(conversations: string[], card: string, text: string): void {
+    for (const conversation of conversations) this.add(conversation, card, text);
+    this.#general.set('last', { text, until: Date.now() + NEWS_MS, told: conversations });
   }
 
   /** Tells of an undo, a redo or a restore. If it takes back one that the agent hasn't heard of, neither is told. */
@@ -59,6 +70,9 @@ export class Notices {
   take(conversation: string): string[] {
     const texts = (this.#pending.get(conversation) ?? []).map(({ text }) => text);
     this.#pending.delete(conversation);
-    return texts;
+    const news = this.#general.get('last');
+    if (!news || news.until < Date.now() || news.told.includes(conversation)) return texts;
+    this.#general.set('last', { ...news, told: [...news.told, conversation] });
+    return [news.text, ...texts];
   }
 }

@@ -13,8 +13,8 @@ import type { Link } from './link.js';
 
 export type Letter =
   | { id: string; card: Card }
-  /** A command for the workspace or, with `home`, for its user's session list. */
-  | { id: string; type: string; args: object; home?: true }
+  /** A command for the workspace or, with `home`, for its user's session list or another `space`. */
+  | { id: string; type: string; args: object; home?: true; space?: string }
   | { errand: Errand; findings: Findings };
 
 const RETRY_MS = 1_000;
@@ -49,6 +49,11 @@ export class Outbox {
   /** Queues a letter. It is durable once the ledger is saved. */
   add(letter: Letter): void {
     this.#letters.set(String(++this.#last), letter);
+  }
+
+  /** Whether the letter with this id has yet to be sent. */
+  holds(id: string | undefined): boolean {
+    return this.letters.some((letter) => 'id' in letter && letter.id === id);
   }
 
   /** Starts sending, and keeps trying. */
@@ -90,9 +95,9 @@ export class Outbox {
     if ('errand' in letter) return link.answer(letter.errand, { ...letter.findings, blobs });
     if ('card' in letter) await link.command({ id: letter.id, type: 'card.record', args: { card, blobs } });
     else {
-      const { home, ...command } = letter;
+      const { home, space, ...command } = letter;
       await this.#uploadAgain(command.args);
-      await link.command(command, home && (await link.me()).home);
+      await link.command(command, home && (space ?? (await link.me()).home));
     }
   }
 
@@ -109,7 +114,7 @@ export class Outbox {
   #giveUp(letter: Letter, error: unknown): void {
     const code = errorCode(error) ?? '';
     // The user may have archived or stopped the session meanwhile, and theirs is the last word.
-    if ('home' in letter && [...FINAL, 'not_found'].includes(code)) return;
+    if ('home' in letter && [...FINAL, 'not_found', 'forbidden'].includes(code)) return;
     if (!FINAL.includes(code)) throw error;
     // An answer that was sent again after a kill, when the mailbox had forgotten who asked.
     if (code === 'id_reused') return;

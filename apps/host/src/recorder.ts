@@ -13,13 +13,14 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { isContent, same, type Capture, type CaptureOptions, type Change } from '#files';
 import { ancestors } from '#files/model';
+import { entryAt } from '#files/tree';
 import { count, describeLease, listOf, type Card } from '#kinds/workspace/index';
 import { logFault, newId, now } from './common.js';
 import type { Running, Speaker } from './conversations.js';
 import { gitHead } from './git-head.js';
 import type { Table } from './ledger.js';
 import { isVisible, type Site } from './site.js';
-import { headline, storable } from './text.js';
+import { headline } from './text.js';
 import type { Workspace } from './workspace.js';
 
 /** A call of a tool that can change files. `key` is the same at its start and at its end. */
@@ -104,15 +105,73 @@ export class Recorder {
         open.directories = ancestors(tool.path).filter((path) => !existsSync(join(site.folder.root, path)));
       } else {
         const capture = await this.tryToObserve(site);
-        const label = `Before ${headline(tool.command)}`;
+        const command = this.workspace.secrets.storable(tool.command);
+        const label = `Before ${headline(command)}`;
         open.checkpoint = capture && this.addCheckpoint(site, capture, { conversation, run, label }).id;
-        open.tool = { ...tool, command: storable(tool.command) };
+        open.tool = { ...tool, command };
       }
       const key = JSON.stringify([conversation, tool.key]);
       await this.#abandon(site, key);
       this.#open.set(key, open);
       this.#renew(site, run);
       return undefined;
+    });
+  }
+
+  /**
+   * A tool may have begun already, so it is open from this moment and its start is the folder as last known.
+   * A change in an edit's path is the edit's own, unless `isOthers` can tell that it is not.
+   */
+  noticeTool(
+    site: Site,
+    place: { conversation: string; run: string },
+    tool: Tool,
+    isOthers: (found: Change) => boolean,
+  ): Promise<void> {
+    const { conversations, store } = this.workspace;
+    const key = JSON.stringify([place.conversation, tool.key]);
+    const open: OpenTool = { tool: this.#storable(tool), folder: site.id, ...place, found: [] };
+    const amend = (fields: Partial<OpenTool>) => {
+      const current = this.#open.get(key);
+      if (current) this.#open.set(key, Object.assign(current, fields));
+    };
+    this.#open.set(key, open);
+    // It can't be made to wait, so it takes the lease only if that is free.
+    void site.lease.acquire(
+      { ...place, title: conversations.get(place.conversation)!.title },
+      AbortSignal.abort(),
+    );
+    return this.workspace.inTurn(async () => {
+      const known = await site.known();
+      if ('path' in tool) {
+        const directories = ancestors(tool.path).filter((path) => known && !entryAt(store, known.tree, path));
+        const seen = [await site.look(tool.path)].filter(isVisible);
+        const found = [...(this.#open.get(key)?.found ?? []), ...seen];
+        const others = seen.some(isOthers);
+        amend({ directories, found: others ? [] : found });
+        if (others) await this.#addOutside(site, found);
+      } else if (known) {
+        const label = `Before ${headline((open.tool as typeof tool).command)}`;
+        amend({ checkpoint: this.addCheckpoint(site, known, { ...place, label }).id });
+      }
+      this.#renew(site, place.run);
+    });
+  }
+
+  /** More is known of a tool that is open, such as its command. */
+  renameTool(conversation: string, tool: Tool): void {
+    const key = JSON.stringify([conversation, tool.key]);
+    const open = this.#open.get(key);
+    if (open) this.#open.set(key, Object.assign(open, { tool: this.#storable(tool) }));
+  }
+
+  /** A tool that was noticed has not run after all. */
+  dropTool(site: Site, conversation: string, toolKey: string): Promise<void> {
+    return this.workspace.inTurn(async () => {
+      const key = JSON.stringify([conversation, toolKey]);
+      const run = this.#open.get(key)?.run;
+      await this.#abandon(site, key);
+      if (run) this.#renew(site, run);
     });
   }
 
@@ -288,6 +347,10 @@ export class Recorder {
     const label = `Changed outside: ${paths.length > 3 ? count(paths.length, 'file') : listOf(paths)}`;
     const card = { id: newId('outside'), at: now(), folder: site.id, ...NOWHERE, label };
     await this.workspace.addChanges({ ...card, kind: 'outside' }, changes);
+  }
+
+  #storable(tool: Tool): Tool {
+    return 'command' in tool ? { ...tool, command: this.workspace.secrets.storable(tool.command) } : tool;
   }
 
   #toolsOf(run: string | undefined): [key: string, open: OpenTool][] {

@@ -4,13 +4,14 @@
  */
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Progress } from '#files';
-import { CHANGE_KINDS, isReversal } from '#kinds/workspace/index';
+import { CHANGE_KINDS, comebackOf, isReversal } from '#kinds/workspace/index';
 import { errorCode, errorText, Failure } from '#local/failure';
 import { readJson } from '#local/http';
 import type { Attachment } from './attachments.js';
 import { catchUp } from './errands/errand.js';
 import { answerHook } from './hooks/answer.js';
 import type { Attaching, Host } from './host.js';
+import { liveRoutes } from './live-routes.js';
 import type { Site } from './site.js';
 
 /** Every request names the folder that its command was run in. */
@@ -45,6 +46,8 @@ function statusOf(site: Site) {
 }
 
 export const ROUTES = {
+  ...liveRoutes(siteOf),
+
   async init(
     host: Host,
     { cwd, ...how }: Asked & Omit<Attaching, 'root'>,
@@ -97,6 +100,8 @@ export const ROUTES = {
         checkpoint,
         at,
         label,
+        status: site.workspace.reported('background', id)?.status,
+        ...(card.kind === 'resume' && { resume: comebackOf(card) }),
         ...(uncaptured.length > 0 && { uncaptured }),
       });
     }

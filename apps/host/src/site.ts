@@ -5,9 +5,11 @@
  * the single paths that were looked at since. Each look gives the changes from what was known, once. So a
  * file edit costs one file, whatever the size of the tree.
  */
+import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
 import { diffTrees, FilesError, Folder, isContent, same, stateAt } from '#files';
 import type { Capture, CaptureOptions, Change, PathState } from '#files';
+import { patchTree } from '#files/tree';
 import type { FolderRecord } from '#kinds/workspace/index';
 import { errorText } from '#local/failure';
 import { Lease } from './lease.js';
@@ -35,6 +37,7 @@ export class Site {
   readonly lease: Lease;
   readonly #trees: Table<string>;
   readonly #seen: Table<PathState>;
+  #last: Capture | undefined;
 
   constructor(
     readonly workspace: Workspace,
@@ -70,6 +73,31 @@ export class Site {
     return [...this.#seen.values()].filter(isContent).map(({ hash }) => hash);
   }
 
+  /** The folder as it is known, without looking at it: the last capture, with the edits that were seen since. */
+  async known(): Promise<Capture | undefined> {
+    const { store } = this.workspace;
+    if (!this.#last || this.trouble) return undefined;
+    const states = [...this.#seen].filter(([, state]) => !isPrivate(state));
+    const tree = patchTree(store, this.#last.tree, states);
+    await store.flush();
+    const added = diffTrees(store, this.#last.tree, tree).map(
+      (each) => +isContent(each.after) - +isContent(each.before),
+    );
+    return { ...this.#last, tree, files: added.reduce((sum, each) => sum + each, this.#last.files) };
+  }
+
+  /** How many of the paths that the last capture left out are folders. */
+  unsavedFolders(): number {
+    const isFolder = (path: string) => {
+      try {
+        return lstatSync(join(this.folder.root, path)).isDirectory();
+      } catch {
+        return false;
+      }
+    };
+    return this.#last?.uncaptured.filter(({ path }) => isFolder(path)).length ?? 0;
+  }
+
   /** Changes what the server is told of this folder. */
   describe(fields: Partial<FolderRecord>): void {
     const record = { ...this.workspace.reported('folders', this.id), ...fields } as FolderRecord;
@@ -95,6 +123,7 @@ export class Site {
       changes.set(path, change);
       if (isVisible(change) || !editing.has(path)) this.#seen.delete(path);
     }
+    this.#last = capture;
     if (capture.tree !== this.tree) this.#trees.set(this.id, capture.tree);
     if (this.trouble) this.describe({ trouble: undefined });
     return { ...capture, changes: [...changes.values()].filter(isVisible) };

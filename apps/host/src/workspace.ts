@@ -3,8 +3,11 @@ import { equal } from '#engine/json';
 import { Store, writeDurably, type Change } from '#files';
 import { MAIN, QUOTA_WARNING, type Card, type Report, type Reported } from '#kinds/workspace/index';
 import { errorText } from '#local/failure';
+import { Agents } from './agents/agents.js';
 import { ATTACHMENT_FILE, dataFolder, type Attachment } from './attachments.js';
+import { Background } from './background/background.js';
 import { Backlog } from './backlog.js';
+import { Branches } from './branches/branches.js';
 import { logFault, newId, now, Queue } from './common.js';
 import { Conversations } from './conversations.js';
 import { Ledger, type Table } from './ledger.js';
@@ -13,6 +16,7 @@ import { Manifests } from './manifests.js';
 import { Notices } from './notices.js';
 import { Outbox } from './outbox.js';
 import { NOWHERE, Recorder } from './recorder.js';
+import { Secrets } from './secrets.js';
 import { Site } from './site.js';
 
 const COMPACT_AFTER_MS = 5_000;
@@ -30,6 +34,10 @@ export class Workspace {
   readonly notices: Notices;
   readonly conversations = new Conversations(this);
   readonly recorder: Recorder;
+  readonly secrets: Secrets;
+  readonly agents: Agents;
+  readonly branches: Branches;
+  readonly background: Background;
   readonly sites = new Map<string, Site>();
   /** Why the ledger could not be saved, while it can't. */
   unsaved: string | undefined;
@@ -52,6 +60,11 @@ export class Workspace {
     this.manifests = new Manifests(this.ledger, store, this.link);
     this.notices = new Notices(this.ledger);
     this.recorder = new Recorder(this);
+    this.secrets = new Secrets(this.ledger);
+    store.withholds = (bytes) => this.secrets.areIn(bytes);
+    this.agents = new Agents(this);
+    this.branches = new Branches(this);
+    this.background = new Background(this);
     this.addSite(MAIN, attachment.root);
     for (const [id, { path }] of this.#table('folders')) if (id !== MAIN) this.addSite(id, path);
   }
@@ -76,6 +89,22 @@ export class Workspace {
     const site = new Site(this, id, root);
     this.sites.set(id, site);
     return site;
+  }
+
+  /** Stops recording a branch's folder. */
+  async removeSite(site: Site): Promise<void> {
+    this.sites.delete(site.id);
+    this.report({ collection: 'folders', id: site.id, record: null });
+    await site.close();
+  }
+
+  /** Tells the server what this machine is set up to do. */
+  describeMachine({ paused = this.background.paused }): void {
+    this.report({
+      collection: 'machine',
+      id: 'current',
+      record: { agent: this.attachment.agent?.name ?? null, paused },
+    });
   }
 
   /** Changes this machine's settings for the workspace. */
@@ -106,6 +135,11 @@ export class Workspace {
   /** A record of the state that the host reports, as it last reported it. */
   reported<C extends keyof Reported>(collection: C, id: string): Reported[C] | undefined {
     return this.#table(collection).get(id);
+  }
+
+  /** All of one collection, in the order that they were first reported. */
+  reportedAll<C extends keyof Reported>(collection: C): ReadonlyMap<string, Reported[C]> {
+    return this.#table(collection);
   }
 
   /** Has the next commit tell the server of a record, if it has changed. */

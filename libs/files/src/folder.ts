@@ -181,7 +181,9 @@ export class Folder {
     const reading = readPath(this.root, path, this.maxFileBytes);
     if (reading?.type !== 'read') return reading;
     const content = contentOf(reading, this.store.put(reading.bytes));
-    const hidden = this.#whyHidden(path, rules) ?? holdsSecret(basename(path), reading.bytes);
+    const hidden =
+      this.#whyHidden(path, rules) ??
+      (holdsSecret(basename(path), reading.bytes) || this.store.withholds(reading.bytes));
     return hidden ? { ...content, private: true } : content;
   }
 

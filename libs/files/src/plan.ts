@@ -66,7 +66,9 @@ async function mergeInto(store: Store, current: Content | null, write: Write): P
   const bytes = mergeBytes(store.get(before.hash), store.get(current.hash), store.get(after.hash));
   if (!bytes) return undefined;
   const merged: Content = { type: 'file', hash: store.put(bytes), size: bytes.length, mode };
-  return current.private || after.private || holdsSecret('', bytes) ? { ...merged, private: true } : merged;
+  return current.private || after.private || holdsSecret('', bytes) || store.withholds(bytes)
+    ? { ...merged, private: true }
+    : merged;
 }
 
 /** Adds the conflicts that the checkout would meet, so that a preview shows them. */

@@ -165,7 +165,7 @@ export class Scan {
     if (reading?.type !== 'read') return reading && { state: reading };
     this.reads++;
     this.#progress.bytes += reading.bytes.length;
-    const secret = holdsSecret(name, reading.bytes);
+    const secret = holdsSecret(name, reading.bytes) || store.withholds(reading.bytes);
     const state = secret ? uncaptured('secret') : contentOf(reading, store.put(reading.bytes));
     return { state, stamp: stampOf(reading.stats, this.#began) };
   }

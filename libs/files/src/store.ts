@@ -25,6 +25,8 @@ const COMPRESS_AFTER_BYTES = 64 << 10;
  * time, and may share it between folders.
  */
 export class Store {
+  /** Whether a file with these bytes is a secret, beyond what its name and any keys in it show. */
+  withholds: (bytes: Buffer) => boolean = () => false;
   quota: number;
   /** Goes up whenever a blob turns out to be lost, so that captures know to store it again. */
   losses = 0;

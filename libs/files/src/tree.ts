@@ -162,3 +162,26 @@ export async function diffRemoteTrees(
   await prefetch(from, to);
   return diffTrees(blobs, from, to);
 }
+
+/** Stores a tree with other states at some paths, and gives its hash. What lies in an uncaptured folder stays out. */
+export function patchTree(
+  store: Blobs & { put(text: string): string },
+  tree: string | null,
+  states: Iterable<readonly [path: string, state: PathState]>,
+): string {
+  const entries = readFolder(store, tree);
+  const below = new Map<string, [string, PathState][]>();
+  for (const [path, state] of states) {
+    const [name = '', ...rest] = path.split('/');
+    if (rest.length) (below.get(name) ?? below.set(name, []).get(name)!).push([rest.join('/'), state]);
+    else if (state) entries.set(name, state);
+    else if (entries.get(name)?.type !== 'folder') entries.delete(name);
+  }
+  for (const [name, inside] of below) {
+    const entry = entries.get(name);
+    const isFolder =
+      entry?.type === 'folder' || (entry?.type !== 'uncaptured' && inside.some(([, state]) => state));
+    if (isFolder) entries.set(name, { type: 'folder', hash: patchTree(store, folderHash(entry), inside) });
+  }
+  return store.put(encodeFolder(entries));
+}

@@ -9,6 +9,9 @@ export type DaemonName = (typeof DAEMONS)[number];
 /** Set for a daemon that a command started, as against one that a person runs. */
 export const BACKGROUND_VARIABLE = 'TURNBACK_BACKGROUND';
 
+/** Set for all that the host supervises, so that it can find and end them. A daemon never inherits it. */
+export const MARK_VARIABLE = 'TURNBACK_SUPERVISED';
+
 /** What a running daemon says about itself. */
 export interface DaemonStatus {
   pid: number;

@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, fstatSync, openSync, readFileSync, renameSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { BACKGROUND_VARIABLE, daemonFiles, type DaemonName } from './daemon-files.js';
+import { BACKGROUND_VARIABLE, daemonFiles, MARK_VARIABLE, type DaemonName } from './daemon-files.js';
 import { Failure } from './failure.js';
 import { privateFolder } from './home.js';
 import { tryLock, waitForLock } from './lock.js';
@@ -59,7 +59,7 @@ function launch(
   const child = spawn(process.execPath, [fileURLToPath(import.meta.resolve('#bin')), COMMANDS[name]], {
     // Not the user's folder, which it would keep from being unmounted.
     cwd: home,
-    env: { ...env, TURNBACK_HOME: home, [BACKGROUND_VARIABLE]: '1' },
+    env: { ...env, TURNBACK_HOME: home, [BACKGROUND_VARIABLE]: '1', [MARK_VARIABLE]: undefined },
     detached: true,
     stdio: ['ignore', output, output],
   });

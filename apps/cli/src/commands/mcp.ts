@@ -3,8 +3,9 @@ import type { Command } from 'commander';
 export function define(command: Command): void {
   command
     .option('--agent <name>', 'names the agent, so that each has its own history in the session list', 'mcp')
-    .action(async ({ agent }: { agent: string }) => {
+    .option('--helpers-of <conversation>', 'serve only the tools for that conversation’s helpers')
+    .action(async ({ agent, helpersOf }: { agent: string; helpersOf?: string }) => {
       const { serveMcp } = await import('../mcp/serve.js');
-      serveMcp(agent);
+      serveMcp(agent, helpersOf);
     });
 }

@@ -1,8 +1,10 @@
 import type { Tool } from '#mcp';
 import { agentFolderTools } from './agent-tools.js';
+import { helperTools } from './helper-tools.js';
 
 /** The tools that touch a folder on this machine, and so are served on stdio only. */
 // prettier-ignore
 export const FOLDER_TOOLS: readonly Tool[] = [
   ...agentFolderTools,
+  ...helperTools(),
 ];

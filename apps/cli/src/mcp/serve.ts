@@ -5,15 +5,16 @@ import { MESSAGE_LIMIT, TOOLS, Toolbox, agentDevice } from '#mcp';
 import { tell } from '../terminal/output.js';
 import { remoteBackend } from './backend.js';
 import { FOLDER_TOOLS } from './folder-tools.js';
+import { helperTools } from './helper-tools.js';
 
 /** Serves every tool on stdin and stdout until stdin ends. Anything for people goes to stderr. */
-export function serveMcp(agent: string): void {
+export function serveMcp(agent: string, helpersOf?: string): void {
   if (!/^[\w.:-]{1,100}$/.test(agent)) {
     throw usageFailure('--agent must be 1 to 100 letters, digits, “.”, “:”, “_” or “-”.');
   }
   if (process.stdin.isTTY) tell('Waiting for an MCP client on stdin. Ctrl+D ends this.');
   const backend = remoteBackend(agentDevice(agent));
-  const toolbox = new Toolbox([...TOOLS, ...FOLDER_TOOLS], explain);
+  const toolbox = new Toolbox(helpersOf ? helperTools(helpersOf) : [...TOOLS, ...FOLDER_TOOLS], explain);
   // At the end of its input the SDK drops the answers that are still to come, so it isn't told of that:
   // the process ends by itself once they are written. It pauses its input when it gives up.
   const input = process.stdin.pipe(new PassThrough(), { end: false });

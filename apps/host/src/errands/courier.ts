@@ -3,8 +3,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { isRefusal, refuse } from '#engine/refusal';
 import { FilesError } from '#files';
+import { GitError } from '#files/git';
 import { notTrusted, type Errand, type HostedType } from '#kinds/workspace/index';
 import { errorCode, errorText } from '#local/failure';
+import { answerPermission } from '../agents/permissions.js';
+import { pause, resume, stopBackground } from '../background/comeback.js';
+import { applyBranch, createBranch, discardBranch, recoverBranch } from '../branches/errands.js';
 import { logFault, Queue } from '../common.js';
 import type { Workspace } from '../workspace.js';
 import { createCheckpoint, deleteCheckpoint, prune, sweepIfDue } from './checkpoints.js';
@@ -13,7 +17,7 @@ import { restore } from './restore.js';
 import { stopRun } from './stop.js';
 import { move, redo, revert, undo } from './undo.js';
 
-const HANDLERS: Partial<Record<HostedType, Handler<never>>> = {
+const HANDLERS: Record<HostedType, Handler<never>> = {
   'workspace.undo': undo,
   'workspace.redo': redo,
   'workspace.restore': restore,
@@ -24,6 +28,14 @@ const HANDLERS: Partial<Record<HostedType, Handler<never>>> = {
   'history.undo': move('undo'),
   'history.redo': move('redo'),
   'history.revert': revert,
+  'permission.answer': answerPermission,
+  'branch.create': createBranch,
+  'branch.apply': applyBranch,
+  'branch.discard': discardBranch,
+  'branch.recover': recoverBranch,
+  'workspace.pause': pause,
+  'workspace.resume': resume,
+  'background.stop': stopBackground,
 };
 
 const RETRY_MS = 500;
@@ -90,6 +102,7 @@ export class Courier {
   async #answer(errand: Errand): Promise<void> {
     const { workspace } = this;
     const outcome = await this.#carryOut(errand).catch((error: unknown) => {
+      if (error instanceof GitError) return refuse('conflict', error.message);
       if (error instanceof FilesError)
         return refuse(error.code === 'full' ? 'too_large' : 'conflict', error.message);
       logFault(`${errand.type} failed`, error);
@@ -115,6 +128,6 @@ export class Courier {
     // A command that was sent again while its first copy was being carried out.
     if (this.#answered.has(errand.id) && (await link.card(errand.id))) return {};
     if (!errand.dryRun) this.#answered.set(errand.id, true);
-    return HANDLERS[errand.type as HostedType]!(workspace, errand.args as never, errand);
+    return HANDLERS[errand.type as HostedType](workspace, errand.args as never, errand);
   }
 }

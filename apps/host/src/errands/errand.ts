@@ -17,13 +17,14 @@ export function whyBusy(site: Site, { stop }: ExclusiveArgs): Refusal | undefine
 }
 
 /** Runs `work` in turn, once no run has the folder. A dry run stops nothing. */
-export function exclusively<T>(
+export async function exclusively<T>(
   site: Site,
   args: ExclusiveArgs,
   { dryRun }: Errand,
   work: () => Promise<T>,
 ): Promise<T | Refusal> {
   const { workspace } = site;
+  if (args.stop && !dryRun) await workspace.agents.interrupt(site.lease.holder?.conversation);
   return workspace.inTurn(async () => {
     const { holder } = site.lease;
     // A run that was waiting may be given the lease here, but its tool can't begin before this turn ends.

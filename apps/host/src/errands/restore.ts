@@ -82,7 +82,7 @@ function marksOf(
   for (const { card, paths } of since.toReversed()) {
     undoneNow.set(card.id, card.undone);
     if (!paths.length || !paths.every(restored)) continue;
-    if (card.kind === 'edit' || card.kind === 'command') undoneThen.set(card.id, true);
+    if (['edit', 'command', 'apply'].includes(card.kind)) undoneThen.set(card.id, true);
     if (!isReversal(card)) continue;
     for (const [ids, undone] of [
       [card.undid, true],

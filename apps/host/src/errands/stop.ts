@@ -12,9 +12,11 @@ export const stopRun: Handler<StopArgs> = async (workspace, args, { id, dryRun }
   if (args.conversation !== undefined && !conversations.get(args.conversation))
     return refuse('not_found', `There is no conversation “${args.conversation}”`);
 
+  const conversation =
+    message?.conversation ?? args.conversation ?? workspace.main.lease.holder?.conversation ?? '';
+  const current = conversations.get(conversation)?.run;
+  if (!dryRun && (args.run ?? current) === current) await workspace.agents.interrupt(conversation);
   return workspace.inTurn(async () => {
-    const conversation =
-      message?.conversation ?? args.conversation ?? workspace.main.lease.holder?.conversation ?? '';
     const record = conversations.get(conversation);
     if (!record?.run || (args.run ?? record.run) !== record.run) return {};
     if (!dryRun) await recorder.endRun(conversation, { card: false });

@@ -84,6 +84,8 @@ export async function write(
 export async function recover(site: Site): Promise<void> {
   const recovered = await site.folder.recover();
   if (!recovered) return;
+  // Filling an empty folder is no command's doing, so nobody is owed an answer.
+  if (!recovered.intent) return site.folder.settle();
   const { workspace } = site;
   const { errand, findings } = recovered.intent as Intent;
   const { writes, kept } = recovered;

@@ -68,8 +68,8 @@ export type Live = {
 
 /** What came back, and what didn't. */
 export interface Comeback {
-  /** `thawed`: all is as it was left. `kept`: the files were still on this disk. `restored`: they were written. */
-  how: 'thawed' | 'kept' | 'restored';
+  /** `thawed`: all is as it was left. `kept`: the files were still on this disk. `restored`: they were written. `lost`: the folder is gone. */
+  how: 'thawed' | 'kept' | 'restored' | 'lost';
   /** Files that no checkpoint holds, and ignored folders, whose files are never counted. */
   unsaved: number;
   unsavedFolders: number;
@@ -82,9 +82,23 @@ export interface Comeback {
   stopped: string[];
   /** How many agents were running, and are not now. */
   agents: number;
+  /** How many open branches stayed on the machine that the workspace was cloned from. */
+  branches: number;
 }
 
 export const isRunning = ({ status }: Background): boolean => status === 'running' || status === 'paused';
+
+/** The facts on a `resume` card, without those that every card has. */
+export function comebackOf(card: Comeback): Comeback {
+  const { how, unsaved, unsavedFolders, unsavedPaths, secrets, restarted, stopped, agents, branches } = card;
+  return { how, unsaved, unsavedFolders, unsavedPaths, secrets, restarted, stopped, agents, branches };
+}
+
+const FILES = {
+  kept: 'Restored your files from this disk.',
+  restored: 'Restored your files.',
+  lost: 'Your folder is gone or empty: restore a checkpoint to bring its files back.',
+};
 
 /** The line on a `resume` card. What counts zero is left out. */
 export function describeComeback(back: Comeback): string {
@@ -95,12 +109,15 @@ export function describeComeback(back: Comeback): string {
   const unsaved = (amount: number, noun: string) =>
     some(amount, noun, `${amount === 1 ? 'was' : 'were'} not saved${kept ? ' (still on this disk)' : ''}`);
   return [
-    `Restored your files${kept ? ' from this disk' : ''}.${back.restarted.length ? ' Open apps restarted.' : ''}`,
+    `${FILES[back.how]}${back.restarted.length ? ' Open apps restarted.' : ''}`,
     unsaved(back.unsaved, 'file'),
     unsaved(back.unsavedFolders, 'ignored folder'),
     some(back.secrets.length, 'secret variable', 'dropped'),
     some(back.stopped.length, 'background command', 'stopped'),
     some(back.agents, 'agent', 'stopped'),
+    back.branches
+      ? `${back.branches} ${back.branches === 1 ? 'branch' : 'branches'} left on the other machine`
+      : [],
   ]
     .flat()
     .join(' · ');

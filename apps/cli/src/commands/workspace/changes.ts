@@ -73,21 +73,23 @@ function pathIn(root: string, given: string): string {
 async function log(): Promise<void> {
   await Here.find();
   const listed = await ask('log', {});
-  const rows = listed.changes.map(({ id, run, at, label, paths, kind, undone, checkpoint, uncaptured }) => {
-    const notes = [
-      ...(kind === 'command'
-        ? [`${paths.length} changed`, ...(checkpoint ? [`after ${checkpoint}`] : [])]
-        : []),
-      ...(uncaptured && kind !== 'restore' ? [`uncaptured: ${uncaptured.join(', ')}`] : []),
-      ...(undone ? ['undone'] : []),
-    ];
-    return [
-      id,
-      run ?? '',
-      at.slice(0, 19),
-      label + (notes.length ? style.dim(` (${notes.join('; ')})`) : ''),
-    ];
-  });
+  const rows = listed.changes.map(
+    ({ id, run, at, label, paths, kind, undone, checkpoint, uncaptured, status }) => {
+      const notes = [
+        ...(kind === 'command'
+          ? [status ?? `${paths.length} changed`, ...(checkpoint ? [`after ${checkpoint}`] : [])]
+          : []),
+        ...(uncaptured && kind !== 'restore' ? [`uncaptured: ${uncaptured.join(', ')}`] : []),
+        ...(undone ? ['undone'] : []),
+      ];
+      return [
+        id,
+        run ?? '',
+        at.slice(0, 19),
+        label + (notes.length ? style.dim(` (${notes.join('; ')})`) : ''),
+      ];
+    },
+  );
   result(listed, () =>
     rows.length ? table(rows, ['Change', 'Run', 'Time (UTC)', 'What']) : 'No changes yet.',
   );

@@ -1,8 +1,10 @@
 /** The workspace that a command was run in. */
 import { randomBytes } from 'node:crypto';
+import type { State } from '#engine';
 import { askHost } from '#host/ask';
 import { mayBeAttached, readAttachments, serverEnv } from '#host/attachments';
 import type { Routes } from '#host/routes';
+import type { PermissionOption, Workspace } from '#kinds/workspace/index';
 import { connect, type ServerLink } from '#local/connect';
 import { Failure } from '#local/failure';
 import { homePath } from '#local/home';
@@ -46,6 +48,18 @@ export class Here {
 
   get<T>(route: string): Promise<T> {
     return this.server.json('GET', `/v1/streams/${this.status.stream}/${route}`);
+  }
+
+  async state(): Promise<State<Workspace>> {
+    return (await this.get<{ state: State<Workspace> }>('state')).state;
+  }
+
+  /** Answers an agent's question with a yes or a no, for this once if the agent offers that. */
+  answer(id: string, options: readonly PermissionOption[], allow: boolean): Promise<CommandResult> {
+    const word = allow ? 'allow' : 'reject';
+    const fit = options.filter(({ kind }) => kind.startsWith(word));
+    const option = (fit.find(({ kind }) => kind.endsWith('once')) ?? fit[0])?.id ?? word;
+    return this.run('answer', 'permission.answer', { id, option });
   }
 
   /** Runs a command. The id of the card that it makes starts with `noun`. */

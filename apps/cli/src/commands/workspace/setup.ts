@@ -70,14 +70,19 @@ export function defineSetup(workspace: Command): void {
     });
 }
 
-async function init({ quota }: { quota?: number }): Promise<void> {
-  const [home, cwd] = [homePath(), process.cwd()];
-  assertAttachable(home, cwd);
+/** Starts the host, and gives the server and the credential that it is to use, where those are not the local ones. */
+export async function linkToServer(home: string): Promise<{ url?: string; token?: string }> {
   const [server] = await Promise.all([connect(), ensureDaemon(home, 'host')]);
-  const link = {
+  return {
     url: server.localHome ? undefined : server.url,
     token: process.env.TURNBACK_TOKEN?.trim() ? server.token : undefined,
   };
+}
+
+async function init({ quota }: { quota?: number }): Promise<void> {
+  const [home, cwd] = [homePath(), process.cwd()];
+  assertAttachable(home, cwd);
+  const link = await linkToServer(home);
   const bar = progress('Saving files');
   const made = await askHost(home, 'init', { cwd, quota, ...link }, ({ files }) => bar.update(files)).finally(
     () => bar.end(),

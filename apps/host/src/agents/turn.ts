@@ -1,0 +1,88 @@
+/** One run of an agent that the host started: from the prompt to the agent's stop. */
+import type {
+  ContentBlock,
+  RequestPermissionRequest,
+  RequestPermissionResponse,
+} from '@agentclientprotocol/sdk';
+import type { SessionUpdate, StopReason } from '@agentclientprotocol/sdk';
+import type { Speaker } from '../conversations.js';
+import type { Site } from '../site.js';
+import type { AgentConnection, Ear } from './connection.js';
+import { allows } from './permissions.js';
+import { Reply } from './reply.js';
+import { Tools } from './tools.js';
+
+const CANCELLED: RequestPermissionResponse = { outcome: { outcome: 'cancelled' } };
+
+const CUT_SHORT: Partial<Record<StopReason, string>> = {
+  max_tokens: 'The agent reached its limit of tokens.',
+  max_turn_requests: 'The agent reached its limit of requests for one turn.',
+  refusal: 'The agent refused to go on.',
+};
+
+export class Turn implements Ear {
+  readonly #reply: Reply;
+  readonly #tools: Tools;
+  readonly #over = new AbortController();
+
+  constructor(
+    private readonly site: Site,
+    private readonly speaker: Speaker,
+    run: string,
+  ) {
+    const { workspace } = site;
+    this.#reply = new Reply(workspace, () => ({
+      ...workspace.conversations.stamp(speaker.conversation),
+      run,
+    }));
+    this.#tools = new Tools(site, speaker, run);
+  }
+
+  /** Prompts the agent and records what it does. Resolves to a warning if it stopped short. `signal` cancels. */
+  async take(
+    agent: AgentConnection,
+    prompt: ContentBlock[],
+    signal: AbortSignal,
+  ): Promise<string | undefined> {
+    const cancel = () => {
+      agent.cancel();
+      this.#over.abort();
+    };
+    signal.addEventListener('abort', cancel);
+    agent.ear = this;
+    try {
+      return CUT_SHORT[await agent.prompt(prompt)];
+    } finally {
+      // Notices that came just before the answer may still be on their way through the SDK.
+      await new Promise(setImmediate);
+      agent.ear = undefined;
+      signal.removeEventListener('abort', cancel);
+      this.#over.abort();
+      this.#tools.finish();
+      this.#reply.finish();
+    }
+  }
+
+  update(update: SessionUpdate): void {
+    if (update.sessionUpdate === 'agent_message_chunk' && update.content.type === 'text')
+      this.#reply.add(update.content.text);
+    if (update.sessionUpdate === 'tool_call') this.#reply.finish();
+    if (update.sessionUpdate === 'tool_call' || update.sessionUpdate === 'tool_call_update')
+      this.#tools.notice(update);
+  }
+
+  async ask({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionResponse> {
+    const { signal } = this.#over;
+    await new Promise(setImmediate);
+    this.#reply.finish();
+    const call = this.#tools.asking(toolCall);
+    const chosen = await this.site.workspace.agents.permissions.ask(
+      this.speaker.conversation,
+      call,
+      options,
+      signal,
+    );
+    if (!chosen || (allows(chosen) && !(await this.#tools.allow(call.toolCallId, signal)))) return CANCELLED;
+    return signal.aborted ? CANCELLED : { outcome: { outcome: 'selected', optionId: chosen.id } };
+  }
+}
