@@ -34,7 +34,7 @@ export class Conversations {
   }
 
   /** Opens a run with the user's message. The conversation's last run must have ended. */
-  begin(site: Site, { conversation, agent, observed }: Speaker, said: string): Running {
+  begin(site: Site, { conversation, agent, observed }: Speaker, said: string, sent?: number): Running {
     const text = this.workspace.secrets.hide(said);
     const known = this.get(conversation);
     const label = headline(text);
@@ -51,6 +51,7 @@ export class Conversations {
       run,
       label,
       text: storable(text),
+      sent,
     });
     if (observed) {
       const workspace = this.workspace.attachment.stream;

@@ -21,6 +21,8 @@ const NEW_SPACES_MS = 5_000;
 export interface Message {
   text: string;
   attachments: readonly Attachment[];
+  /** Its event's, in the space. */
+  seq: number;
 }
 
 /** A session, which is the conversation of the same id. */
@@ -145,9 +147,9 @@ export class Sessions {
 
   #wishesIn(event: Event): (Asked & { id: string })[] {
     if (event.type === 'session.message') {
-      const { session: id, text, attachments } = event as Event & Message & { session: string };
+      const { session: id, text, attachments, seq } = event as Event & Message & { session: string };
       // An erased message has lost its body.
-      return id === undefined ? [] : [{ id, what: 'message', message: { text, attachments } }];
+      return id === undefined ? [] : [{ id, what: 'message', message: { text, attachments, seq } }];
     }
     const own = event.device === this.workspace.attachment.device;
     return (event.writes ?? []).flatMap((write): (Asked & { id: string })[] => {

@@ -125,7 +125,7 @@ export class Talk {
     return agent;
   }
 
-  async #answer(setting: Setting, { text, attachments }: Message, stopped: AbortSignal): Promise<void> {
+  async #answer(setting: Setting, { text, attachments, seq }: Message, stopped: AbortSignal): Promise<void> {
     const { workspace, row } = this;
     const { recorder, conversations, notices, store } = workspace;
     const { site, setup, settings } = setting;
@@ -133,7 +133,7 @@ export class Talk {
     const { run, title } = await workspace.inTurn(async (): Promise<Running> => {
       await recorder.endRun(row.id);
       const names = attachments.map((each) => `[${(typeof each !== 'string' && each.name) || 'attachment'}]`);
-      return conversations.begin(site, speaker, [text, ...names].join('\n').trim());
+      return conversations.begin(site, speaker, [text, ...names].join('\n').trim(), seq);
     });
     const agent = this.#agent ?? (await this.#start(setting));
     const takes = agent.capabilities.promptCapabilities;
