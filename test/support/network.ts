@@ -1,13 +1,11 @@
 /** The real server in this process, behind sockets whose every frame a test delivers, delays or loses. */
 import { randomUUID } from 'node:crypto';
 import { setImmediate as tick } from 'node:timers/promises';
-import { pino } from 'pino';
 import { createClient, memoryStorage } from '#client';
-import { Log } from '#log';
 import { openDatabase } from '#log/database/open';
-import { createApp, Dispatcher, SYSTEM, Tokens } from '#server';
-import { Authenticator } from '../../libs/server/src/auth/authenticator.js';
+import { createApp, SYSTEM, Tokens } from '#server';
 import { Connection } from '../../libs/server/src/sync/connection.js';
+import { SyncGateway } from '../../libs/server/src/sync/sync.gateway.js';
 import { atEnd, tempFolder, waitFor } from './scratch.js';
 
 /** A client's socket and the server's connection, with a queue in each direction. */
@@ -25,8 +23,16 @@ class Link {
       this.down.push(text);
       this.flow();
     };
-    const wire = { send: push, close: () => push(null), terminate: () => this.cut() };
-    this.server = new Connection({ ...wire, buffered: () => 0, pause() {}, resume() {} }, services);
+    const wire = {
+      send: push,
+      close: () => push(null),
+      terminate: () => this.cut(),
+      isOpen: () => !this.ended,
+    };
+    this.server = new Connection(
+      { ...wire, buffered: () => 0, pause() {}, resume() {}, welcomed() {} },
+      services,
+    );
     this.flow();
   }
 
@@ -48,7 +54,7 @@ class Link {
   cut() {
     if (this.ended) return;
     this.ended = true;
-    this.server.end(1001, 'closed');
+    this.server.closed();
     this.listeners.close?.();
   }
 
@@ -134,10 +140,10 @@ export async function startNetwork(options = {}) {
     await app.close();
     await database.close();
   });
-  const [dispatcher, log, tokens] = [app.get(Dispatcher), app.get(Log), app.get(Tokens)];
+  const tokens = app.get(Tokens);
   const network = {
     url: await app.getUrl(),
-    services: { authenticator: app.get(Authenticator), dispatcher, log, logger: pino({ enabled: false }) },
+    services: app.get(SyncGateway).services,
     /** `{name, id, token}`. */
     async user(name = `user-${randomUUID().slice(0, 8)}`, expiresIn?) {
       return { name, ...(await tokens.create(SYSTEM, { user: name, expiresIn })) };
