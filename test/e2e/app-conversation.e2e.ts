@@ -6,11 +6,13 @@ import {
   accessibilityFaults,
   closePages,
   describeBrowser,
+  openApp,
   screenshot,
   until,
 } from '../support/browser.js';
 import { startServer, tempFolder, tempHome } from '../support/index.js';
 import { button, card, openConversation, question, tab } from '../support/conversation.js';
+import { git, repository } from '../support/live.js';
 import { TestWorkspace, lines } from '../support/workspace.js';
 
 const LOGIN = `import { findUser } from './users';
@@ -44,7 +46,7 @@ describeBrowser('a conversation', () => {
     const stop = (words) => agent.hook('Stop', { last_assistant_message: words });
     await agent.prompt('Fix the login bug');
     await edit('findUser(email)', 'findUser(email.trim())');
-    await stop('A stray space in `email` broke the lookup. It is **trimmed** now. <i>Done</i>');
+    await stop('A stray space in `email` broke the lookup. It is **trimmed** now.');
     const [phone, desktop] = [
       await openConversation(
         user,
@@ -53,7 +55,7 @@ describeBrowser('a conversation', () => {
       ),
       await openConversation(user, DESKTOP, agent.id),
     ];
-    await phone.getByText('It is trimmed now. <i>Done</i>').waitFor();
+    await phone.getByText('It is trimmed now.').waitFor();
 
     await agent.prompt('Keep people signed in for a month');
     await edit('days: 1', 'days: 30');
@@ -108,7 +110,8 @@ describeBrowser('a conversation', () => {
     await screenshot(desktop, 'undone');
     expect(await accessibilityFaults(desktop)).toEqual([]);
     expect(await agent.prompt('Thanks')).toContain('src/login.js');
-    await agent.stop();
+    await stop(`<i>Welcome</i> ![a picture](${server.url}/icon.svg)`);
+    await phone.getByText('<i>Welcome</i> a picture').waitFor();
 
     await button(card(desktop, 'You undid'), 'Redo').click();
     await button(question(desktop), 'Redo').click();
@@ -199,11 +202,46 @@ describeBrowser('a conversation', () => {
     await button(phone, 'Restore Known good').waitFor({ state: 'detached' });
   });
 
+  test('a command’s many files are listed, a restore across branches is forced, and a viewer only looks', async () => {
+    const user = await server.user();
+    const ws = await TestWorkspace.attach(user, home, {}, repository({ 'a.txt': 'a' }));
+    const agent = ws.agent();
+    await agent.prompt('Generate the pages');
+    await agent.command(
+      Object.fromEntries(Array.from({ length: 205 }, (_, at) => [`out/${at}.txt`, 'page'])),
+    );
+    await agent.stop();
+    git(ws.root, 'switch', '-c', 'other');
+
+    const page = await openConversation(user, DESKTOP, agent.id);
+    const command = card(page, 'Ran make');
+    await command.getByRole('button').click();
+    for (const left of [197, 97]) await button(command, `Show more (${left} files left)`).click();
+    await until(() => command.locator('.path').count(), 205);
+    await button(page, 'Undo files back to here').click();
+    await button(question(page), 'Restore checkpoint…').click();
+    await button(question(page), 'Restore anyway…').click();
+    await question(page).getByText('205 files across 1 run').waitFor();
+    await button(question(page), 'Restore').click();
+    await card(page, 'You restored the checkpoint “Before make”').waitFor();
+    expect(ws.read('out/0.txt')).toBe(null);
+
+    const guest = await server.user();
+    await ws.user.run('member.set', { user: guest.name, role: 'viewer' });
+    const looking = await openApp(guest, DESKTOP, `#/workspaces/${ws.stream.split(':')[1]}`);
+    await looking.getByText('Generate the pages').waitFor();
+    await screenshot(looking, 'workspace');
+    await tab(looking, 'Changes').click();
+    await button(card(looking, 'You restored'), 'Undo').click({ force: true });
+    await looking.getByText('You can view this workspace but not change it').waitFor();
+  });
+
   test('a long one opens at its end, and says when its quota is nearly full or its host is away', async () => {
     const { user, ws, agent } = await attach({ 'a.txt': 'a' }, tempHome());
     await agent.prompt('Write many files');
     for (let at = 1; at <= 70; at++) await agent.edit(`file-${at}.txt`, `${at}\n`);
     await agent.stop();
+    await ws.ask('settle');
     const phone = await openConversation(user, PHONE, agent.id);
     await card(phone, 'Created file-70.txt').waitFor();
     expect(await phone.getByRole('article').count()).toBeLessThan(70);

@@ -21,7 +21,8 @@ const unanswered = new WeakSet<Session>();
 
 /** A session's status, which is `unattached` once it has been starting for a while and no agent has answered. */
 export function useShownStatus(session: Session): ShownStatus {
-  const isStarting = session.status === 'starting';
+  // A workspace's agent may take long to start, and its conversation says what it is waiting for.
+  const isStarting = session.status === 'starting' && !session.workspace;
   const [hasWaited, setHasWaited] = useState(unanswered.has(session));
   useEffect(() => {
     if (!isStarting) return setHasWaited(false);

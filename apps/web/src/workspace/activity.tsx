@@ -1,5 +1,5 @@
 /** What the agent is doing now, and what it is waiting to hear. */
-import { Bot, ShieldQuestion, Square, SquareTerminal } from 'lucide-react';
+import { Bot, CircleStop, ShieldQuestion, SquareTerminal } from 'lucide-react';
 import { useState } from 'react';
 import type { LiveAgent, Permission } from '#kinds/workspace/index';
 import { useStream } from '#react';
@@ -54,7 +54,7 @@ export function Activity({ workspace, id, session }: SessionProps & WorkspacePro
           <HostButton
             workspace={workspace}
             look="quiet"
-            icon={Square}
+            icon={CircleStop}
             onClick={() => void workspace.run('run.stop', { conversation: id })}
           >
             Stop
@@ -72,6 +72,10 @@ export function PermissionRequest({ workspace, id }: WorkspaceProps & { readonly
   const [first] = asked.sort(([, a], [, b]) => a.at.localeCompare(b.at));
   return first && <Request key={first[0]} workspace={workspace} id={first[0]} request={first[1]} />;
 }
+
+/** Spells out the characters that could make a command read as another. */
+const revealed = (text: string) =>
+  text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, (odd) => `\\u{${odd.codePointAt(0)!.toString(16)}}`);
 
 function Request({
   workspace,
@@ -91,7 +95,7 @@ function Request({
       </p>
       {request.detail && (
         <pre className="command-text" tabIndex={0}>
-          {request.detail}
+          {revealed(request.detail)}
         </pre>
       )}
       <div className="answers">

@@ -167,7 +167,12 @@ export function askToDiscard(workspace: WorkspaceStream, id: string, { name }: B
     title: 'Discard this branch?',
     action: 'Discard',
     danger: true,
-    lead: (extent, card) =>
-      `${name} has ${fileCountOf(card) ? `changes to ${extent} that are not merged` : 'no unmerged changes'}. You can recover it later.`,
+    lead(extent, card) {
+      const files = fileCountOf(card);
+      const unmerged = files
+        ? `${extent} that ${files === 1 ? 'is' : 'are'} not merged`
+        : 'nothing that is not merged';
+      return `${name} has ${unmerged}. You can recover the branch later.`;
+    },
   });
 }

@@ -1,5 +1,5 @@
 /** Any card but a message, as it shows in a conversation or in the Changes panel. */
-import { ArchiveRestore, GitBranch, ShieldCheck, ShieldX, Square } from 'lucide-react';
+import { ArchiveRestore, CircleStop, GitBranch, ShieldCheck, ShieldX } from 'lucide-react';
 import { memo } from 'react';
 import Markdown, { type Components } from 'react-markdown';
 import remarkGfm from 'remark-gfm';
@@ -72,7 +72,7 @@ export const CardView = memo(function CardView({
     default:
       return (
         <p className="aside">
-          <Square /> {card.label}
+          <CircleStop /> {card.label}
         </p>
       );
   }
@@ -87,7 +87,7 @@ function BranchCard({ workspace, card }: WorkspaceProps & { readonly card: Card<
     );
   }
   return (
-    <article className="card" aria-label={card.label}>
+    <article className="card report" aria-label={card.label}>
       <p className="line row">
         <GitBranch />
         <span className="grow">{card.label}</span>
@@ -113,10 +113,10 @@ function ResumeCard({ card }: { readonly card: Card<'resume'> }) {
     Restarted: listOf(card.restarted, Infinity),
     'Not saved': listOf(card.unsavedPaths, 10, card.unsaved + card.unsavedFolders),
     Dropped: listOf(card.secrets, Infinity),
-    Stopped: listOf(card.stopped, Infinity),
+    'Stopped on resume': listOf(card.stopped, Infinity),
   }).filter(([, names]) => names);
   return (
-    <article className="card resume" aria-label="Back after a break">
+    <article className="card report" aria-label="Back after a break">
       <p className="line row">
         <ArchiveRestore />
         <span className="grow">

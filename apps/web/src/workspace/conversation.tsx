@@ -23,6 +23,7 @@ export default function Conversation(props: SessionProps) {
   });
   const branch = own && {
     name: own[1].name,
+    short: own[1].name.split('/').at(-1),
     icon: GitBranch,
     className: 'shrinks',
     panel: (

@@ -10,6 +10,8 @@ import type { WorkspaceProps } from './open.js';
 
 export interface Tab {
   readonly name: string;
+  /** Shown in place of a name that has no room. */
+  readonly short?: string;
   readonly icon?: LucideIcon;
   readonly className?: string;
   readonly panel: ReactNode;
@@ -69,7 +71,7 @@ export function WorkspaceTabs({ first, branch, ...place }: TabsProps) {
             onClick={() => choose(tab.name)}
           >
             {tab.icon && <tab.icon />}
-            <span className="clip">{tab.name}</span>
+            <span className="clip">{tab.short ?? tab.name}</span>
           </button>
         ))}
       </div>

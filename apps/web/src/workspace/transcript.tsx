@@ -3,7 +3,7 @@
  * the host hands it to the agent it becomes a card in the workspace, which then stands for it.
  */
 import { MessageSquare } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { useEffect, useRef, type ReactNode } from 'react';
 import { isLive } from '#kinds/space/records';
 import { isReversal, joinParts, type ListedCard } from '#kinds/workspace/index';
 import { MessageItem } from '../pane/message-list.js';
@@ -49,6 +49,12 @@ export function Transcript(props: SessionProps & WorkspaceProps) {
     <MessageItem key={message.command} message={message} waiting={waiting.includes(message)} />
   );
 
+  const log = useRef<HTMLDivElement>(null);
+  const lastSent = waiting.at(-1)?.command;
+  useEffect(() => {
+    if (lastSent) log.current!.scrollTop = 0;
+  }, [lastSent]);
+
   const items: ReactNode[] = [];
   for (const card of cards) {
     while (passedOver[0] && passedOver[0].at < card.at) items.push(sentItem(passedOver.shift()!));
@@ -78,7 +84,7 @@ export function Transcript(props: SessionProps & WorkspaceProps) {
   items.push(...[...passedOver, ...untaken.filter(isQueued), ...waiting].map(sentItem));
 
   return (
-    <div className="transcript" role="log" aria-label="Conversation" tabIndex={0}>
+    <div ref={log} className="transcript" role="log" aria-label="Conversation" tabIndex={0}>
       <div className="stack">
         <Earlier feed={feed} />
         <ol className="cards">{items}</ol>
