@@ -206,6 +206,43 @@ describe('the outbox', () => {
     ]);
   });
 
+  test.each([
+    ['by events', 1],
+    ['by a snapshot', 1001],
+  ])('an undo that fails after a reload is reported, when it catches up %s', async (_, later) => {
+    const { user, stream, device } = await start();
+    const guest = await start();
+    await stream.run('member.set', { user: guest.user.name, role: 'editor' });
+    await rename(stream, 'mine');
+    const theirs = guest.client.open(stream.name, space);
+    await theirs.synced();
+    device.set('deaf');
+    const undo = stream.undo();
+    await rename(theirs, 'theirs');
+    await loseAnswers(device);
+    await Promise.all(Array.from({ length: later }, (_, i) => rename(theirs, `t${i}`)));
+    await device.reload();
+    device.set('online');
+    expect(await firstValueFrom(device.client.moves$)).toMatchObject({
+      actor: user.name,
+      command: undo.id,
+      outcome: 'failed',
+      skipped: [{ path: '/sessions/a', reason: 'changed' }],
+    });
+  });
+
+  test('the events of pending commands can be read, after a reload too', async () => {
+    const { stream, device } = await start();
+    device.set('offline');
+    void stream.run('session.message', { id: 'a', text: 'Carry on' });
+    const again = await reloaded(device);
+    expect(again.predicted).toMatchObject([{ type: 'session.message', text: 'Carry on' }]);
+    expect(again.predicted).toBe(again.predicted);
+    device.set('online');
+    await again.synced();
+    expect(again.predicted).toEqual([]);
+  });
+
   test('what could never be sent, or makes no sense offline, is refused at once', async () => {
     const { stream, device } = await start();
     device.set('offline');

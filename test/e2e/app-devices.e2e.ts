@@ -40,6 +40,16 @@ const WRITES_DONE = `indexedDB.databases().then(([{ name }]) => new Promise((res
   };
 }))`;
 
+/** The first part of each key that the page holds in IndexedDB. */
+const STORED_KINDS = `indexedDB.databases().then(([{ name }]) => new Promise((resolve) => {
+  indexedDB.open(name).onsuccess = ({ target: { result } }) => {
+    result.transaction('entries').objectStore('entries').getAllKeys().onsuccess = ({ target }) => {
+      result.close();
+      resolve(target.result.map((key) => key.split('\\n')[0]));
+    };
+  };
+}))`;
+
 const linkFor = async (user) => (await user.post('/v1/sign-in/links', {})).url;
 
 describeBrowser('the app on several devices', () => {
@@ -91,15 +101,23 @@ describeBrowser('the app on several devices', () => {
     await screenshot(late, 'sign-in');
   });
 
-  test('what the server refuses after a spell offline rolls back and says why', async () => {
+  test('a message that waits offline shows after a reload, and if refused goes back into its draft', async () => {
     const alice = await withSessions(await server.user(), 'One');
     const page = await openApp(alice);
     await page.getByRole('link', { name: 'One' }).click();
+    const file = { name: 'notes.txt', mimeType: 'text/plain', buffer: Buffer.from('notes') };
+    await page.locator('input[type=file]').setInputFiles(file);
+    await until(async () => Object.keys((await alice.state()).items).length, 1);
+    await until(() => page.evaluate('!!navigator.serviceWorker.controller'), true);
     await page.context().setOffline(true);
     await page.getByText('Offline.').waitFor();
     const composer = page.getByRole('textbox', { name: 'Message' });
     await composer.fill('Carry on');
     await composer.press('Enter');
+    await page.getByText('Waiting to send').waitFor();
+    await page.evaluate(WRITES_DONE);
+    await page.reload();
+    await page.getByRole('log').getByText('Carry on').waitFor();
     await page.getByText('Waiting to send').waitFor();
     await alice.run('session.archive', { ids: ['One'] });
 
@@ -108,6 +126,7 @@ describeBrowser('the app on several devices', () => {
     await screenshot(page, 'refused');
     await button(page, 'Unarchive').click();
     await until(() => composer.inputValue(), 'Carry on');
+    await button(page, 'Remove notes.txt').waitFor();
   });
 
   test('a revoked sign-in asks for a new one, and keeps the outbox for that user only', async () => {
@@ -121,6 +140,7 @@ describeBrowser('the app on several devices', () => {
     await server.admin.must('DELETE', `/v1/admin/tokens/${alice.tokenId}`);
     await page.context().setOffline(false);
     await page.getByRole('alert').getByText('expired or was revoked').waitFor();
+    await until(() => page.evaluate(STORED_KINDS), ['outbox']);
 
     await page.getByRole('textbox', { name: 'Link or token' }).fill(` ${bob.token} `);
     await page.keyboard.press('Enter');

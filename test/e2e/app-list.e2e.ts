@@ -14,6 +14,7 @@ import { startServer } from '../support/index.js';
 import {
   answer,
   button,
+  keepToasts,
   pick,
   pressOn,
   row,
@@ -157,6 +158,7 @@ describeBrowser('the session list', () => {
       ['Moved 3 sessions to Work'],
     );
 
+    await keepToasts(page);
     await button(page, 'Options for Work').click();
     await page.getByRole('menuitem', { name: 'Delete project…' }).click();
     await button(page.getByRole('alertdialog'), 'Delete project').click();
@@ -190,6 +192,7 @@ describeBrowser('the session list', () => {
     await button(his, 'My space').click();
     await his.getByRole('menuitem', { name: `${alice.name}’s space` }).click();
     await his.getByText('You can view this space').waitFor();
+    await keepToasts(his);
     await pressOn(his, 'One', 'e');
     await toasts(his).filter({ hasText: 'You can view this space, but' }).waitFor();
     await shows(his, ['One']);

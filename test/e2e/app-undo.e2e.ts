@@ -4,6 +4,7 @@ import { startServer } from '../support/index.js';
 import {
   answer,
   button,
+  keepToasts,
   pick,
   pressOn,
   row,
@@ -21,6 +22,7 @@ describeBrowser('undo in the app', () => {
   beforeEach(async () => {
     alice = await withSessions(await server.user(), 'One', 'Two', 'Three');
     page = await openApp(alice);
+    await keepToasts(page);
   });
   afterEach(closePages);
 
@@ -106,7 +108,6 @@ describeBrowser('undo in the app', () => {
     await page.keyboard.press('Escape');
 
     await pressOn(page, 'Two', 'e');
-    await toasts(page).hover(); // It stays while the pointer is on it.
     expect(await toasts(page).innerText()).toMatch(/Archived “Two”\s+Ctrl\+U/);
     await pressOn(page, 'Three', 'b');
     await page.getByRole('searchbox').focus();
@@ -159,6 +160,25 @@ describeBrowser('undo in the app', () => {
     await until(() => failed.count(), 0);
   });
 
+  test('a queued undo that fails says so after the user has gone to another space', async () => {
+    const bob = (await server.user()).on(alice.stream);
+    await alice.run('member.set', { user: bob.name, role: 'editor' });
+    const other = `space:${alice.name}-other`;
+    await alice.on(other).run('stream.create');
+    await alice.run('session.rename', { id: 'One', title: 'Mine' });
+    await shows(page, ['Mine', 'Two', 'Three']);
+    await page.context().setOffline(true);
+    await page.getByText('Offline.').waitFor();
+    await page.keyboard.press('Control+z');
+    await page.evaluate((space) => (location.hash = `#/sessions/${space}/all`), other);
+    await page.getByText('Not on this device yet').waitFor();
+    await bob.run('session.rename', { id: 'One', title: 'Theirs' });
+
+    await page.context().setOffline(false);
+    await button(toasts(page).filter({ hasText: '“Theirs” was changed since' }), 'Force undo').click();
+    await saved(alice, 'One', 'title', 'One');
+  });
+
   test('undo reopens a session only if it was open when acted on', async () => {
     const open = () =>
       page.getByRole('region', { name: 'Open session' }).getByRole('heading').first().textContent();
@@ -197,8 +217,8 @@ describeBrowser('undo in the app', () => {
     await until(undoDepth, 1);
     await page.getByRole('textbox', { name: 'Message' }).fill('<b>Hello</b>');
     await page.keyboard.press('Enter');
+    await until(async () => (await alice.state()).items, {});
     await until(undoDepth, 0);
-    expect((await alice.state()).items).toEqual({});
 
     await phone.reload();
     await phone.getByRole('log').getByText('<b>Hello</b>').waitFor();

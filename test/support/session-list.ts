@@ -21,15 +21,25 @@ export const button = (within, name) => within.getByRole('button', { name, exact
 
 export const toasts = (page) => page.locator('[data-sonner-toast][data-removed=false]');
 
+/** Keeps toasts from timing out, however slow the machine: their clocks stand still in a hidden page. */
+export const keepToasts = (page) =>
+  page.evaluate(() => void Object.defineProperty(document, 'hidden', { value: true }));
+
+/** A closed menu or dialog hands the focus back in a timer, which must not come between a focus and its key. */
+const focusSettled = (page) =>
+  page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve))));
+
 /** Picks an item of a row's menu. */
 export async function pick(page, title, item) {
   await button(row(page, title), 'More actions').click();
   await page.getByRole('menuitem', { name: item, exact: true }).click();
   await page.getByRole('menu').waitFor({ state: 'detached' });
+  await focusSettled(page);
 }
 
 /** Presses a key with the focus on a row. */
 export async function pressOn(page, title, key) {
+  await focusSettled(page);
   await row(page, title).getByRole('link').press(key);
 }
 
@@ -38,6 +48,7 @@ export async function answer(page, text) {
   const field = page.getByRole('dialog').getByRole('textbox');
   await field.fill(text);
   await field.press('Enter');
+  await focusSettled(page);
 }
 
 /** Waits until the server holds this value in a field of a session. */

@@ -1,10 +1,11 @@
-import { Observable, Subject } from 'rxjs';
-import { equal, type Command, type Kind } from '#engine';
+import { Subject, type Observable } from 'rxjs';
+import { equal, type Command, type Event, type Kind } from '#engine';
 import {
   isStreamName,
   kindNameOf,
   STREAM_RULE,
   TurnbackError,
+  type CommandResult,
   type Identity,
   type ServerFrame,
 } from '#protocol';
@@ -13,6 +14,7 @@ import { CACHE } from './cache.js';
 import { Channel, observe } from './channel.js';
 import { Connection, type ConnectionState } from './connection.js';
 import { Lanes } from './lanes.js';
+import { Notices } from './notices.js';
 import type { ServerOptions } from './options.js';
 import type { Queued } from './outbox.js';
 import { Rest } from './rest.js';
@@ -62,12 +64,14 @@ export class Client {
   readonly status$: Observable<Status>;
   /** Every refused command. Restored ones that nobody heard of are kept for the first subscriber. */
   readonly refusals$: Observable<Refused>;
+  /** The event of every undo, redo and revert that this client sent, on any stream. Restored ones are kept likewise. */
+  readonly moves$: Observable<Event>;
 
   private readonly store: Store;
   private readonly streams = new Map<string, { channel: Channel; handle: Stream }>();
   private readonly changes = new Subject<void>();
-  private readonly refusals = new Subject<Refused>();
-  private readonly unheard: Refused[] = [];
+  private readonly refusals = new Notices<Refused>();
+  private readonly moves = new Notices<Event>();
   /** Stored commands that wait for their stream's cache to load. */
   private readonly adopted = new Map<string, Queued[]>();
   private readonly unwatch: () => void;
@@ -83,10 +87,8 @@ export class Client {
     this.connection.listen({ state: () => this.onState(), frame: (frame) => this.onFrame(frame) });
     this.unwatch = watchPage(this.connection, () => this.wake());
     this.status$ = observe(this.changes, () => this.status);
-    this.refusals$ = new Observable((subscriber) => {
-      for (const refused of this.unheard.splice(0)) subscriber.next(refused);
-      return this.refusals.subscribe(subscriber);
-    });
+    this.refusals$ = this.refusals.all$;
+    this.moves$ = this.moves.all$;
     void this.store.read<Identity>(IDENTITY).then((found) => {
       const isOpen = ['connecting', 'offline'].includes(this.connection.state);
       if (isOpen && !this.connection.identity) this.become(found.get(IDENTITY));
@@ -166,15 +168,16 @@ export class Client {
     for (const { channel } of this.streams.values()) channel.end();
     this.streams.clear();
     this.changes.complete();
-    this.refusals.complete();
+    this.refusals.end();
+    this.moves.end();
     await this.store.saved();
     account?.lanes.release();
   }
 
   private add(stream: string) {
     const channel = new Channel(stream, this.connection);
-    const handle = new Stream(channel, this.rest, (command, error) =>
-      this.report({ stream, command, label: command.type, error, restored: false }),
+    const handle = new Stream(channel, this.rest, (command, answer) =>
+      this.report({ stream, command, label: command.type, restored: false }, answer),
     );
     const opened = { channel, handle };
     if (this.connection.state === 'closed') {
@@ -206,8 +209,8 @@ export class Client {
         connection,
         store,
         lanes: account.lanes,
-        refused: ({ queued: { command, label = command.type }, settle }, error) =>
-          this.report({ stream, command, label, error, restored: !settle }),
+        answered: ({ queued: { command, label = command.type }, settle }, answer) =>
+          this.report({ stream, command, label, restored: !settle }, answer),
       },
       (sync) => {
         sync.adopt(this.adopted.get(stream) ?? []);
@@ -273,8 +276,8 @@ export class Client {
     this.streams.get(stream)?.channel.sync?.receive(frame);
   }
 
-  private report(refused: Refused): void {
-    if (refused.restored && !this.refusals.observed) this.unheard.push(refused);
-    this.refusals.next(refused);
+  private report(about: Omit<Refused, 'error'>, answer: CommandResult | TurnbackError): void {
+    if (answer instanceof TurnbackError) this.refusals.post({ ...about, error: answer }, about.restored);
+    else for (const event of answer.events) if (event.outcome) this.moves.post(event, about.restored);
   }
 }

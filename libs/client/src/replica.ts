@@ -76,6 +76,7 @@ export class Replica {
   private model = new Model();
   private readonly journal: Journal = [];
   private predicted: Fact[] = [];
+  private shownPredicted?: readonly Fact[];
   private readonly view = new View();
   private shownHistory: HistoryView = this.summary;
 
@@ -99,6 +100,11 @@ export class Replica {
     return equal(next, this.shownHistory) ? this.shownHistory : (this.shownHistory = next);
   }
 
+  /** The same list as last time, unless something was predicted or retracted since. */
+  predictions(): readonly Fact[] {
+    return (this.shownPredicted ??= [...this.predicted]);
+  }
+
   /** Runs a command as the server will, and shows its effect. Nothing if that can't be known here. */
   predict(kind: Kind | undefined, command: Command, now: string): Fact[] | Refusal | undefined {
     if (!kind || (!this.model.seq && command.type !== 'stream.create')) return undefined;
@@ -111,6 +117,7 @@ export class Replica {
     for (const fact of decided) {
       this.apply(fact, this.journal);
       this.predicted.push(fact);
+      this.shownPredicted = undefined;
     }
     return decided;
   }
@@ -119,7 +126,7 @@ export class Replica {
   retract(): void {
     rewind(this.journal);
     for (const { writes } of this.predicted) this.view.touch(writes);
-    this.predicted = [];
+    if (this.predicted.length) [this.predicted, this.shownPredicted] = [[], undefined];
   }
 
   /** Folds in the event after the cursor. */

@@ -70,6 +70,7 @@ export interface StreamStatus {
 }
 
 const NOTHING: Moved = { outcome: 'nothing', skipped: [] };
+const NO_FACTS: readonly Fact[] = [];
 const NO_ENTRIES = summarize(NO_HISTORY);
 
 /** Room in a frame for all that is not the command. */
@@ -93,7 +94,7 @@ export class Stream<K extends Kind = AnyKind> {
   constructor(
     private readonly channel: Channel,
     private readonly rest: Rest,
-    private readonly onRefused: (command: Command, error: TurnbackError) => void,
+    private readonly onAnswer: (command: Command, answer: CommandResult | TurnbackError) => void,
   ) {
     this.name = channel.stream;
     this.changes$ = channel.changes.asObservable();
@@ -110,6 +111,11 @@ export class Stream<K extends Kind = AnyKind> {
 
   get history(): HistoryView {
     return this.channel.sync?.replica.history(this.channel.kind) ?? NO_ENTRIES;
+  }
+
+  /** The events that the view shows for the pending commands, those from before a reload too. Oldest first. */
+  get predicted(): readonly Fact[] {
+    return this.channel.sync?.replica.predictions() ?? NO_FACTS;
   }
 
   /** The `seq` of the last confirmed event. */
@@ -176,7 +182,8 @@ export class Stream<K extends Kind = AnyKind> {
     let answer: Promise<CommandResult>;
     if (command instanceof TurnbackError || online) {
       answer = command instanceof TurnbackError ? Promise.reject(command) : this.direct(command);
-      answer.catch((error: TurnbackError) => this.onRefused(given, error));
+      const tell = (it: CommandResult | TurnbackError) => this.onAnswer(given, it);
+      answer.then(tell, tell);
     } else {
       answer = new Promise((resolve, reject) => {
         predicted = this.channel.submit(command, (it) =>

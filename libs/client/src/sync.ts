@@ -24,7 +24,7 @@ export interface Surroundings {
   readonly lanes: Lanes;
   readonly kind: () => Kind | undefined;
   readonly changed: (confirmed?: readonly Event[]) => void;
-  readonly refused: (item: Item, error: TurnbackError) => void;
+  readonly answered: (item: Item, answer: CommandResult | TurnbackError) => void;
 }
 
 /**
@@ -225,7 +225,7 @@ export class Sync {
 
   private tell(item: Item, answer: CommandResult | TurnbackError): void {
     item.settle?.(answer);
-    if (answer instanceof TurnbackError) this.around.refused(item, answer);
+    this.around.answered(item, answer);
   }
 
   private subscribe(): void {

@@ -1,7 +1,7 @@
 import { useCallback, useMemo, useRef, useSyncExternalStore } from 'react';
 import type { Observable } from 'rxjs';
 import type { Client, HistoryView, Moved, Pending, Status, Stream, StreamStatus } from '#client';
-import type { Kind, StateOf } from '#engine';
+import type { Fact, Kind, StateOf } from '#engine';
 
 /** Whether two lists or objects hold the same things. It is how selections are compared by default. */
 export function shallowEqual(a: unknown, b: unknown): boolean {
@@ -59,6 +59,11 @@ export function useStream<K extends Kind, T = StateOf<K>>(
 /** The caller's history: the counts, the next entry each way, and the entries. */
 export function useHistory<K extends Kind>(stream: Stream<K>): HistoryView {
   return useValue(stream.changes$, () => stream.history);
+}
+
+/** The events of the pending commands, for what is in the log and not in the state, such as messages. */
+export function usePredicted<K extends Kind>(stream: Stream<K>): readonly Fact[] {
+  return useValue(stream.changes$, () => stream.predicted);
 }
 
 export function useCanUndo<K extends Kind>(stream: Stream<K>): boolean {

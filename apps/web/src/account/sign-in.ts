@@ -32,16 +32,17 @@ function become(credential: Credential | undefined, leave = (client: Client) => 
   if (previous) void leave(previous).then(() => next?.client?.wake());
 }
 
-/** Asks for a new sign-in in place of one that the server has turned down. */
+/** Asks for a new sign-in in place of one that the server has turned down. Only unsent changes stay on the device. */
 function lapse({ token, user }: Credential): void {
   if (account.value?.credential.token !== token) return;
   const waiting = account.value.client?.status.pending
     ? ` Unsent changes stay on this device, and go out when ${user} is back.`
     : '';
   for (const each of [keptUser, keptAuditor]) if (each.read()?.token === token) each.write();
-  if (!attempt.value.busy)
-    attempt.set({ problem: `Your sign-in has expired or was revoked. Sign in again.${waiting}` });
-  become(undefined);
+  // The sign-in that is under way may be the same user's, who needs what is cached.
+  if (attempt.value.busy) return become(undefined);
+  attempt.set({ problem: `Your sign-in has expired or was revoked. Sign in again.${waiting}` });
+  become(undefined, erase);
 }
 
 /** Signs in with a link or a token, as pasted. */

@@ -2,7 +2,7 @@
 import type { Refused, Stream } from '#client';
 import { keysOf, type Direction, type Fact, type Kind, type RawState, type Skip } from '#engine';
 import { me } from '../account/account.js';
-import { toast } from '../ui/index.js';
+import { complain, toast } from '../ui/index.js';
 
 const NAMED_AT_MOST = 4;
 
@@ -58,8 +58,23 @@ export function reportSkips(stream: Stream<Kind>, event: Fact, target = async ()
   });
 }
 
+/** Reports how an undo or a redo went on the server, whichever space or screen the user has gone on to. */
+export function reportMove(event: Fact): void {
+  // One that looked like failing while offline may have worked after all.
+  if (event.outcome === 'applied') toast.dismiss(event.command);
+  else reportSkips(me().client.open(event.stream) as Stream<Kind>, event);
+}
+
+/** A refused message goes back into its composer, but its session may be out of reach by now. */
+function copyButton({ type, args }: Refused['command']) {
+  const { text } = args as { text?: string };
+  if (type !== 'session.message' || !text || !isSecureContext) return undefined;
+  const onClick = () => void navigator.clipboard.writeText(text).catch(complain('Couldn’t copy'));
+  return { label: 'Copy message', onClick };
+}
+
 /** Reports a command that was rolled back. */
-export function reportRefusal({ stream: name, command, label, error }: Refused): void {
+export function reportRefusal({ stream: name, command, label, error, restored }: Refused): void {
   const direction = (['undo', 'redo'] as const).find((each) => command.type === `history.${each}`);
   const title = direction
     ? `Couldn’t ${direction}`
@@ -69,7 +84,9 @@ export function reportRefusal({ stream: name, command, label, error }: Refused):
   if (!name.startsWith('space:') || error.code !== 'conflict' || !command.type.startsWith('history.')) {
     return void toast.error(title, {
       description: error.detail.replace(/space:home\.\w+/, 'this space'),
-      duration: 12_000,
+      // What was given in an earlier visit, or typed at length, must not vanish unread.
+      duration: restored || command.type === 'session.message' ? Infinity : 12_000,
+      action: copyButton(command),
     });
   }
 

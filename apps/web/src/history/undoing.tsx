@@ -3,14 +3,15 @@ import { useEffect } from 'react';
 import type { Stream } from '#client';
 import type { Direction, Kind } from '#engine';
 import { useHistory, useUndoShortcuts } from '#react';
-import { DEVICE, me } from '../account/account.js';
+import { me } from '../account/account.js';
 import { keysOf, useHint, useShortcuts } from '../keys/bindings.js';
 import { CheatSheet } from '../keys/cheat-sheet.js';
+import { returnMessage } from '../pane/drafts.js';
 import { useSpace } from '../sessions/place.js';
 import { usePreferences } from '../settings/preferences.js';
 import { SettingsDialog } from '../settings/settings-dialog.js';
-import { IconButton, Store, openDialog, toast, useStore } from '../ui/index.js';
-import { reportRefusal, reportSkips } from './failures.js';
+import { IconButton, Store, openDialog, useStore } from '../ui/index.js';
+import { reportMove, reportRefusal } from './failures.js';
 import { afterMove, lastMove, move } from './moves.js';
 
 const target = new Store<Stream<Kind> | undefined>(undefined);
@@ -35,17 +36,14 @@ export function Undoing() {
   useShortcuts({ help: () => openDialog(<CheatSheet />), settings: () => openDialog(<SettingsDialog />) });
 
   useEffect(() => {
-    const watching = me().client.refusals$.subscribe(reportRefusal);
-    watching.add(
-      stream.events$.subscribe((event) => {
-        if (!event.outcome || event.device !== DEVICE) return;
-        // One that looked like failing while offline may have worked after all.
-        if (event.outcome === 'applied') toast.dismiss(event.command);
-        else reportSkips(stream, event);
-      }),
-    );
+    const { refusals$, moves$ } = me().client;
+    const watching = refusals$.subscribe((refused) => {
+      reportRefusal(refused);
+      returnMessage(refused);
+    });
+    watching.add(moves$.subscribe(reportMove));
     return () => watching.unsubscribe();
-  }, [stream]);
+  }, []);
 
   const last = useStore(lastMove);
   return (

@@ -2,13 +2,13 @@ import { ArrowUp, Paperclip, X } from 'lucide-react';
 import { useEffect, useEffectEvent, useRef, useState, type DragEvent, type KeyboardEvent } from 'react';
 import type { Direction } from '#engine';
 import { DEFAULT_UNDO_KEYS, matchesKey } from '#react';
-import { me, type SpaceStream } from '../account/account.js';
-import { keptFor } from '../account/kept.js';
+import type { SpaceStream } from '../account/account.js';
 import { move } from '../history/moves.js';
 import { keysOf } from '../keys/bindings.js';
 import { IconButton, complain } from '../ui/index.js';
 import { FileLabel } from './attachment.js';
-import { attachFile, clearDraft, holdFiles, removeFile, useDraftFiles } from './draft-files.js';
+import { attachFile, clearDraft, removeFile, useDraftFiles } from './draft-files.js';
+import { draftOf, useReturnedText, withReturned } from './drafts.js';
 import { sendMessage } from './messages.js';
 import { TypingHistory } from './typing-history.js';
 
@@ -16,7 +16,7 @@ import { TypingHistory } from './typing-history.js';
 const ENTER_SENDS = matchMedia('(pointer: fine)').matches;
 
 export function Composer({ space, id }: { readonly space: SpaceStream; readonly id: string }) {
-  const draft = keptFor<string>(me().user, `draft\n${space.name}\n${id}`);
+  const draft = draftOf(space.name, id);
   const [text, setText] = useState(() => draft.read() ?? '');
   const typing = useRef(new TypingHistory(text));
   const [uploading, setUploading] = useState<readonly File[]>([]);
@@ -29,6 +29,11 @@ export function Composer({ space, id }: { readonly space: SpaceStream; readonly 
     setText(typing.current.text);
     draft.write(typing.current.text || undefined);
   }
+
+  useReturnedText(draft, (returned) => {
+    typing.current.edit(withReturned(returned, typing.current.text), 'insertFromPaste', 0);
+    show();
+  });
 
   function stepTyping(direction: Direction): boolean {
     const stepped = typing.current.step(direction);
@@ -48,16 +53,11 @@ export function Composer({ space, id }: { readonly space: SpaceStream; readonly 
   function send() {
     if (!canSend) return;
     const attachments = files.map(({ blob, name, type, size }) => ({ blob, name, type, size }));
-    sendMessage(space, id, text, attachments).catch((error: { code?: string }) => {
-      // These two mean that it is still in the outbox. A refused one goes back where it was typed.
-      if (error.code === 'unauthorized' || error.code === 'unavailable') return;
-      typing.current.edit([text, typing.current.text].filter(Boolean).join('\n'), 'insertFromPaste', 0);
-      show();
-      holdFiles(space, files);
-    });
-    clearDraft(space, id, files);
+    // Emptied first, since a refusal may put the text back at once.
     typing.current = new TypingHistory('');
     show();
+    void sendMessage(space, id, text, attachments);
+    clearDraft(space, id, files);
   }
 
   /** The undo keys walk back the typing first, and then belong to the app. */

@@ -3,6 +3,7 @@
  * the user across devices, and its removal is on the same history as archiving a row.
  */
 import { newId } from '#client';
+import type { Attachment } from '#kinds/space/records';
 import { useStream } from '#react';
 import { me, rest, type SpaceStream } from '../account/account.js';
 import { showReceipt } from '../history/receipts.js';
@@ -32,8 +33,14 @@ export function useDraftFiles(space: SpaceStream, session: string): readonly Dra
 }
 
 /** Puts files whose bytes are stored into the draft. */
-export function holdFiles(space: SpaceStream, files: readonly DraftFile[]): void {
-  if (!files.length) return;
+export function holdFiles(space: SpaceStream, session: string, attachments: readonly Attachment[]): void {
+  if (!attachments.length) return;
+  const files = attachments.map((attachment, place): DraftFile => {
+    const described = typeof attachment === 'string' ? { blob: attachment } : attachment;
+    // The id orders the draft's files.
+    const id = `${PREFIX}${(Date.now() + place).toString(36)}${newId()}`;
+    return { name: 'Attachment', type: '', size: 0, ...described, id, session, user: me().user };
+  });
   const blobs = files.map(({ blob }) => blob);
   void space.run('items.write', { writes: files.map(add), label: 'Attached a file', undoable: false, blobs });
 }
@@ -42,10 +49,8 @@ export async function attachFile(space: SpaceStream, session: string, file: File
   const { name, type, size } = file;
   if (size > MOST_BYTES) throw new Error('An attachment may be at most 100 MiB.');
   if (!isSecureContext) throw new Error('Attaching files needs the app to be opened over HTTPS.');
-  const id = `${PREFIX}${Date.now().toString(36)}${newId()}`;
-  const { user } = me();
   const blob = await rest().upload(space.name, new Uint8Array(await file.arrayBuffer()));
-  holdFiles(space, [{ id, session, user, blob, name, type, size }]);
+  holdFiles(space, session, [{ blob, name, type, size }]);
 }
 
 /** Undoably. */

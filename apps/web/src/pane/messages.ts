@@ -2,9 +2,9 @@
 import { useEffect, useState } from 'react';
 import type { Fact } from '#engine';
 import type { Attachment } from '#kinds/space/records';
-import { useStatus } from '#react';
+import { usePredicted, useStatus } from '#react';
 import { rest, type SpaceStream } from '../account/account.js';
-import { Store, reasonOf, useStore } from '../ui/index.js';
+import { reasonOf } from '../ui/index.js';
 
 export interface Message extends Fact {
   readonly session: string;
@@ -14,19 +14,9 @@ export interface Message extends Fact {
 
 const PAGE_SIZE = 50;
 
-/** The messages sent from this tab that the server has yet to answer. */
-const unsent = new Store<readonly Message[]>([]);
-
-/** Sends a message, which shows at once. Rejects if it is refused. */
-export async function sendMessage(
-  space: SpaceStream,
-  id: string,
-  text: string,
-  attachments: readonly Attachment[],
-): Promise<void> {
-  const command = space.run('session.message', { id, text, attachments });
-  unsent.set([...unsent.value, ...(command.predicted as Message[])]);
-  await command.finally(() => unsent.set(unsent.value.filter((message) => message.command !== command.id)));
+/** Sends a message, which shows at once. If it is refused, `returnMessage` puts it back into its draft. */
+export function sendMessage(space: SpaceStream, id: string, text: string, attachments: readonly Attachment[]) {
+  return space.run('session.message', { id, text, attachments });
 }
 
 interface Loaded {
@@ -36,6 +26,9 @@ interface Loaded {
   readonly hasOlder?: boolean;
   readonly problem?: string;
 }
+
+const isMessageOf = (event: Fact, id: string): event is Message =>
+  event.type === 'session.message' && (event as Message).session === id;
 
 function merged(...lists: (readonly Message[])[]): Message[] {
   return [...new Map(lists.flat().map((message) => [message.seq, message])).values()].sort(
@@ -73,22 +66,20 @@ export function useMessages(space: SpaceStream, id: string) {
 
   useEffect(() => {
     if (live) void load();
-    const following = space.events$.subscribe((event) => {
-      const message = event as Fact as Message;
-      if (event.type !== 'session.message' || message.session !== id) return;
+    const following = space.events$.subscribe((message: Fact) => {
+      if (!isMessageOf(message, id)) return;
       setLoaded((held) => ({ ...held, messages: merged(held.messages, [message]) }));
     });
     return () => following.unsubscribe();
   }, [space, id, live]);
 
-  const isWaiting = ({ stream, session, command }: Message) =>
-    stream === space.name &&
-    session === id &&
-    !loaded.messages.some((message) => message.command === command);
+  const waiting = usePredicted(space)
+    .filter((event) => isMessageOf(event, id))
+    .filter(({ command }) => !loaded.messages.some((message) => message.command === command));
   return {
     ...loaded,
     live,
-    waiting: useStore(unsent).filter(isWaiting),
+    waiting,
     /** Loads older messages, or tries again to load the latest. */
     loadMore: () => void load(loaded.hasOlder ? loaded.messages[0]?.seq : undefined),
   };
