@@ -216,7 +216,7 @@ describe('the outbox', () => {
     await rename(stream, 'mine');
     const theirs = guest.client.open(stream.name, space);
     await theirs.synced();
-    device.set('deaf');
+    device.set('manual');
     const undo = stream.undo();
     await rename(theirs, 'theirs');
     await loseAnswers(device);

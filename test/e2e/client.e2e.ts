@@ -1,6 +1,7 @@
 /** The client and its hooks where unit tests can't go: IndexedDB, Web Locks, React and the compiler. */
 import { execFileSync, spawnSync } from 'node:child_process';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { chromium } from 'playwright-core';
 import { atEnd, describeIf, findProgram, ROOT, startServer, tempFolder, waitFor } from '../support/index.js';
 
@@ -15,6 +16,12 @@ test('a wrong action or argument does not compile', () => {
     encoding: 'utf8',
   });
   expect([stdout, status]).toEqual(['', 0]);
+});
+
+test('the client, with RxJS, is under 25 KB gzipped', () => {
+  const bundle = execFileSync(bin('rolldown'), ['dist/libs/client/src/index.js', '--minify'], { cwd: ROOT });
+  expect(bundle.toString()).toContain('createClient');
+  expect(gzipSync(bundle).length).toBeLessThan(25_000);
 });
 
 const executablePath = findProgram('chromium');

@@ -15,7 +15,12 @@ export interface Message extends Fact {
 const PAGE_SIZE = 50;
 
 /** Sends a message, which shows at once. If it is refused, `returnMessage` puts it back into its draft. */
-export function sendMessage(space: SpaceStream, id: string, text: string, attachments: readonly Attachment[]) {
+export function sendMessage(
+  space: SpaceStream,
+  id: string,
+  text: string,
+  attachments: readonly Attachment[],
+) {
   return space.run('session.message', { id, text, attachments });
 }
 
