@@ -62,9 +62,11 @@ test('apply names the files changed on both sides and changes none, even where l
   expect(ws.disk()).toEqual(before);
 });
 
-test('a discarded branch comes back whole: commits, index, ignored and secret files', async () => {
+test('a discarded branch comes back whole: commits, index, submodules, ignored and secret files', async () => {
   const ws = await attach(repository({ 'a.txt': 'a', '.gitignore': 'build/\n' }));
   const { path, name } = await create(ws, 'try');
+  git(path, '-c', 'protocol.file.allow=always', 'submodule', 'add', repository({ '.gitignore': '*.log' }), 'lib');
+  git(join(path, 'lib'), 'commit', '--allow-empty', '-m', 'Only here');
   writeFiles(path, { 'a.txt': 'committed' });
   git(path, 'commit', '-am', 'Work');
   writeFiles(path, { 'a.txt': 'staged' });
@@ -74,12 +76,12 @@ test('a discarded branch comes back whole: commits, index, ignored and secret fi
     diskOf(path),
     git(path, 'log'),
     git(path, 'show', ':a.txt'),
-    git(path, 'status', '-sb'),
+    git(path, 'status', '-sb'), git(join(path, 'lib'), 'log'),
   ];
   const before = state();
 
   await ws.list.run('session.archive', { ids: ['try'] });
-  expect(paths(await ws.run('branch.discard', { branch: 'try' }, { dryRun: true }))).toEqual(['a.txt']);
+  expect(paths(await ws.run('branch.discard', { branch: 'try' }, { dryRun: true }))).toEqual(['.gitmodules', 'a.txt', 'lib/.gitignore']);
   expect(await ws.run('branch.discard', { branch: 'try', forever: true })).toMatchObject({
     code: 'conflict',
   });
@@ -93,7 +95,7 @@ test('a discarded branch comes back whole: commits, index, ignored and secret fi
   await ws.run('workspace.prune', { before: new Date().toISOString() });
   await ws.run('branch.recover', { branch: 'try' });
   expect(state()).toEqual(before);
-  expect(paths(await ws.run('branch.apply', { branch: 'try' }))).toEqual(['a.txt']);
+  expect(paths(await ws.run('branch.apply', { branch: 'try' }))).toEqual(['.gitmodules', 'a.txt', 'lib/.gitignore']);
 
   fs.rmSync(path, { recursive: true });
   await ws.run('branch.discard', { branch: 'try' });

@@ -24,12 +24,12 @@ function* filesUnder(folder: string, path = ''): Generator<string> {
 }
 
 /** Fills a folder with real files. Those of a second lap get a line more, so that they don't deduplicate. */
-export function makeTree(root: string): string[] {
+export function makeTree(root: string, files = FILES): string[] {
   const source = join(ROOT, 'node_modules');
   const originals = [...filesUnder(source)].filter(
     (path) => statSync(join(source, path)).size < LARGEST_BYTES,
   );
-  const paths = Array.from({ length: FILES }, (_, at) => {
+  const paths = Array.from({ length: files }, (_, at) => {
     const [lap, original] = [Math.floor(at / originals.length), originals[at % originals.length]!];
     const path = join(`part-${lap}`, original.replaceAll('node_modules', 'vendor'));
     mkdirSync(dirname(join(root, path)), { recursive: true });

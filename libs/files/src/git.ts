@@ -1,8 +1,8 @@
 /** Git, which is used only for branches. */
 import { execFile } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { devNull } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join, resolve as absolute } from 'node:path';
 
 /** Git can't do what was asked. The message is fit to show. */
 export class GitError extends Error {
@@ -100,6 +100,20 @@ export async function keepHistory(repository: string, { dir, branch }: Worktree,
     ...message,
   );
   await git(repository, 'update-ref', ref, kept);
+  if (present) moveIfThere(await submodulesOf(dir), await keptSubmodules(repository, ref));
+}
+
+/** Where the repositories of a worktree's submodules are. Git deletes them with the worktree. */
+const submodulesOf = async (dir: string) => join(await git(dir, 'rev-parse', '--absolute-git-dir'), 'modules');
+
+/** Where they are kept meanwhile, on the same disk. */
+const keptSubmodules = async (repository: string, ref: string) =>
+  absolute(repository, await git(repository, 'rev-parse', '--git-common-dir'), ref.replace(/^refs\//, ''));
+
+function moveIfThere(from: string, to: string): void {
+  if (!existsSync(from)) return;
+  mkdirSync(dirname(to), { recursive: true });
+  renameSync(from, to);
 }
 
 /** Has git forget a worktree whose folder is gone, and its branch. Either may be forgotten already. */
@@ -115,10 +129,13 @@ export async function reviveWorktree(
   ref: string,
   { files }: { files: boolean },
 ): Promise<void> {
-  await git(repository, 'worktree', 'add', '--quiet', '--no-checkout', '-b', branch, dir, `${ref}^`);
+  await git(repository, 'worktree', 'add', '--quiet', '--force', '--no-checkout', '-b', branch, dir, `${ref}^`);
   await git(dir, 'read-tree', ...(files ? ['--reset', '-u'] : []), ref);
+  moveIfThere(await keptSubmodules(repository, ref), await submodulesOf(dir));
 }
 
-export async function deleteRef(repository: string, ref: string): Promise<void> {
+/** Deletes what `keepHistory` kept. */
+export async function deleteHistory(repository: string, ref: string): Promise<void> {
+  rmSync(await keptSubmodules(repository, ref), { recursive: true, force: true });
   await git(repository, 'update-ref', '-d', ref);
 }

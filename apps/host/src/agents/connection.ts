@@ -6,7 +6,7 @@ import * as acp from '@agentclientprotocol/sdk';
 import { errorText, Failure } from '#local/failure';
 import type { AgentSetup } from '../attachments.js';
 import { HOSTED_VARIABLE } from '../hooks/run.js';
-import { ProcessTree, withoutOurs } from '../processes/tree.js';
+import { inheritedEnv, ProcessTree } from '../processes/tree.js';
 import type { Workspace } from '../workspace.js';
 
 const LAST_WORDS = 600;
@@ -76,7 +76,7 @@ export class AgentConnection {
   }
 
   static async start(workspace: Workspace, setup: AgentSetup, cwd: string): Promise<AgentConnection> {
-    const env = { ...withoutOurs(process.env), ...setup.env, PWD: cwd, [HOSTED_VARIABLE]: '1' };
+    const env = { ...inheritedEnv(workspace), ...setup.env, PWD: cwd, [HOSTED_VARIABLE]: '1' };
     return new AgentConnection(setup, await ProcessTree.start(workspace, { argv: setup.argv, cwd, env }));
   }
 

@@ -117,16 +117,17 @@ export class Sessions {
     await stream.synced();
     const sessions = () => stream.state!.sessions as Record<string, Session>;
     const isOurs = (session?: Session) => session?.workspace === this.workspace.attachment.stream;
-    const waiting = () => Object.values(sessions()).some((session) => isOurs(session) && isLive(session));
+    const isWaiting = (session?: Session) => isOurs(session) && session?.status === 'starting';
+    const waiting = () => Object.values(sessions()).some(isWaiting);
     const after = Math.min(stream.seq, this.#cursors.get(space) ?? (waiting() ? 0 : stream.seq));
-    // With no cursor, whatever came before a session last ended was for another machine.
+    // With no cursor, only the last messages of a session that is still starting have reached no agent.
     const history = this.#cursors.has(space) ? 0 : stream.seq;
 
     let heard: Wish[] = [];
     const hear = (event: Event) => {
       for (const { id, ...asked } of this.#wishesIn(event)) {
         const session = sessions()[id];
-        if (!isOurs(session) || this.#replaced) continue;
+        if (this.#replaced || !(event.seq <= history ? isWaiting(session) : isOurs(session))) continue;
         if (asked.what === 'halt' || (asked.what === 'reported' && event.seq <= history))
           heard = heard.filter((wish) => wish.id !== id);
         heard.push({ space, id, title: session!.title, actor: event.actor, ...asked });

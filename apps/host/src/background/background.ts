@@ -7,7 +7,7 @@ import { isRunning, type Background as Command } from '#kinds/workspace/index';
 import { Failure } from '#local/failure';
 import { logFault, newId, now } from '../common.js';
 import type { Table } from '../ledger.js';
-import { ProcessTree, withoutOurs, type Launch } from '../processes/tree.js';
+import { inheritedEnv, ProcessTree, withoutOurs, type Launch } from '../processes/tree.js';
 import { NOWHERE } from '../recorder.js';
 import type { Site } from '../site.js';
 import { headline } from '../text.js';
@@ -50,11 +50,6 @@ export class Background {
   /** The commands that should have a process, by id. */
   get running(): [id: string, record: Command][] {
     return [...this.workspace.reportedAll('background')].filter(([, record]) => isRunning(record));
-  }
-
-  /** Whether every command that should have a process has one. */
-  get isWhole(): boolean {
-    return this.running.every(([id]) => this.#trees.has(id));
   }
 
   logOf(id: string): string {
@@ -134,6 +129,14 @@ export class Background {
     this.workspace.describeMachine({ paused });
   }
 
+  /** Ends each frozen command that has lost a process, or with `all` every one. Says whether all can be thawed. */
+  async endBroken(all: boolean): Promise<boolean> {
+    const broken = [...this.#trees].filter(([, tree]) => all || !tree.isIntact);
+    for (const [id] of broken) this.#trees.delete(id);
+    await Promise.all(broken.map(([, tree]) => tree.end()));
+    return !all && this.running.every(([id]) => this.#trees.has(id));
+  }
+
   /** Starts again each app whose process is gone, without its secrets, and marks the other commands stopped. */
   async revive(): Promise<Revived> {
     const revived: Revived = { restarted: [], stopped: [], secrets: [] };
@@ -141,12 +144,7 @@ export class Background {
     revived.secrets = [...new Set(lost.flatMap(([, { secrets }]) => secrets))];
     for (const [id, { command }] of lost) {
       const launch = this.#apps.get(id);
-      // The host may have inherited a secret from the command that started it.
-      const inherited = Object.entries(withoutOurs(process.env)).filter(
-        ([name, value = '']) =>
-          !revived.secrets.includes(name) && !this.workspace.secrets.areIn(Buffer.from(value)),
-      );
-      const env = { ...Object.fromEntries(inherited), ...launch?.env };
+      const env = { ...inheritedEnv(this.workspace), ...launch?.env };
       for (const name of revived.secrets) delete env[name];
       const started = launch && (await this.#start(id, { ...launch, env }).catch(() => undefined));
       this.#mark(id, started ? { status: 'running', secrets: [] } : { status: 'stopped on resume' });

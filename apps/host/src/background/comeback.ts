@@ -2,6 +2,7 @@
 import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { refuse } from '#engine/refusal';
 import { FilesError, planSwitch, walkTree } from '#files';
+import { readFolder } from '#files/tree';
 import type { BackgroundArgs } from '#kinds/workspace/args';
 import { describeComeback, isRunning, listOf, MAIN, type Card, type Comeback } from '#kinds/workspace/index';
 import { newId, now } from '../common.js';
@@ -15,6 +16,15 @@ import type { Revived } from './background.js';
 
 const NAMED = 50;
 const NOTHING_LOST = { unsaved: 0, unsavedFolders: 0, unsavedPaths: [], agents: 0, branches: 0 };
+
+/** By folder, the tree that it had at the last pause. */
+const pausesOf = ({ ledger }: Workspace) => ledger.table<string>('pauses');
+
+/** Whether a folder is gone, or empty although this tree of it is not. */
+function isLost({ folder, workspace: { store } }: Site, tree: string | undefined): boolean {
+  if (!tree || !store.has(tree)) return false;
+  return !existsSync(folder.root) || (readdirSync(folder.root).length === 0 && readFolder(store, tree).size > 0);
+}
 
 /** Writes a tree into a folder that has nothing in it. */
 export async function fill(site: Site, tree: string): Promise<void> {
@@ -68,11 +78,9 @@ export function comebackCard(
  * Brings back what the host was running, as far as it can. The files are written only if the folder has been
  * lost and `restore` allows it: an edit made in the meantime is a later change, and stays. Call it in turn.
  */
-async function comeBack(workspace: Workspace, { agents = 0, restore = false }): Promise<Card<'resume'>> {
+async function comeBack(workspace: Workspace, { tree = workspace.main.tree, agents = 0, restore = false }): Promise<Card<'resume'>> {
   const { main, recorder, background } = workspace;
-  const { root } = main.folder;
-  const { tree } = main;
-  const lost = !existsSync(root) || readdirSync(root).length === 0;
+  const lost = isLost(main, tree);
   const before = unsavedIn(
     workspace,
     lost ? tree : undefined,
@@ -109,7 +117,9 @@ export const pause: Handler<object> = async (workspace, _args, errand) => {
   return workspace.inTurn(async () => {
     background.setPaused(true);
     const capture = await recorder.tryToObserve(main);
+    pausesOf(workspace).delete(MAIN);
     if (!capture) return {};
+    pausesOf(workspace).set(MAIN, capture.tree);
     return {
       card: {
         ...recorder.checkpointOf(main, capture, { ...NOWHERE, label: 'Paused the workspace' }),
@@ -123,12 +133,12 @@ export const resume: Handler<object> = async (workspace, _args, errand) => {
   const { background, main } = workspace;
   if (!background.paused || errand.dryRun) return {};
   return workspace.inTurn(async () => {
-    const whole = background.isWhole && existsSync(main.folder.root);
-    // A process can't be thawed into a folder that is gone.
-    if (!existsSync(main.folder.root)) await background.close();
+    const saved = pausesOf(workspace).get(MAIN) ?? main.tree;
+    // No process can be thawed into a folder that has been lost.
+    const whole = await background.endBroken(isLost(main, saved));
     const card = whole
       ? comebackCard(workspace, { how: 'thawed', restarted: [], stopped: [], secrets: [] })
-      : await comeBack(workspace, { restore: true });
+      : await comeBack(workspace, { tree: saved, restore: true });
     background.setPaused(false);
     return { card: { ...card, id: errand.id } };
   });

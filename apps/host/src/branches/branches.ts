@@ -6,7 +6,7 @@
  */
 import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { addWorktree, branchNames, deleteRef, forgetWorktree, GitError } from '#files/git';
+import { addWorktree, branchNames, deleteHistory, forgetWorktree, GitError } from '#files/git';
 import { inspectRepository, keepHistory, reviveWorktree, type Worktree } from '#files/git';
 import { MAIN, type Branch, type Card } from '#kinds/workspace/index';
 import { newId, now, Queue } from '../common.js';
@@ -98,12 +98,7 @@ export class Branches {
         this.#freeName(slugOf(title)),
       ]);
       const id = newId('branch');
-      const dir = join(
-        workspace.home,
-        'worktrees',
-        `${slugOf(basename(this.#root))}-${id.slice(-6)}`,
-        slugOf(title),
-      );
+      const dir = join(workspace.home, 'worktrees', slugOf(basename(this.#root)), `${slugOf(title)}-${id.slice(-6)}`);
       mkdirSync(dirname(dir), { recursive: true, mode: 0o700 });
       await addWorktree(root, { dir, branch: name }, commit);
       const site = workspace.addSite(id, join(dir, prefix));
@@ -112,7 +107,7 @@ export class Branches {
         this.#origins.set(id, { dir, base: tree });
       } catch (error) {
         await workspace.removeSite(site);
-        rmSync(dirname(dir), { recursive: true, force: true });
+        rmSync(dir, { recursive: true, force: true });
         await forgetWorktree(root, { dir, branch: name });
         throw error;
       }
@@ -140,20 +135,20 @@ export class Branches {
       const { dir } = this.#worktreeOf(branch);
       const shelf = this.#shelf(branch);
       let { name } = branch;
-      if (!existsSync(dir)) {
+      if (!existsSync(join(dir, '.git'))) {
         name = await this.#freeName(name.slice(PREFIX.length + 1), branch.id);
         await reviveWorktree(this.#root, { dir, branch: name }, refOf(branch.id), {
           files: !existsSync(shelf),
         });
       }
       if (existsSync(shelf)) {
-        if (existsSync(join(dir, '.git'))) renameSync(join(dir, '.git'), join(shelf, '.git'));
+        renameSync(join(dir, '.git'), join(shelf, '.git'));
         // This replaces only an empty folder.
         renameSync(shelf, dir);
       }
       const site = workspace.addSite(branch.id, branch.path);
       const recovered = this.#set({ ...branch, name, status: 'open' });
-      await deleteRef(this.#root, refOf(branch.id));
+      await deleteHistory(this.#root, refOf(branch.id));
       await workspace.inTurn(() => workspace.recorder.tryToObserve(site));
       return recovered;
     });
@@ -162,7 +157,7 @@ export class Branches {
   /** Deletes for good what is kept of a discarded branch. */
   async purge(branch: Named): Promise<void> {
     if (branch.status !== 'discarded') throw new GitError(`Discard ${branch.name} first`);
-    await deleteRef(this.#root, refOf(branch.id));
+    await deleteHistory(this.#root, refOf(branch.id));
     rmSync(this.#shelf(branch), { recursive: true, force: true });
     this.#origins.delete(branch.id);
     this.workspace.report({ collection: 'branches', id: branch.id, record: null });
@@ -177,7 +172,7 @@ export class Branches {
   }
 
   #shelf({ id }: Named): string {
-    return join(this.workspace.home, 'worktrees', 'discarded', id);
+    return join(this.workspace.home, 'worktrees', '.discarded', id);
   }
 
   /** A name that neither git nor another branch has, discarded ones included. */

@@ -38,6 +38,10 @@ const tracesOf = ({ ledger }: Workspace) => ledger.table<Trace>('processes');
 export const withoutOurs = (env: NodeJS.ProcessEnv): NodeJS.ProcessEnv =>
   Object.fromEntries(Object.entries(env).filter(([name]) => !name.startsWith('TURNBACK_')));
 
+/** What a child inherits from the host, which may have inherited a secret from the command that started it. */
+export const inheritedEnv = ({ secrets }: Workspace): NodeJS.ProcessEnv =>
+  Object.fromEntries(Object.entries(withoutOurs(process.env)).filter(([, value = '']) => !secrets.areIn(Buffer.from(value))));
+
 export class ProcessTree {
   /** When each known member began, by its pid. */
   #known: Map<number, number>;
@@ -92,6 +96,13 @@ export class ProcessTree {
       send(fresh, 'SIGSTOP');
       for (const pid of fresh) frozen.add(pid);
     }
+  }
+
+  /** Whether every member that was last seen is still there. Of a frozen tree, none should have ended. */
+  get isIntact(): boolean {
+    const seen = [...this.#known.keys()];
+    const now = new Set(this.#members());
+    return seen.length > 0 && seen.every((pid) => now.has(pid));
   }
 
   thaw(): void {
