@@ -48,7 +48,9 @@ async function branches(user, home: string, files?: number) {
   let made = 0;
   const settled = (work: () => unknown) => () => (execFileSync('sync'), timed(work));
   const add = (...settings: string[]) =>
-    settled(() => git(root, ...settings, 'worktree', 'add', '-q', '-b', `b${++made}`, join(tempFolder(), 'w')));
+    settled(() =>
+      git(root, ...settings, 'worktree', 'add', '-q', '-b', `b${++made}`, join(tempFolder(), 'w')),
+    );
   const samples = await alternate(
     {
       turnback: settled(() => ws.user.run('branch.create', { conversation: `c${++made}` })),
@@ -57,12 +59,21 @@ async function branches(user, home: string, files?: number) {
     },
     { rounds: scale(3, 1), warmUps: 0 },
   );
-  const [[branch, { path }]] = Object.entries((await ws.user.state()).branches) as [[string, { path: string }]];
+  const [[branch, { path }]] = Object.entries((await ws.user.state()).branches) as [
+    [string, { path: string }],
+  ];
   const { apply } = await alternate({
     apply: () => (editTen(path, paths), timed(() => ws.user.run('branch.apply', { branch }))),
   });
   const [ours, bare, parallel] = [median(samples.turnback), median(samples.bare), median(samples.parallel)];
-  return [paths.length.toLocaleString('en-US'), ours, bare, ratio(ours, bare), ratio(ours, parallel), median(apply)];
+  return [
+    paths.length.toLocaleString('en-US'),
+    ours,
+    bare,
+    ratio(ours, bare),
+    ratio(ours, parallel),
+    median(apply),
+  ];
 }
 
 export default async function agents() {

@@ -65,7 +65,15 @@ test('apply names the files changed on both sides and changes none, even where l
 test('a discarded branch comes back whole: commits, index, submodules, ignored and secret files', async () => {
   const ws = await attach(repository({ 'a.txt': 'a', '.gitignore': 'build/\n' }));
   const { path, name } = await create(ws, 'try');
-  git(path, '-c', 'protocol.file.allow=always', 'submodule', 'add', repository({ '.gitignore': '*.log' }), 'lib');
+  git(
+    path,
+    '-c',
+    'protocol.file.allow=always',
+    'submodule',
+    'add',
+    repository({ '.gitignore': '*.log' }),
+    'lib',
+  );
   git(join(path, 'lib'), 'commit', '--allow-empty', '-m', 'Only here');
   writeFiles(path, { 'a.txt': 'committed' });
   git(path, 'commit', '-am', 'Work');
@@ -76,12 +84,17 @@ test('a discarded branch comes back whole: commits, index, submodules, ignored a
     diskOf(path),
     git(path, 'log'),
     git(path, 'show', ':a.txt'),
-    git(path, 'status', '-sb'), git(join(path, 'lib'), 'log'),
+    git(path, 'status', '-sb'),
+    git(join(path, 'lib'), 'log'),
   ];
   const before = state();
 
   await ws.list.run('session.archive', { ids: ['try'] });
-  expect(paths(await ws.run('branch.discard', { branch: 'try' }, { dryRun: true }))).toEqual(['.gitmodules', 'a.txt', 'lib/.gitignore']);
+  expect(paths(await ws.run('branch.discard', { branch: 'try' }, { dryRun: true }))).toEqual([
+    '.gitmodules',
+    'a.txt',
+    'lib/.gitignore',
+  ]);
   expect(await ws.run('branch.discard', { branch: 'try', forever: true })).toMatchObject({
     code: 'conflict',
   });
@@ -95,7 +108,11 @@ test('a discarded branch comes back whole: commits, index, submodules, ignored a
   await ws.run('workspace.prune', { before: new Date().toISOString() });
   await ws.run('branch.recover', { branch: 'try' });
   expect(state()).toEqual(before);
-  expect(paths(await ws.run('branch.apply', { branch: 'try' }))).toEqual(['.gitmodules', 'a.txt', 'lib/.gitignore']);
+  expect(paths(await ws.run('branch.apply', { branch: 'try' }))).toEqual([
+    '.gitmodules',
+    'a.txt',
+    'lib/.gitignore',
+  ]);
 
   fs.rmSync(path, { recursive: true });
   await ws.run('branch.discard', { branch: 'try' });

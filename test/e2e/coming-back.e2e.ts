@@ -68,7 +68,11 @@ test('after a killed host nothing is left unsupervised, every count is true, and
   const { id: done } = (await ws.cli('run', '--json', '--', 'sh', '-c', 'exit 7')).json;
   await waitFor('the exit', async () => (await ws.user.state()).background[done]?.exitCode === 7);
   const [chat, overtaken] = [await ws.chat(), await ws.chat('Overtaken')];
-  await chat.send([{ spawn: true, deaf: true }, { until: '/never' }]);
+  await chat.send([{ spawn: true, deaf: true }, { sh: 'sleep 600' }]);
+  await waitFor(
+    'the agent’s command',
+    async () => Object.values((await ws.user.state()).leases)[0]?.expiresAt === null,
+  );
   const family = [...(await ws.family()), app.pid, job.pid];
 
   await ws.killHost();
@@ -86,6 +90,7 @@ test('after a killed host nothing is left unsupervised, every count is true, and
     'running',
     'stopped on resume',
     'exited',
+    'stopped on resume',
     undefined,
   ]);
   await chat.becomes('ended');

@@ -11,7 +11,7 @@
  */
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { isContent, same, type Capture, type CaptureOptions, type Change } from '#files';
+import { isContent, type Capture, type CaptureOptions, type Change } from '#files';
 import { ancestors } from '#files/model';
 import { entryAt } from '#files/tree';
 import { count, describeLease, listOf, type Card } from '#kinds/workspace/index';
@@ -19,39 +19,15 @@ import { logFault, newId, now } from './common.js';
 import type { Running, Speaker } from './conversations.js';
 import { gitHead } from './git-head.js';
 import type { Table } from './ledger.js';
+import { combined, pathOf, unfinishedCard, type OpenTool, type Tool } from './open-tool.js';
 import { isVisible, type Site } from './site.js';
 import { headline } from './text.js';
 import type { Workspace } from './workspace.js';
-
-/** A call of a tool that can change files. `key` is the same at its start and at its end. */
-export type Tool = { key: string; name: string } & ({ path: string } | { command: string });
-
-interface OpenTool {
-  tool: Tool;
-  folder: string;
-  conversation: string;
-  run: string;
-  /** What has been put down to it so far. */
-  found: Change[];
-  /** Those of the directories above an edit's path that were not there. */
-  directories?: string[];
-  checkpoint?: string;
-}
 
 /** Where a card belongs. */
 export type Place = Pick<Card, 'conversation' | 'run'>;
 
 export const NOWHERE: Place = { conversation: null, run: null };
-
-const pathOf = ({ tool }: OpenTool) => ('path' in tool ? tool.path : undefined);
-
-/** The net effect of changes, one after the other. */
-function combined(changes: readonly Change[]): Change[] {
-  const net = new Map<string, Change>();
-  for (const change of changes)
-    net.set(change.path, { ...(net.get(change.path) ?? change), after: change.after });
-  return [...net.values()].filter(({ before, after }) => !same(before, after));
-}
 
 export class Recorder {
   /** Oldest first. */
@@ -151,8 +127,8 @@ export class Recorder {
         amend({ directories, found: others ? [] : found });
         if (others) await this.#addOutside(site, found);
       } else if (known) {
-        const label = `Before ${headline((open.tool as typeof tool).command)}`;
-        amend({ checkpoint: this.addCheckpoint(site, known, { ...place, label }).id });
+        const before = this.checkpointOf(site, known, { ...place, label: '' });
+        amend({ before, checkpoint: before.id });
       }
       this.#renew(site, place.run);
     });
@@ -165,18 +141,18 @@ export class Recorder {
     if (open) this.#open.set(key, Object.assign(open, { tool: this.#storable(tool) }));
   }
 
-  /** A tool that was noticed has not run after all. */
-  dropTool(site: Site, conversation: string, toolKey: string): Promise<void> {
-    return this.workspace.inTurn(async () => {
-      const key = JSON.stringify([conversation, toolKey]);
-      const run = this.#open.get(key)?.run;
-      await this.#abandon(site, key);
-      if (run) this.#renew(site, run);
+  /** Closes the commands that a conversation had running when its host was lost, and gives them. Call it in turn. */
+  takeCommands(conversation: string): Card<'command'>[] {
+    return [...this.#open].flatMap(([key, open]) => {
+      if (open.conversation !== conversation || !('command' in open.tool) || open.found.length) return [];
+      this.#open.delete(key);
+      this.#addBefore(open);
+      return [unfinishedCard(open, open.tool.command)];
     });
   }
 
   /** A tool has run, well or not. Without its start, nothing is known to be the agent's. */
-  afterTool(site: Site, conversation: string, toolKey: string): Promise<void> {
+  afterTool(site: Site, conversation: string, toolKey: string, unfinished?: true): Promise<void> {
     return this.workspace.inTurn(async () => {
       const key = JSON.stringify([conversation, toolKey]);
       const open = this.#open.get(key);
@@ -197,7 +173,9 @@ export class Recorder {
         if (changes.length) await this.workspace.addChanges({ ...card, kind: 'edit' }, changes);
       } else {
         const changes = combined([...open.found, ...(await this.#changesOfCommand(site, open))]);
-        const card = { ...place, id: newId('command'), label: `Ran ${headline(tool.command)}`, checkpoint };
+        this.#addBefore(open);
+        const label = `${unfinished ? 'Did not finish' : 'Ran'} ${headline(tool.command)}`;
+        const card = { ...place, id: newId('command'), label, checkpoint, unfinished };
         await this.workspace.addChanges({ ...card, kind: 'command', command: tool.command }, changes);
       }
       this.#open.delete(key);
@@ -207,7 +185,14 @@ export class Recorder {
 
   /** A tool has ended without writing. Whatever changed meanwhile was someone else's doing. */
   cancelTool(site: Site, conversation: string, toolKey: string): Promise<void> {
-    return this.workspace.inTurn(() => this.#abandon(site, JSON.stringify([conversation, toolKey])));
+    return this.workspace.inTurn(async () => {
+      const key = JSON.stringify([conversation, toolKey]);
+      const open = this.#open.get(key);
+      if (!open) return;
+      this.#open.delete(key);
+      await this.#addOutside(site, open.found);
+      this.#renew(site, open.run);
+    });
   }
 
   /** The agent has stopped, with these last words. */
@@ -323,19 +308,10 @@ export class Recorder {
     const open = this.#open.get(key);
     if (!open) return;
     this.#open.delete(key);
-    const { tool, conversation, run, checkpoint, found } = open;
+    const { tool, found } = open;
     if ('command' in tool && found.length) {
-      const card = {
-        id: newId('command'),
-        at: now(),
-        folder: site.id,
-        conversation,
-        run,
-        checkpoint,
-        files: [],
-      };
-      const label = `Did not finish ${headline(tool.command)}`;
-      this.workspace.addCard({ ...card, kind: 'command', label, command: tool.command, unfinished: true });
+      this.#addBefore(open);
+      this.workspace.addCard(unfinishedCard(open, tool.command));
     }
     await this.#addOutside(site, found);
   }
@@ -347,6 +323,11 @@ export class Recorder {
     const label = `Changed outside: ${paths.length > 3 ? count(paths.length, 'file') : listOf(paths)}`;
     const card = { id: newId('outside'), at: now(), folder: site.id, ...NOWHERE, label };
     await this.workspace.addChanges({ ...card, kind: 'outside' }, changes);
+  }
+
+  #addBefore({ tool, before }: OpenTool): void {
+    if (before && 'command' in tool)
+      this.workspace.addCard({ ...before, label: `Before ${headline(tool.command)}` });
   }
 
   #storable(tool: Tool): Tool {

@@ -104,7 +104,8 @@ export async function keepHistory(repository: string, { dir, branch }: Worktree,
 }
 
 /** Where the repositories of a worktree's submodules are. Git deletes them with the worktree. */
-const submodulesOf = async (dir: string) => join(await git(dir, 'rev-parse', '--absolute-git-dir'), 'modules');
+const submodulesOf = async (dir: string) =>
+  join(await git(dir, 'rev-parse', '--absolute-git-dir'), 'modules');
 
 /** Where they are kept meanwhile, on the same disk. */
 const keptSubmodules = async (repository: string, ref: string) =>
@@ -129,7 +130,18 @@ export async function reviveWorktree(
   ref: string,
   { files }: { files: boolean },
 ): Promise<void> {
-  await git(repository, 'worktree', 'add', '--quiet', '--force', '--no-checkout', '-b', branch, dir, `${ref}^`);
+  await git(
+    repository,
+    'worktree',
+    'add',
+    '--quiet',
+    '--force',
+    '--no-checkout',
+    '-b',
+    branch,
+    dir,
+    `${ref}^`,
+  );
   await git(dir, 'read-tree', ...(files ? ['--reset', '-u'] : []), ref);
   moveIfThere(await keptSubmodules(repository, ref), await submodulesOf(dir));
 }

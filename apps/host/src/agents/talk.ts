@@ -26,6 +26,9 @@ const IDLE_MS = 30 * 60_000;
 const CANCEL_MS = 5_000;
 const LISTED_MESSAGES = 20;
 
+const RESUMED =
+  'You were stopped and started again, so no process that you started earlier is still running.';
+
 export class Talk {
   /** Resolves once no process is left and all is recorded. It never rejects. */
   readonly done: Promise<void>;
@@ -37,6 +40,7 @@ export class Talk {
   #run: { stop: AbortController; over: Promise<void> } | undefined;
   /** Whether the agent's session is new, so that its first prompt must bring it up to date. */
   #fresh = false;
+  #resumed = false;
   /** Why it is ending, if the user should be told, and whether the session list knows already. */
   #end: { why?: string; known?: boolean } = {};
 
@@ -121,6 +125,7 @@ export class Talk {
     const earlier = known?.cwd === cwd && known.agent === setup.name ? known.session : undefined;
     const { resumed } = await agent.open({ cwd, mcpServers }, earlier).finally(() => clearTimeout(patience));
     this.#fresh = !resumed;
+    this.#resumed = resumed;
     workspace.conversations.tellSession('session.report', { id: row.id, status: 'running' }, row.space);
     return agent;
   }
@@ -149,8 +154,9 @@ export class Talk {
     if (this.#fresh && capture && settings.repositoryMap) context.push(repositoryMap(store, capture.tree));
     if (site.trouble)
       context.push(`Changes to files are not being recorded, so they can't be undone. ${site.trouble}`);
+    if (this.#resumed) context.push(RESUMED);
     context.push(...notices.take(row.id));
-    this.#fresh = false;
+    this.#fresh = this.#resumed = false;
     workspace.agents.memories.set(row.id, {
       session: agent.sessionId,
       cwd: site.folder.root,

@@ -10,7 +10,7 @@ import type { ToolCallUpdate } from '@agentclientprotocol/sdk';
 import { isContent, type Change } from '#files';
 import { logFault } from '../common.js';
 import type { Speaker } from '../conversations.js';
-import type { Tool } from '../recorder.js';
+import type { Tool } from '../open-tool.js';
 import type { Site } from '../site.js';
 
 interface Call {
@@ -65,7 +65,7 @@ export class Tools {
   asking(update: ToolCallUpdate): ToolCallUpdate {
     const call = this.#merge(update);
     for (const [key, site] of call.open)
-      this.#record(site.workspace.recorder.dropTool(site, this.speaker.conversation, key));
+      this.#record(site.workspace.recorder.cancelTool(site, this.speaker.conversation, key));
     call.open.clear();
     call.state = 'asking';
     return call.fields;
@@ -85,7 +85,7 @@ export class Tools {
   /** The turn is over. A call that was cut short gets the card for what it had done. */
   finish(): void {
     for (const call of this.#calls.values())
-      this.#close(call, call.state === 'allowed' || call.fields.status === 'in_progress');
+      this.#close(call, call.state === 'allowed' || call.fields.status === 'in_progress', true);
   }
 
   #merge(update: ToolCallUpdate): Call {
@@ -115,14 +115,16 @@ export class Tools {
     }
   }
 
-  #close(call: Call, ran: boolean): void {
+  #close(call: Call, ran: boolean, unfinished?: true): void {
     const { recorder } = this.site.workspace;
     const { conversation } = this.speaker;
     for (const [key, site] of call.open) {
       // A command that failed has run all the same.
       const done = ran || (call.fields.kind === 'execute' && call.fields.status === 'failed');
       this.#record(
-        done ? recorder.afterTool(site, conversation, key) : recorder.dropTool(site, conversation, key),
+        done
+          ? recorder.afterTool(site, conversation, key, unfinished)
+          : recorder.cancelTool(site, conversation, key),
       );
     }
     call.open.clear();

@@ -47,7 +47,8 @@ export async function clone(workspace: Workspace, attach: () => Promise<void>): 
   }
   for (const [id, record] of Object.entries(state.background))
     workspace.report({ collection: 'background', id, record });
-  for (const id of Object.keys(state.agents)) workspace.conversations.tellSession('session.report', { id, status: 'ended' });
+  for (const id of Object.keys(state.agents))
+    workspace.conversations.tellSession('session.report', { id, status: 'ended' });
   // No app is started: a command that comes from the log is never run.
   const revived = await workspace.background.revive();
   const card = comebackCard(workspace, {

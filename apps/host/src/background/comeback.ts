@@ -23,7 +23,9 @@ const pausesOf = ({ ledger }: Workspace) => ledger.table<string>('pauses');
 /** Whether a folder is gone, or empty although this tree of it is not. */
 function isLost({ folder, workspace: { store } }: Site, tree: string | undefined): boolean {
   if (!tree || !store.has(tree)) return false;
-  return !existsSync(folder.root) || (readdirSync(folder.root).length === 0 && readFolder(store, tree).size > 0);
+  return (
+    !existsSync(folder.root) || (readdirSync(folder.root).length === 0 && readFolder(store, tree).size > 0)
+  );
 }
 
 /** Writes a tree into a folder that has nothing in it. */
@@ -78,7 +80,10 @@ export function comebackCard(
  * Brings back what the host was running, as far as it can. The files are written only if the folder has been
  * lost and `restore` allows it: an edit made in the meantime is a later change, and stays. Call it in turn.
  */
-async function comeBack(workspace: Workspace, { tree = workspace.main.tree, agents = 0, restore = false }): Promise<Card<'resume'>> {
+async function comeBack(
+  workspace: Workspace,
+  { tree = workspace.main.tree, agents = 0, restore = false },
+): Promise<Card<'resume'>> {
   const { main, recorder, background } = workspace;
   const lost = isLost(main, tree);
   const before = unsavedIn(

@@ -98,7 +98,12 @@ export class Branches {
         this.#freeName(slugOf(title)),
       ]);
       const id = newId('branch');
-      const dir = join(workspace.home, 'worktrees', slugOf(basename(this.#root)), `${slugOf(title)}-${id.slice(-6)}`);
+      const dir = join(
+        workspace.home,
+        'worktrees',
+        slugOf(basename(this.#root)),
+        `${slugOf(title)}-${id.slice(-6)}`,
+      );
       mkdirSync(dirname(dir), { recursive: true, mode: 0o700 });
       await addWorktree(root, { dir, branch: name }, commit);
       const site = workspace.addSite(id, join(dir, prefix));

@@ -8,7 +8,7 @@ import { errorText } from '#local/failure';
 import { readBytes } from '#local/http';
 import { logFault } from '../common.js';
 import type { Host } from '../host.js';
-import type { Tool } from '../recorder.js';
+import type { Tool } from '../open-tool.js';
 import type { Site } from '../site.js';
 import {
   AGENTS,

@@ -40,7 +40,9 @@ export const withoutOurs = (env: NodeJS.ProcessEnv): NodeJS.ProcessEnv =>
 
 /** What a child inherits from the host, which may have inherited a secret from the command that started it. */
 export const inheritedEnv = ({ secrets }: Workspace): NodeJS.ProcessEnv =>
-  Object.fromEntries(Object.entries(withoutOurs(process.env)).filter(([, value = '']) => !secrets.areIn(Buffer.from(value))));
+  Object.fromEntries(
+    Object.entries(withoutOurs(process.env)).filter(([, value = '']) => !secrets.areIn(Buffer.from(value))),
+  );
 
 export class ProcessTree {
   /** When each known member began, by its pid. */
