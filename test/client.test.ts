@@ -126,6 +126,24 @@ describe('the view', () => {
   });
 });
 
+describe('following', () => {
+  test('goes on from the new head when the log turns out shorter, as after a restore', async () => {
+    const { stream, device } = await start();
+    const { link } = device;
+    const snapshot = await device.client.rest.state(stream.name);
+    const hear = async (event, data) => {
+      link.listeners.message({ data: JSON.stringify({ event, data }) });
+      await firstValueFrom(stream.changes$);
+    };
+    await hear('snapshot', { ...snapshot, seq: snapshot.seq + 5 });
+    const seen = [];
+    stream.follow(stream.seq).subscribe(({ label }) => seen.push(label));
+    await hear('snapshot', snapshot);
+    await rename(stream, 'after');
+    expect(seen).toEqual(['Renamed “a” to “after”']);
+  });
+});
+
 describe('the outbox', () => {
   test('a new device undoes offline, across a reload, and it lands once', async () => {
     const laptop = await start();

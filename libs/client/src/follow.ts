@@ -10,6 +10,7 @@ const RETRY_MS = 1000;
 export function follow(channel: Channel, rest: Rest, after: number): Observable<Event> {
   return new Observable((subscriber) => {
     let seq = after;
+    let head = 0;
     let reading = false;
     const emit = (event: Event) => {
       if (event.seq !== seq + 1) return;
@@ -20,7 +21,11 @@ export function follow(channel: Channel, rest: Rest, after: number): Observable<
       const { sync } = channel;
       if (reading || subscriber.closed || !sync?.live) return;
       if (sync.error) return subscriber.error(sync.error);
-      if (sync.replica.cursor.seq <= seq) return;
+      const now = sync.replica.cursor.seq;
+      // A database restored from a backup has a shorter log, whose next events reuse numbers already seen.
+      if (now < head) seq = Math.min(seq, now);
+      head = now;
+      if (now <= seq) return;
       reading = true;
       const again = () => {
         reading = false;
