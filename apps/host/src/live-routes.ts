@@ -12,7 +12,7 @@ import type { Site } from './site.js';
 /** How long `workspace run` waits for its checkpoint to reach the server. The rest follows by itself. */
 const UPLOAD_MS = 2_000;
 
-interface Asked {
+export interface Asked {
   cwd: string;
 }
 
