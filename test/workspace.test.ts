@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { startServer, tempFolder, tempHome, waitFor } from './support/index.js';
-import { diskOf, lines, TestWorkspace, writeFiles } from './support/workspace.js';
+import { diskOf, lines, summary, TestWorkspace, writeFiles } from './support/workspace.js';
 
 let server, home;
 beforeAll(async () => {
@@ -12,7 +12,6 @@ beforeAll(async () => {
 
 const attach = async (files, root?) => TestWorkspace.attach(await server.user(), home, files, root);
 const sha256 = (text) => createHash('sha256').update(text).digest('hex');
-const summary = (log) => log.map(({ kind, paths, undone }) => `${kind} ${paths}${undone ? ' undone' : ''}`);
 
 describe('undo', () => {
   test('takes the first of three turns out from another device, keeps all the rest, and tells the agent once', async () => {

@@ -12,6 +12,10 @@ import { tempFolder, waitFor } from './scratch.js';
 export const lines = (changed = {}, count = 20) =>
   Array.from({ length: count }, (_, at) => `${changed[at + 1] ?? `line ${at + 1}`}\n`).join('');
 
+/** A log, a short line for each change. */
+export const summary = (log) =>
+  log.map(({ kind, paths, undone }) => `${kind} ${paths}${undone ? ' undone' : ''}`);
+
 /** Writes `{path: content}` under a folder. `null` deletes. */
 export function writeFiles(root, files) {
   for (const [path, content] of Object.entries(files)) {

@@ -92,6 +92,7 @@ export function assertAttachable(home: string, root: string): void {
 export function serverEnv(
   home: string,
   { url, token }: Pick<Attachment, 'url' | 'token'>,
+  env = process.env,
 ): NodeJS.ProcessEnv {
-  return { ...process.env, TURNBACK_HOME: home, TURNBACK_URL: url, TURNBACK_TOKEN: token };
+  return { ...env, TURNBACK_HOME: home, TURNBACK_URL: url, TURNBACK_TOKEN: token };
 }

@@ -44,11 +44,11 @@ export class Host {
     return [...this.#couriers.keys()];
   }
 
-  /** Opens what was attached before, and finishes any write that was cut short. */
-  async start(): Promise<void> {
+  /** Opens what was attached before, and finishes any write that was cut short. `env` is for a local server. */
+  async start(env: NodeJS.ProcessEnv): Promise<void> {
     const attachments = readAttachments(this.home);
     const local = attachments.find(({ url }) => !url);
-    this.#serverStarted = local && connect({ env: serverEnv(this.home, local) }).catch(() => {});
+    this.#serverStarted = local && connect({ env: serverEnv(this.home, local, env) }).catch(() => {});
     for (const attachment of attachments) {
       try {
         await this.#serve(await Workspace.open(this.home, attachment));

@@ -1,10 +1,13 @@
 /** The host as a process. */
 import { claimDaemon, stopSignal } from '#local/claim';
 import { connect } from '#local/connect';
+import { BACKGROUND_VARIABLE } from '#local/daemon-files';
 import { Failure } from '#local/failure';
 import { homePath } from '#local/home';
 import { Host } from './host.js';
 import { answer } from './routes.js';
+
+const HARMLESS = ['TURNBACK_HOME', 'TURNBACK_DEBUG', BACKGROUND_VARIABLE];
 
 /** Serves this machine's workspaces until a signal or `turnback stop`. */
 export async function runHost(onReady: (roots: string[]) => void): Promise<void> {
@@ -17,13 +20,15 @@ export async function runHost(onReady: (roots: string[]) => void): Promise<void>
       hint: 'End it with `turnback stop --all`.',
     });
   }
-  // Each workspace has its own server and credential, and no child of the host may inherit one.
-  for (const name of ['TURNBACK_URL', 'TURNBACK_TOKEN']) delete process.env[name];
+  // Credentials and the server's settings reach no child of the host, but a local server that it starts.
+  const inherited = { ...process.env };
+  for (const name of Object.keys(inherited))
+    if (name.startsWith('TURNBACK_') && !HARMLESS.includes(name)) delete process.env[name];
 
   const host = new Host(home);
   try {
     const stopped = Promise.race([stopSignal(), claim.stopAsked]);
-    await host.start();
+    await host.start(inherited);
     if (given) host.readdress(given);
     claim.serve({ request: (request, response) => void answer(host, request, response) });
     onReady(host.workspaces.map(({ attachment }) => attachment.root));

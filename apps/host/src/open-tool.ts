@@ -27,7 +27,8 @@ export const pathOf = ({ tool }: OpenTool) => ('path' in tool ? tool.path : unde
 /** The net effect of changes, one after the other. */
 export function combined(changes: readonly Change[]): Change[] {
   const net = new Map<string, Change>();
-  for (const change of changes)
+  // A look that found nothing new must not claim what another tool did to the path meanwhile.
+  for (const change of changes.filter(({ before, after }) => !same(before, after)))
     net.set(change.path, { ...(net.get(change.path) ?? change), after: change.after });
   return [...net.values()].filter(({ before, after }) => !same(before, after));
 }

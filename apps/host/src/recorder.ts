@@ -21,7 +21,7 @@ import { gitHead } from './git-head.js';
 import type { Table } from './ledger.js';
 import { combined, pathOf, unfinishedCard, type OpenTool, type Tool } from './open-tool.js';
 import { isVisible, type Site } from './site.js';
-import { headline } from './text.js';
+import { headline, withoutSecretWrites } from './text.js';
 import type { Workspace } from './workspace.js';
 
 /** Where a card belongs. */
@@ -41,6 +41,19 @@ export class Recorder {
   get blobs(): string[] {
     const found = [...this.#open.values()].flatMap((open) => open.found);
     return found.flatMap(({ before, after }) => [before, after].filter(isContent).map(({ hash }) => hash));
+  }
+
+  /** The keys of a conversation's open tools, oldest first. */
+  openKeys(conversation: string): string[] {
+    return [...this.#open.values()].flatMap((open) =>
+      open.conversation === conversation ? open.tool.key : [],
+    );
+  }
+
+  /** The paths in a folder that changed while a tool was open, and are on no card yet. */
+  unclaimed(folder: string): string[] {
+    const found = [...this.#open.values()].flatMap((open) => (open.folder === folder ? open.found : []));
+    return combined(found.filter((change) => !('shared' in change))).map(({ path }) => path);
   }
 
   /** The user sent a message. Ends the conversation's last run, opens one, and gives what the agent must be told. */
@@ -81,7 +94,7 @@ export class Recorder {
         open.directories = ancestors(tool.path).filter((path) => !existsSync(join(site.folder.root, path)));
       } else {
         const capture = await this.tryToObserve(site);
-        const command = this.workspace.secrets.storable(tool.command);
+        const command = this.#commandText(tool.command);
         const label = `Before ${headline(command)}`;
         open.checkpoint = capture && this.addCheckpoint(site, capture, { conversation, run, label }).id;
         open.tool = { ...tool, command };
@@ -331,7 +344,11 @@ export class Recorder {
   }
 
   #storable(tool: Tool): Tool {
-    return 'command' in tool ? { ...tool, command: this.workspace.secrets.storable(tool.command) } : tool;
+    return 'command' in tool ? { ...tool, command: this.#commandText(tool.command) } : tool;
+  }
+
+  #commandText(command: string): string {
+    return this.workspace.secrets.storable(withoutSecretWrites(command));
   }
 
   #toolsOf(run: string | undefined): [key: string, open: OpenTool][] {

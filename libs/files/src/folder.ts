@@ -1,4 +1,4 @@
-import { mkdirSync, realpathSync, statSync } from 'node:fs';
+import { mkdirSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { Checkout } from './checkout.js';
 import type { CheckoutResult, Recovered } from './checkout.js';
@@ -7,7 +7,7 @@ import { ancestors, childPath, FilesError, isWithin } from './model.js';
 import type { LeftOut, PathState, Reason, Roots } from './model.js';
 import { isSafePath, onDisk } from './names.js';
 import type { Plan } from './plan.js';
-import { contentOf, MAX_FILE_BYTES, readPath, uncaptured } from './read.js';
+import { contentOf, MAX_FILE_BYTES, readPath, statAt, uncaptured } from './read.js';
 import { outerFiles, readRules, Rules } from './rules.js';
 import { Scan } from './scan.js';
 import type { Depth, Progress } from './scan.js';
@@ -55,12 +55,17 @@ const FULL_WALK_EVERY_MS = 10_000;
 const SAVE_AFTER_READS = 500;
 
 /** Resolves the links in a path, of which the last parts may not exist yet. */
-function realPath(path: string): string {
+export function realPath(path: string): string {
   try {
     return realpathSync.native(path);
   } catch (error) {
     if (!isAbsence(error) || dirname(path) === path) throw error;
-    return join(realPath(dirname(path)), basename(path));
+    const folder = realPath(dirname(path));
+    const place = join(folder, basename(path));
+    // A write through a link that leads nowhere makes the file that it names.
+    return statAt(folder, basename(path))?.isSymbolicLink()
+      ? realPath(resolve(folder, readlinkSync(place)))
+      : place;
   }
 }
 

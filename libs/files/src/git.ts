@@ -21,9 +21,14 @@ const UNDER_WAY = {
   REVERT_HEAD: 'a revert',
 };
 
-function git(cwd: string, ...args: string[]): Promise<string> {
+/** The environment for git, without the variables that would send it to another repository. */
+export function gitEnv(): NodeJS.ProcessEnv {
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('GIT_'));
-  const env = { ...Object.fromEntries(inherited), LC_ALL: 'C' };
+  return { ...Object.fromEntries(inherited), LC_ALL: 'C' };
+}
+
+function git(cwd: string, ...args: string[]): Promise<string> {
+  const env = gitEnv();
   const all = ['-C', cwd, ...SETTINGS.flatMap((setting) => ['-c', setting]), ...args];
   return new Promise((resolve, reject) => {
     execFile('git', all, { env, maxBuffer: Infinity }, (error, stdout, stderr) => {

@@ -1,4 +1,4 @@
-import type { Folder } from './folder.js';
+import type { Capture, Folder } from './folder.js';
 import { ancestors, isContent, isWithin, same } from './model.js';
 import type { Change, Content, LeftOut, PathState, Write } from './model.js';
 import { findAliases, findObstacles } from './obstacles.js';
@@ -158,14 +158,15 @@ export async function planSwitch(
 
 /**
  * Plans to make the folder, or only what lies at `paths`, as `tree` has it. `from` is the tree of the folder
- * as it was found. Whatever either of them didn't capture is left alone.
+ * as it was found, or as the caller has just `captured` it. Whatever either of them didn't capture is left alone.
  */
 export async function planRestore(
   folder: Folder,
   tree: string,
   paths: readonly string[] = [''],
+  captured?: Capture,
 ): Promise<Plan & { from: string }> {
-  const now = await folder.capture();
+  const now = captured ?? (await folder.capture());
   const { changes, addedFolders, removedFolders, uncaptured } = compareTrees(folder.store, now.tree, tree);
   const chosen = (path: string) => paths.some((wanted) => isWithin(path, wanted));
   const plan = emptyPlan();

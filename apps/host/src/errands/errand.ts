@@ -3,6 +3,7 @@ import type { ExclusiveArgs } from '#kinds/workspace/args';
 import { describeLease, type Errand, type Findings } from '#kinds/workspace/index';
 import type { Site } from '../site.js';
 import type { Workspace } from '../workspace.js';
+import { recover } from './write.js';
 
 /** What came of an errand. Nothing means that its handler has put the answer in the outbox itself. */
 export type Outcome = Findings | Refusal | undefined;
@@ -26,6 +27,8 @@ export async function exclusively<T>(
   const { workspace } = site;
   if (args.stop && !dryRun) await workspace.agents.interrupt(site.lease.holder?.conversation);
   return workspace.inTurn(async () => {
+    // A full disk can keep a failed write from being taken back at the time.
+    await recover(site);
     const { holder } = site.lease;
     // A run that was waiting may be given the lease here, but its tool can't begin before this turn ends.
     if (holder && args.stop && !dryRun) await workspace.recorder.endRun(holder.conversation);

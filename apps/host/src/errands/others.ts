@@ -1,4 +1,5 @@
-import { INLINE_FILES, type ListedCard, type OtherEdit } from '#kinds/workspace/index';
+import { INLINE_FILES, type CardKind, type ListedCard, type OtherEdit } from '#kinds/workspace/index';
+import type { Site } from '../site.js';
 import type { Workspace } from '../workspace.js';
 
 /** A card with the paths of all its files. */
@@ -7,11 +8,20 @@ export interface Touch {
   paths: string[];
 }
 
-export async function touchesOf({ manifests }: Workspace, cards: readonly ListedCard[]): Promise<Touch[]> {
+/** What has been done in a folder since an event. */
+export interface Since {
+  touches: Touch[];
+  /** Changed while a tool was open. If that run is stopped, as it is before any write, these become `outside`. */
+  unclaimed: string[];
+}
+
+export async function doneSince(site: Site, after: number, kinds: readonly CardKind[]): Promise<Since> {
+  const { link, manifests, recorder } = site.workspace;
+  const unclaimed = recorder.unclaimed(site.id);
   const touches: Touch[] = [];
-  for (const card of cards)
+  for (const card of await link.cards({ folder: site.id, after, kinds }))
     touches.push({ card, paths: (await manifests.filesOf(card)).map(({ path }) => path) });
-  return touches;
+  return { touches, unclaimed };
 }
 
 /**
@@ -20,15 +30,17 @@ export async function touchesOf({ manifests }: Workspace, cards: readonly Listed
  */
 export function othersAmong(
   { conversations }: Workspace,
-  touches: readonly Touch[],
+  { touches, unclaimed }: Since,
   own: string | null,
   written: ReadonlySet<string>,
   fate: OtherEdit['fate'],
 ): OtherEdit[] {
   const edits = new Map<string, OtherEdit>();
-  for (const { card, paths } of touches) {
+  const outside = { card: { kind: 'outside', conversation: null, undone: false }, paths: unclaimed };
+  for (const { card, paths } of [...touches, outside]) {
     const { kind, conversation, undone } = card;
-    if (undone || !['edit', 'command', 'outside'].includes(kind) || (own && conversation === own)) continue;
+    if (undone || !['edit', 'command', 'outside', 'apply'].includes(kind) || (own && conversation === own))
+      continue;
     const title =
       conversation === null ? undefined : (conversations.get(conversation)?.title ?? conversation);
     for (const path of paths) {

@@ -6,7 +6,7 @@ import type { RestoreArgs } from '#kinds/workspace/args';
 import { CHANGE_KINDS, isReversal, listOf, type Reversal } from '#kinds/workspace/index';
 import { gitHead } from '../git-head.js';
 import { catchUp, exclusively, siteOf, whyBusy, type Handler } from './errand.js';
-import { othersAmong, touchesOf, type Touch } from './others.js';
+import { doneSince, othersAmong, type Touch } from './others.js';
 import { write, type Draft } from './write.js';
 
 export const restore: Handler<RestoreArgs> = async (workspace, args, errand) => {
@@ -26,19 +26,20 @@ export const restore: Handler<RestoreArgs> = async (workspace, args, errand) => 
   }
 
   await catchUp(site);
-  const touches = await touchesOf(workspace, await link.cards({ folder, after: seq, kinds: CHANGE_KINDS }));
+  const later = await doneSince(site, seq, CHANGE_KINDS);
+  const { touches } = later;
   const paths = args.paths ?? [''];
   const fetch = async (blobs: string[]) =>
     download(store, await link.blobs(), { trees: [tree], blobs }, { contents: false });
   if (!store.has(tree)) await fetch([]);
 
   return exclusively(site, args, errand, async () => {
-    await recorder.observe(site);
-    let plan = await planRestore(site.folder, tree, paths);
+    const found = await recorder.observe(site);
+    let plan = await planRestore(site.folder, tree, paths, found);
     const lacking = plan.writes.flatMap(({ after }) => (after && !store.find(after.hash) ? after.hash : []));
     if (lacking.length) {
       await fetch(lacking).catch(() => {});
-      plan = await planRestore(site.folder, tree, paths);
+      plan = await planRestore(site.folder, tree, paths, found);
     }
     const unknown = args.paths?.filter(
       (path) => !entryAt(store, tree, path) && !entryAt(store, plan.from, path),
@@ -62,7 +63,7 @@ export const restore: Handler<RestoreArgs> = async (workspace, args, errand) => 
       ...marksOf(touches, paths, plan),
       runs: [...new Set(hit.flatMap(({ run, undone }) => (run && !undone ? run : [])))],
       told: [...new Set(hit.flatMap((card) => (isReversal(card) ? card.told : (card.conversation ?? []))))],
-      others: othersAmong(workspace, touches, conversation, written, 'taken'),
+      others: othersAmong(workspace, later, conversation, written, 'taken'),
     };
     return write(site, plan, draft, { errand, args });
   });

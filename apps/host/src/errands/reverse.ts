@@ -6,7 +6,7 @@ import { count, describeCommands, historyOf, isReversal, listOf, REASONS } from 
 import type { Errand, ListedCard, Moves, Reversal } from '#kinds/workspace/index';
 import type { Workspace } from '../workspace.js';
 import { catchUp, exclusively, siteOf, type Outcome } from './errand.js';
-import { othersAmong, touchesOf } from './others.js';
+import { doneSince, othersAmong } from './others.js';
 import { write, type Draft } from './write.js';
 
 /** Cards to reverse, in the order to do it. They belong to one history and one folder. */
@@ -39,8 +39,7 @@ export async function reverse(
   const changes = steps.flatMap((step) => step.changes);
   await fetchMissing(workspace, changes);
   const since = cards.reduce((first, { seq }) => Math.min(first, seq), Infinity);
-  const later = await workspace.link.cards({ folder, after: since, kinds: ['edit', 'command', 'outside'] });
-  const touches = await touchesOf(workspace, later);
+  const later = await doneSince(site, since, ['edit', 'command', 'outside', 'apply']);
   const unsaved = ({ before, after }: Change) => [before, after].find((side) => side?.type === 'uncaptured');
   const taken = steps.filter((step) => !step.changes.some(unsaved)).map(({ card }) => card);
   if (!taken.length) {
@@ -74,7 +73,7 @@ export async function reverse(
       runs,
       told: [...new Set(taken.flatMap((card) => (isReversal(card) ? card.told : (card.conversation ?? []))))],
       moves: revert ? undefined : movesOf(taken, forward),
-      others: othersAmong(workspace, touches, conversation, new Set(paths), 'kept'),
+      others: othersAmong(workspace, later, conversation, new Set(paths), 'kept'),
       commands,
     };
     const outcome = await write(site, plan, draft, { errand, args, revert });

@@ -17,7 +17,6 @@ import {
 import { newId, now } from '../common.js';
 import { hooksLost } from '../hooks/lost.js';
 import type { Site } from '../site.js';
-import type { Outcome } from './errand.js';
 
 export type ReversalCard = Card<ReversalKind>;
 
@@ -51,7 +50,7 @@ export async function write(
   plan: Plan,
   draft: Draft,
   { errand, args, revert }: { errand: Errand; args: WriteArgs; revert?: number },
-): Promise<Outcome> {
+): Promise<Findings | Refusal | undefined> {
   if (plan.conflicts.length) return conflictOf(plan.conflicts);
   const card = {
     ...draft,

@@ -1,9 +1,10 @@
 /** The host's side of a hook. */
 import { hash } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { isAbsolute, resolve } from 'node:path';
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { isObject } from '#engine/json';
 import { isId } from '#engine/patch';
+import { realPath } from '#files/folder';
 import { errorText } from '#local/failure';
 import { readBytes } from '#local/http';
 import { logFault } from '../common.js';
@@ -86,16 +87,35 @@ async function record(host: Host, name: AgentName, input: Input, signal: AbortSi
     return { warning, context: [...notices, ...(context ? [context] : [])].join('\n') };
   }
 
-  const { site, tool } = toolOf(host, agent, input, here) ?? {};
-  if (!site || !tool) return {};
-  const { recorder } = site.workspace;
-  if (moment === 'after' && 'path' in tool && wroteNothing(input))
-    await recorder.cancelTool(site, conversation, tool.key);
-  else if (moment === 'after') await recorder.afterTool(site, conversation, tool.key);
-  const busy = moment === 'before' ? await recorder.beforeTool(site, speaker, tool, signal) : undefined;
-  return busy
-    ? { denial: `${busy}. Nothing was run. Try again later, or ask the user to stop that run.` }
-    : troubleIn(site);
+  const calls = callsOf(host, agent, input, here);
+  if (moment === 'before') {
+    for (const { site, tool } of calls) {
+      const busy = await site.workspace.recorder.beforeTool(site, speaker, tool, signal);
+      if (busy)
+        return { denial: `${busy}. Nothing was run. Try again later, or ask the user to stop that run.` };
+    }
+  } else {
+    for (const [site, tool] of new Map(calls.map((call) => [call.site, call.tool]))) {
+      const { recorder } = site.workspace;
+      for (const key of startsOf(tool.key, recorder.openKeys(conversation))) {
+        if ('path' in tool && wroteNothing(input)) await recorder.cancelTool(site, conversation, key);
+        else await recorder.afterTool(site, conversation, key);
+      }
+    }
+  }
+  return calls[0] ? troubleIn(calls[0].site) : {};
+}
+
+/**
+ * The open tools that an end belongs to. A key is `call/input/part`. The user may have amended the input before
+ * allowing the call, and a file that was a link at the start, and so had two parts, may no longer be one.
+ */
+function startsOf(key: string, open: readonly string[]): string[] {
+  const [call, given] = key.split('/');
+  const alike = open.filter((each) => each.startsWith(`${call}/`));
+  const inputs = alike.map((each) => each.split('/')[1]);
+  const input = inputs.includes(given) ? given : inputs.at(-1);
+  return alike.filter((_, at) => inputs[at] === input);
 }
 
 /** An edit fails so when the user changes the file while the agent waits for their permission. */
@@ -109,27 +129,33 @@ function troubleIn({ trouble, workspace }: Site): Reply {
   return cause ? notRecording(cause) : {};
 }
 
-/** The tool that an event is about and the folder that it acts in, if it can change files in one. */
-function toolOf(
+/** The tool that an event is about, with each folder that it can change files in. */
+function callsOf(
   host: Host,
   agent: Agent,
   input: Input,
   here: Site | undefined,
-): { site?: Site; tool: Tool } | undefined {
+): { site: Site; tool: Tool }[] {
   const name = textOf(input.tool_name);
   const given = isObject(input.tool_input) ? input.tool_input : {};
-  // Gemini's calls have no id.
-  const keyOf = (target: string) => digest(textOf(input.tool_use_id) || JSON.stringify([name, target]));
+  // Gemini's calls have no id, so two on one file differ only in their input.
+  const id = textOf(input.tool_use_id);
+  const keyOf = (target: string, part = 0) =>
+    `${digest(id || JSON.stringify([name, target]))}/${id ? '' : digest(JSON.stringify(given))}/${part}`;
   if (agent.shells.includes(name)) {
     const command = textOf(given.command);
-    return { site: here, tool: { key: keyOf(command), name, command } };
+    return here ? [{ site: here, tool: { key: keyOf(command), name, command } }] : [];
   }
   const named = Object.hasOwn(agent.editors, name) ? textOf(given[agent.editors[name]!]) : '';
-  if (!named || named.includes('\0')) return undefined;
+  if (!named || named.includes('\0')) return [];
   const file = resolve(textOf(input.cwd), named.toWellFormed());
-  for (const site of host.sites) {
-    const path = site.folder.pathOf(file);
-    if (path && site.folder.allows(path)) return { site, tool: { key: keyOf(file), name, path } };
-  }
-  return undefined;
+  // A tool may write through a link, or put a file in its place.
+  const ends = new Set([realPath(file), join(realPath(dirname(file)), basename(file))]);
+  return [...ends].flatMap((end, part) => {
+    for (const site of host.sites) {
+      const path = relative(site.folder.root, end).replaceAll(sep, '/');
+      if (site.folder.allows(path)) return { site, tool: { key: keyOf(file, part), name, path } };
+    }
+    return [];
+  });
 }

@@ -54,11 +54,16 @@ test('Gemini’s comments stay, and so does a link to settings elsewhere', () =>
   expect(read('shared.json')).toMatch(/\/\/ Ours\.[^]*hook gemini/);
 });
 
-test.each(['{"a": 1,', '[]', '{"hooks": []}', '{"hooks": {"Stop": 1}}', '{"a": "\xe9"}'])(
-  '%s is left untouched',
-  (text) => {
-    const { root } = project({ [CLAUDE]: Buffer.from(text, 'latin1') });
-    expect(() => install(root, 'claude-code', BIN)).toThrow(/settings\.json was left as it is, because/);
-    expect(fs.readFileSync(join(root, CLAUDE), 'latin1')).toBe(text);
-  },
-);
+test.each([
+  '{"a": 1,',
+  '[]',
+  '{"hooks": []}',
+  '{"hooks": {"Stop": 1}}',
+  '{"a": "\xe9"}',
+  '{"hooks": {}, "hooks": {}}',
+  '{"hooks": {"Stop": [], "Stop": []}}',
+])('%s is left untouched', (text) => {
+  const { root } = project({ [CLAUDE]: Buffer.from(text, 'latin1') });
+  expect(() => install(root, 'claude-code', BIN)).toThrow(/settings\.json was left as it is, because/);
+  expect(fs.readFileSync(join(root, CLAUDE), 'latin1')).toBe(text);
+});

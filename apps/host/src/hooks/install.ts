@@ -1,7 +1,8 @@
 /** Adding Turnback's hooks to an agent's settings, and taking them out. All else in the file stays as it is. */
 import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { basename, delimiter, dirname, join } from 'node:path';
-import { applyEdits, modify, parse, printParseErrorCode, type JSONPath, type ParseError } from 'jsonc-parser';
+import { applyEdits, modify, parse, parseTree, printParseErrorCode } from 'jsonc-parser';
+import type { JSONPath, Node, ParseError } from 'jsonc-parser';
 import { isObject } from '#engine/json';
 import { Failure } from '#local/failure';
 import { resolved } from '../attachments.js';
@@ -37,6 +38,8 @@ class Settings {
       this.#refuse(`it is not valid JSON (${printParseErrorCode(errors[0].error)} on line ${line})`);
     }
     if (!isObject(settings)) this.#refuse('it is not a JSON object');
+    const twice = repeatedKey(parseTree(this.#text)!);
+    if (twice) this.#refuse(`it has “${twice}” twice`);
     const { hooks = {} } = settings;
     if (!isObject(hooks)) this.#refuse('its “hooks” is not an object');
     return hooks as Hooks;
@@ -77,6 +80,15 @@ class Settings {
       hint: 'Fix it and try again.',
     });
   }
+}
+
+/** A key on the way to a hook that an object has twice. An edit would go to the first, and agents read the last. */
+function repeatedKey({ type, children = [] }: Node, inHooks = false): string | undefined {
+  if (type === 'array') return children.map((item) => repeatedKey(item, true)).find(Boolean);
+  const keyOf = (property: Node) => property.children![0]!.value as string;
+  const ours = children.filter((property) => inHooks || keyOf(property) === 'hooks');
+  const twice = ours.map(keyOf).find((key, at, keys) => keys.indexOf(key) < at);
+  return twice ?? ours.map((property) => repeatedKey(property.children![1]!, true)).find(Boolean);
 }
 
 /** Where Turnback's own hook is among an event's groups: the group, and the hook in it. */

@@ -116,12 +116,17 @@ async function changeFiles(
       ...describeReversal(preview).slice(1),
     ]);
   if (preview && dryRun) return wantsJson() ? printJson({ dryRun, ...preview }) : undefined;
-  if (preview && (fileCountOf(preview) > 0 || verb !== 'restore')) await confirm(`${question}?`, { yes });
 
-  const done = dryRun
-    ? undefined
-    : cardOf([...(await here.run(verb, type, { ...args, plan: preview?.plan })).events]);
-  result(done ?? { files: [], uncaptured: preview?.uncaptured ?? [] }, () => [
-    done ? `${done.label}.` : 'Nothing needed to change.',
-  ]);
+  const idle = !preview || (verb === 'restore' && !fileCountOf(preview) && !preview.directories);
+  let done: typeof preview;
+  if (!dryRun && (stop || !idle)) {
+    await confirm(`${question}?`, { yes });
+    // After an empty preview, whatever has changed since matches no plan, and so is not overwritten unseen.
+    done = cardOf([...(await here.run(verb, type, { ...args, plan: preview?.plan ?? 'none' })).events]);
+  }
+  const uncaptured = preview?.uncaptured ?? [];
+  const nothing = uncaptured.length
+    ? 'Nothing was changed: only uncaptured paths may differ.'
+    : 'Nothing needed to change.';
+  result(done ?? { files: [], uncaptured }, () => [done ? `${done.label}.` : nothing]);
 }

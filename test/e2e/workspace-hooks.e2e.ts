@@ -1,0 +1,125 @@
+/** Whose change is whose, when tools overlap, are amended or interrupted, or meet links. */
+import { execFileSync } from 'node:child_process';
+import * as fs from 'node:fs';
+import { askDaemon } from '#local/daemon';
+import { readBytes } from '#local/http';
+import { findProgram, startServer, tempFolder, tempHome } from '../support/index.js';
+import { lines, summary, TestWorkspace, writeFiles } from '../support/workspace.js';
+
+let server;
+beforeAll(async () => (server = await startServer()));
+const home = tempHome();
+const attach = async (files, root?) => TestWorkspace.attach(await server.user(), home, files, root);
+
+function gemini(ws) {
+  return async (hook_event_name, tool_input?) => {
+    const json = { session_id: ws.stream, cwd: ws.root, hook_event_name, tool_name: 'replace', tool_input };
+    await readBytes(await askDaemon(home, 'host', 'POST', '/hook/gemini?wait=45', { json }));
+  };
+}
+
+test('Gemini’s calls have no id, yet two on one file are both its own, and so is one that the user amended', async () => {
+  const ws = await attach({ 'a.txt': lines() });
+  const hook = gemini(ws);
+  const [one, two, proposed] = ['one', 'two', 'three'].map((text) => ({
+    file_path: 'a.txt',
+    new_string: text,
+  }));
+  await hook('BeforeTool', one);
+  await hook('BeforeTool', two);
+  ws.write({ 'a.txt': lines({ 1: 'one' }) });
+  await hook('AfterTool', one);
+  ws.write({ 'a.txt': lines({ 1: 'one', 2: 'two' }) });
+  await hook('AfterTool', two);
+  await hook('BeforeTool', proposed);
+  ws.write({ 'a.txt': lines({ 1: 'one', 2: 'two', 3: 'amended' }) });
+  await hook('AfterTool', { file_path: ws.path('a.txt'), new_string: 'amended' });
+  await hook('AfterAgent');
+  const log = await ws.log();
+  expect(summary(log)).toEqual(['edit a.txt', 'edit a.txt', 'edit a.txt']);
+  await ws.undo({ run: log[0].run });
+  expect(ws.read('a.txt')).toBe(lines());
+});
+
+test('of two edits that overlap, the one that ends last claims only its own lines', async () => {
+  const ws = await attach({ 'a.txt': lines() });
+  const agent = ws.agent();
+  const outer = agent.editing('a.txt');
+  await agent.use(outer, async () => {
+    ws.write({ 'a.txt': lines({ 2: 'outer' }) });
+    await agent.edit('a.txt', lines({ 2: 'outer', 12: 'inner' }));
+  });
+  await agent.stop();
+  await ws.undo({ change: (await ws.log()).at(-1).id });
+  expect(ws.read('a.txt')).toBe(lines({ 12: 'inner' }));
+});
+
+test('a write through a link, over a link, or of a link is an edit, and is undone exactly', async () => {
+  const [root, elsewhere] = [tempFolder(), tempFolder()];
+  writeFiles(root, { 'a.txt': 'a' });
+  const links = { through: 'a.txt', over: 'a.txt', dangling: 'made.txt', away: `${elsewhere}/x` };
+  for (const [name, target] of Object.entries(links)) fs.symlinkSync(target, `${root}/${name}`);
+  const ws = await attach({}, root);
+  const [agent, before] = [ws.agent(), ws.disk()];
+  await agent.edit('through', 'b');
+  await agent.edit('dangling', 'made');
+  for (const name of ['over', 'away']) {
+    await agent.use(agent.editing(name), () => {
+      fs.unlinkSync(ws.path(name));
+      ws.write({ [name]: 'a file' });
+    });
+  }
+  await agent.use(agent.editing('new'), () => fs.symlinkSync(elsewhere, ws.path('new')));
+  await agent.stop();
+  const log = await ws.log();
+  expect(summary(log)).toEqual(['a.txt', 'made.txt', 'over', 'away', 'new'].map((path) => `edit ${path}`));
+  await ws.undo({ run: log[0].run });
+  expect(ws.disk()).toEqual(before);
+});
+
+test('what a person edits after interrupting a command is listed by the restore that stops the run', async () => {
+  const ws = await attach({ 'a.txt': 'a' });
+  const checkpoint = await ws.checkpoint();
+  const agent = ws.agent();
+  await agent.hook('PreToolUse', agent.running('sleep 100'));
+  ws.write({ 'a.txt': 'mine' });
+  for (const dryRun of [true, false]) {
+    const { others } = await ws.run('workspace.restore', { checkpoint, stop: true }, { dryRun });
+    expect(others).toEqual([{ path: 'a.txt', conversation: null, fate: 'taken' }]);
+  }
+});
+
+test('a command that writes a secret file does not take the secret to the server', async () => {
+  const ws = await attach({});
+  await ws.agent().command({ '.env': 'STRIPE=sk_live_1\n' }, 'echo STRIPE=sk_live_1 > .env');
+  expect(await ws.log()).toMatchObject([{ kind: 'command', label: expect.stringContaining('.env') }]);
+  expect(JSON.stringify(await ws.user.events())).not.toContain('sk_live_1');
+});
+
+test('a restore that would only remove empty folders asks too', async () => {
+  const ws = await attach({});
+  const checkpoint = await ws.checkpoint();
+  fs.mkdirSync(ws.path('empty'));
+  expect((await ws.cli('restore', checkpoint)).stderr).toContain('--yes');
+  expect(ws.disk()).toEqual({ 'empty/': '' });
+});
+
+test('nothing that the host runs inherits Turnback’s credentials or the server’s settings', async () => {
+  const [root, spies] = [tempFolder(), tempFolder()];
+  const script = `#!/bin/sh\nenv >> ${spies}/seen\nexec ${findProgram('git')} "$@"\n`;
+  fs.writeFileSync(`${spies}/git`, script, { mode: 0o755 });
+  execFileSync('git', ['init', '-q'], { cwd: root, env: { PATH: process.env.PATH } });
+  const user = await server.user();
+  const ws = Object.assign(new TestWorkspace(), { root, home: tempHome() });
+  ws.env = {
+    ...user.env,
+    PATH: `${spies}:${process.env.PATH}`,
+    TURNBACK_IMAGE_KEY: 'k',
+    TURNBACK_DATABASE_URL: 'u',
+  };
+  await ws.cli('init');
+  await ws.turnback(['branch', 'create', 'new']);
+  const seen = fs.readFileSync(`${spies}/seen`, 'utf8');
+  expect(seen).toContain('TURNBACK_HOME');
+  expect(seen).not.toMatch(/TURNBACK_(URL|TOKEN|IMAGE_KEY|DATABASE_URL)/);
+});
