@@ -3,8 +3,11 @@
  * repository. `BENCH_FILES=200000` repeats it on a tree ten times the size.
  */
 import { execFileSync, spawnSync } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { appendFileSync, readFileSync } from 'node:fs';
-import { daemonStatus } from '../dist/libs/local/src/daemon.js';
+import { restore as restoreErrand } from '../dist/apps/host/src/errands/restore.js';
+import { Host } from '../dist/apps/host/src/host.js';
+import { daemonStatus, stopDaemon } from '../dist/libs/local/src/daemon.js';
 import { TestWorkspace } from '../test/support/workspace.js';
 import { alternate, BIN, cleanEnv, median, ratio, report, scale } from './harness/index.js';
 import { startServer, tempFolder, tempHome, timed } from './harness/index.js';
@@ -66,33 +69,62 @@ export default async function workspace() {
   await agent.stop();
 
   const restoring =
-    (checkpoint: () => Promise<string> | string, restore: (id: string) => unknown) => async () => {
+    (
+      checkpoint: () => Promise<string> | string,
+      restore: (id: string) => unknown,
+      rest: () => Promise<unknown>,
+    ) =>
+    async () => {
       const id = await checkpoint();
       const areBack = editTen(root, paths);
       await checkpoint();
-      await settle();
+      await rest();
       const took = await timed(() => restore(id));
       if (!areBack()) throw new Error('The restore left a file changed');
-      await settle();
+      await rest();
       return took;
     };
-  const restore = {
-    git: restoring(
-      () => git.checkpoint(),
-      (id) => git.restore(id),
-    ),
-    turnback: restoring(
-      () => ws.checkpoint(),
-      (checkpoint) => ws.run('workspace.restore', { checkpoint }),
-    ),
+  const compareRestores = (restore: (id: string) => unknown, rest: () => Promise<unknown>) => {
+    const turnback = restoring(() => ws.checkpoint(), restore, rest);
+    return alternate(
+      {
+        turnback,
+        git: restoring(
+          () => git.checkpoint(),
+          (id) => git.restore(id),
+          rest,
+        ),
+      },
+      ROUNDS,
+    );
   };
-  addRow('Restore ten files, asked from another device', await alternate(restore, ROUNDS));
-  const title = `Milliseconds, on ${paths.length.toLocaleString('en-US')} files`;
-  report(title, ['', 'Turnback', 'Shadow git, tuned', 'Lead'], rows);
+  const fromDevice = (checkpoint: string) => ws.run('workspace.restore', { checkpoint });
+  addRow('Restore ten files, asked from another device', await compareRestores(fromDevice, settle));
 
   await hooks({ 'One file': [small, 'a.txt'], 'The tree': [ws, paths[0]] });
   const status = readFileSync(`/proc/${(await daemonStatus(home, 'host')).pid}/status`, 'utf8');
   const peak = Number(/VmHWM:\s*(\d+)/.exec(status)?.[1]) / 1024;
+
+  // The host moves into this process, to be timed from taking the errand until its answer is durable.
+  await stopDaemon(home, 'host');
+  const host = new Host(home);
+  await host.start(cleanEnv());
+  try {
+    const { workspace: held } = host.siteAt(root);
+    const inside = (checkpoint: string) => {
+      const [id, args] = [randomUUID(), { checkpoint }];
+      const errand = { ticket: id, id, type: 'workspace.restore', args, actor: user.name, dryRun: false };
+      return restoreErrand(held, args, errand);
+    };
+    const rest = () => host.settle(held).then(() => held.backlog.flush());
+    await rest();
+    addRow('Restore ten files, inside the host', await compareRestores(inside, rest));
+  } finally {
+    await host.close();
+  }
+
+  const title = `Milliseconds, on ${paths.length.toLocaleString('en-US')} files`;
+  report(title, ['', 'Turnback', 'Shadow git, tuned', 'Lead'], rows);
   report('The first upload, and memory', ['Milliseconds', 'Peak MiB of the host'], [[upload, peak]]);
 }
 

@@ -1,9 +1,10 @@
 /** Whose change is whose, when tools overlap, are amended or interrupted, or meet links. */
 import { execFileSync } from 'node:child_process';
+import { hash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { askDaemon } from '#local/daemon';
 import { readBytes } from '#local/http';
-import { findProgram, startServer, tempFolder, tempHome } from '../support/index.js';
+import { findProgram, startServer, tempFolder, tempHome, turnback } from '../support/index.js';
 import { lines, summary, TestWorkspace, writeFiles } from '../support/workspace.js';
 
 let server;
@@ -94,6 +95,37 @@ test('a command that writes a secret file does not take the secret to the server
   await ws.agent().command({ '.env': 'STRIPE=sk_live_1\n' }, 'echo STRIPE=sk_live_1 > .env');
   expect(await ws.log()).toMatchObject([{ kind: 'command', label: expect.stringContaining('.env') }]);
   expect(JSON.stringify(await ws.user.events())).not.toContain('sk_live_1');
+});
+
+test('ignored files stay off the server when an agent or a restore takes their rule away', async () => {
+  const ws = await attach({});
+  const early = await ws.checkpoint();
+  ws.write({
+    '.gitignore': 'data/\nlocal.json\n',
+    'data/a': 'private data',
+    'local.json': 'private settings',
+  });
+  const agent = ws.agent();
+  await agent.prompt();
+  await agent.edit('.gitignore', 'dist/\n');
+  await agent.command({});
+  await agent.stop();
+  await ws.undo({ run: (await ws.log()).at(-1).run });
+  await ws.run('workspace.restore', { checkpoint: early });
+  await ws.run('workspace.restore', { checkpoint: early });
+  expect(Object.keys(ws.disk())).toEqual(['data/a', 'data/', 'local.json']);
+  await ws.ask('settle', { trees: true });
+  for (const text of ['private data', 'private settings'])
+    expect((await ws.user.request('GET', ws.user.route(`blobs/${hash('sha256', text)}`))).status).toBe(404);
+
+  // A rule that is still gone at the next message was meant to go.
+  await agent.prompt();
+  expect(summary(await ws.log()).at(-1)).toBe('outside data/a,local.json');
+});
+
+test('a mistake in a hook’s options does not block the agent', async () => {
+  const { code, stderr } = await turnback(['hook', 'gemini', '--wait', 'long'], { home, input: '{}' });
+  expect([code, stderr]).toEqual([0, expect.stringContaining('--wait')]);
 });
 
 test('a restore that would only remove empty folders asks too', async () => {

@@ -60,6 +60,7 @@ export class Recorder {
   prompt(site: Site, speaker: Speaker, text: string): Promise<string[]> {
     return this.workspace.inTurn(async () => {
       await this.endRun(speaker.conversation);
+      if (!site.lease.holder) site.keepIgnored = false;
       await this.tryToObserve(site);
       this.workspace.conversations.begin(site, speaker, text);
       return this.workspace.notices.take(speaker.conversation);
@@ -79,6 +80,7 @@ export class Recorder {
     const { run, title } = known?.run ? (known as Running) : conversations.begin(site, speaker, '');
     // Screens show the run while it waits.
     if (!known?.run) this.workspace.commit();
+    if (!known?.run && !site.lease.holder) site.keepIgnored = false;
     if (!(await site.lease.acquire({ conversation, run, title }, signal))) {
       const { holder } = site.lease;
       return holder ? describeLease(holder, Date.now()) : 'The workspace is in use';
@@ -356,6 +358,7 @@ export class Recorder {
   }
 
   #renew(site: Site, run: string): void {
+    site.keepIgnored = true;
     site.lease.renew(
       run,
       this.#toolsOf(run).some(([, open]) => pathOf(open) === undefined),

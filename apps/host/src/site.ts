@@ -10,7 +10,7 @@ import { join } from 'node:path';
 import { diffTrees, FilesError, Folder, isContent, same, stateAt } from '#files';
 import type { Capture, CaptureOptions, Change, PathState } from '#files';
 import { patchTree } from '#files/tree';
-import type { FolderRecord } from '#kinds/workspace/index';
+import { MAIN, type FolderRecord } from '#kinds/workspace/index';
 import { errorText } from '#local/failure';
 import { Lease } from './lease.js';
 import type { Table } from './ledger.js';
@@ -35,6 +35,11 @@ function unlessLost<T>(read: () => T, otherwise: T): T {
 export class Site {
   readonly folder: Folder;
   readonly lease: Lease;
+  /**
+   * Set from when an agent or an undo may have changed the ignore rules until the user's next message or
+   * checkpoint. A `.gitignore` that is lost for a moment must not send all that it hid to the server.
+   */
+  keepIgnored = false;
   readonly #trees: Table<string>;
   readonly #seen: Table<PathState>;
   #last: Capture | undefined;
@@ -109,7 +114,9 @@ export class Site {
     editing: ReadonlySet<string>,
     options?: CaptureOptions,
   ): Promise<Capture & { changes: Change[] }> {
-    const capture = await this.folder.capture(options).catch((error: unknown) => {
+    if (options?.full) this.keepIgnored = false;
+    const keepIgnored = this.keepIgnored && this.id === MAIN;
+    const capture = await this.folder.capture({ ...options, keepIgnored }).catch((error: unknown) => {
       this.#failed(error);
       throw error;
     });

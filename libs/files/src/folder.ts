@@ -38,6 +38,8 @@ export interface CaptureOptions {
   full?: boolean;
   /** Look only at these paths, and take the rest as last captured. The first capture looks at everything. */
   paths?: readonly string[];
+  /** Leave out what the last capture found ignored, even if no rule says so any more. */
+  keepIgnored?: boolean;
   onProgress?: (progress: Progress) => void;
 }
 
@@ -82,6 +84,8 @@ export class Folder {
   #tree: string | undefined;
   /** All that the last capture rested on besides the folder's entries. Undefined after a failure. */
   #premises: string | undefined;
+  /** Some paths are left out only because of `keepIgnored`. */
+  #keptIgnored = false;
   #walkDue = 0;
   #unsavedReads = 0;
 
@@ -124,7 +128,7 @@ export class Folder {
     });
   }
 
-  async #capture({ full, paths, onProgress }: CaptureOptions): Promise<Capture> {
+  async #capture({ full, paths, keepIgnored = false, onProgress }: CaptureOptions): Promise<Capture> {
     const { root, store, maxFileBytes } = this;
     const cache = (this.#cache ??= loadCache(this.#cacheFile));
     const outer = this.#outerFiles();
@@ -139,6 +143,7 @@ export class Folder {
     }
     // The root has no parent to report it: if it is moved or deleted, it reports its own name.
     if (cache.reported.has(basename(root))) depth = 'afresh';
+    if (this.#keptIgnored && !keepIgnored) depth = 'afresh';
     if (this.#watcher?.exhausted) this.#stopWatching();
     for (const path of paths ?? []) reportPath(cache, path);
 
@@ -148,6 +153,7 @@ export class Folder {
       store,
       maxFileBytes,
       excluded: this.#excluded,
+      keepIgnored,
       watcher: this.#watcher,
       onProgress,
     });
@@ -157,6 +163,7 @@ export class Folder {
     if (depth !== 'reported')
       this.#walkDue = Date.now() + Math.max(FULL_WALK_EVERY_MS, 20 * (Date.now() - began));
     this.#premises = premises;
+    this.#keptIgnored = keepIgnored && (this.#keptIgnored || scan.keptIgnored);
     this.#tree = cache.hash;
     this.#unsavedReads += scan.reads;
     if (this.#unsavedReads >= SAVE_AFTER_READS) setTimeout(() => this.#saveCache(), 1000).unref();

@@ -32,6 +32,7 @@ export interface ScanContext {
   store: Store;
   maxFileBytes: number;
   excluded: ReadonlySet<string>;
+  keepIgnored: boolean;
   watcher: Watcher | undefined;
   onProgress?: (progress: Progress) => void;
 }
@@ -42,6 +43,8 @@ const IGNORE_FILE = '.gitignore';
 export class Scan {
   /** How many files had to be read. */
   reads = 0;
+  /** Whether a path that no rule ignores was left out, because one did before. */
+  keptIgnored = false;
   readonly #began = Date.now();
   readonly #pacer = new Pacer();
   readonly #progress: Progress = { files: 0, bytes: 0 };
@@ -124,7 +127,7 @@ export class Scan {
 
   /** What is under one name now. A branch has still to be entered. */
   #look(branch: Branch, path: string, name: string, listed: Dirent | undefined): Leaf | Branch | null {
-    const { root, excluded } = this.context;
+    const { root, excluded, keepIgnored } = this.context;
     const known = branch.children.get(name);
     const leftOut = (reason: Uncaptured['reason']) => ({ state: uncaptured(reason) });
     try {
@@ -132,10 +135,12 @@ export class Scan {
       if (!kind) return null;
       const isFolder = kind.isDirectory();
       if (branch.rules!.ignores(isFolder ? `${path}/` : path)) return leftOut('ignored');
-      if (isFolder) {
-        if (excluded.has(path)) return leftOut('ignored');
-        return known instanceof Branch ? known : new Branch(branch, name);
+      if (isFolder && excluded.has(path)) return leftOut('ignored');
+      if (keepIgnored && wasIgnored(known)) {
+        this.keptIgnored = true;
+        return leftOut('ignored');
       }
+      if (isFolder) return known instanceof Branch ? known : new Branch(branch, name);
       if (!kind.isFile() && !kind.isSymbolicLink()) return leftOut('special');
       if (kind.isFile() && isSecretName(name)) return leftOut('secret');
       this.#progress.files++;
@@ -191,6 +196,11 @@ export class Scan {
     }
     branch.hash = this.context.store.put(encodeFolder(entries));
   }
+}
+
+function wasIgnored(known: Leaf | Branch | undefined): boolean {
+  const state = known instanceof Branch ? undefined : known?.state;
+  return state?.type === 'uncaptured' && state.reason === 'ignored';
 }
 
 function alike({ state: a }: Leaf, { state: b }: Leaf): boolean {

@@ -22,7 +22,14 @@ export function define(command: Command): void {
       .option('--wait <seconds>', `how long a tool waits for the lease (default: ${LEASE_WAIT_SECONDS})`)
       .action(async ({ wait }: { wait?: string }) => {
         const { integer } = await import('../arguments.js');
-        await hook(name, wait === undefined ? undefined : integer('--wait', 0, 3600)(wait));
+        let seconds: number | undefined;
+        try {
+          seconds = wait === undefined ? undefined : integer('--wait', 0, 3600)(wait);
+        } catch (error) {
+          // Wrong usage exits with 2, which an agent takes as an order to block the prompt or the tool.
+          process.stderr.write(`turnback: ${(error as Error).message}\n`);
+        }
+        await hook(name, seconds);
       });
   }
   for (const verb of ['install', 'uninstall'] as const) {

@@ -73,6 +73,7 @@ export async function write(
   }
 
   const intent: Intent = { errand, findings: { card, revert } };
+  site.keepIgnored = true;
   const result = await site.folder.checkout(plan, intent);
   if (result.ok) return conclude(site, intent, result.writes);
   if (result.code === 'conflict') return conflictOf(result.conflicts);
