@@ -11,6 +11,9 @@ x-node: &node
   depends_on:
     postgres:
       condition: service_healthy
+  # Any other setting in .env reaches the nodes too.
+  env_file:
+    - { path: .env, required: false }
   environment:
     TURNBACK_DATABASE_URL: postgres://turnback@postgres:5432/turnback
     PGPASSWORD: ${POSTGRES_PASSWORD:?Set it in .env}

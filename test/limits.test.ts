@@ -118,6 +118,15 @@ describe('a server with a small heap', () => {
     await device.run('session.create', { id: 'after', title: 'Still here' });
   });
 
+  test.each([
+    ['too large', Buffer.alloc(16 * MiB + 1, ' '), 'too_large', 1009],
+    ['not UTF-8', Buffer.from([0x22, 0xff, 0x22]), 'invalid', 1007],
+  ])('says why it closes a socket whose frame is %s', async (_, frame, code, closeCode) => {
+    const device = await user.device();
+    device.socket.send(frame, { binary: false });
+    expect([(await device.next('error')).code, await device.closed()]).toEqual([code, closeCode]);
+  });
+
   test('closes a stranger who sends much before any hello', async () => {
     const stranger = await TestDevice.open(server.url);
     stranger.socket.send(Buffer.alloc(MiB), { fin: false });
@@ -166,4 +175,29 @@ test('past its rate, a credential’s requests are refused and its socket is slo
     Array.from({ length: 10 }, (_, n) => device.run('session.create', { id: `s${n}`, title: 'x' })),
   );
   expect(results.map(({ seq }) => seq)).toEqual(results.map((_, n) => n + 2));
+});
+
+test('past the quota of the log, a user makes no more events, through a restart, until it is raised', async () => {
+  const server = await startServer({ env: { TURNBACK_LOG_QUOTA: '20KB' } });
+  const [greedy, modest] = [await server.user(), await server.user()];
+  await greedy.run('member.set', { user: modest.name, role: 'editor' });
+  const writes = [{ op: 'add', path: '/items/a', value: { text: 'x'.repeat(20_000) } }];
+  const big = ['items.write', { label: 'Big', writes }, { id: 'big' }];
+  const { events } = await greedy.run(...big);
+  const undo = () => greedy.attempt('history.undo', {}, { dryRun: true });
+  await waitFor('the quota to be full', async () => (await undo()).code);
+
+  const refusal = { code: 'too_large', detail: expect.stringContaining('TURNBACK_LOG_QUOTA') };
+  expect(await greedy.attempt('history.undo')).toMatchObject(refusal);
+  expect((await greedy.run(...big)).events).toEqual(events);
+  await modest.on(greedy.stream).run('session.create', { id: 'a', title: 'Mine' });
+  await greedy.run('member.set', { user: modest.name, role: null });
+
+  await server.stop();
+  await server.start();
+  expect(await greedy.attempt('history.undo')).toMatchObject(refusal);
+  await server.stop();
+  server.env = { TURNBACK_LOG_QUOTA: '1MB' };
+  await server.start();
+  expect((await greedy.run('history.undo')).events).toMatchObject([{ outcome: 'applied' }]);
 });

@@ -112,29 +112,33 @@ describePostgres('nodes that share a PostgreSQL', () => {
     },
   );
 
-  test('a command left behind on a frozen node does not come to life after later ones', async () => {
-    const user = await one.user();
-    await create(user, 'a');
-    const left = await user.via(two).device();
-    two.process.child.kill('SIGSTOP');
-    const unarchive = ['session.unarchive', { ids: ['a'] }, { id: 'no-op' }];
-    await new Promise((sent) =>
-      left.socket.send(
-        JSON.stringify({
-          event: 'command',
-          data: { stream: user.stream, id: 'no-op', type: unarchive[0], args: unarchive[1] },
-        }),
-        sent,
-      ),
-    );
-    left.close();
-    expect((await user.run(...unarchive)).events).toEqual([]);
-    await user.run('session.archive', { ids: ['a'] });
-    two.process.child.kill('SIGCONT');
-    await waitFor('the socket to go', async () => (await metric(two, 'commands_waiting')) === 0);
-    await create(user.via(two), 'b');
-    expect((await user.state()).sessions.a.archived).toBe(true);
-  });
+  test.each(['terminate', 'close'])(
+    'a command left on a frozen node by %s does not come to life after later ones',
+    async (hangUp) => {
+      const user = await one.user();
+      await create(user, 'a');
+      const left = await user.via(two).device();
+      two.process.child.kill('SIGSTOP');
+      const unarchive = ['session.unarchive', { ids: ['a'] }, { id: 'no-op' }];
+      await new Promise((sent) =>
+        left.socket.send(
+          JSON.stringify({
+            event: 'command',
+            data: { stream: user.stream, id: 'no-op', type: unarchive[0], args: unarchive[1] },
+          }),
+          sent,
+        ),
+      );
+      left.socket[hangUp]();
+      expect((await user.run(...unarchive)).events).toEqual([]);
+      await user.run('session.archive', { ids: ['a'] });
+      two.process.child.kill('SIGCONT');
+      await left.closed();
+      await waitFor('the command to go', async () => (await metric(two, 'commands_waiting')) === 0);
+      await create(user.via(two), 'b');
+      expect((await user.state()).sessions.a.archived).toBe(true);
+    },
+  );
 
   test('nor does one that is resent just as a later one lands from the old connection', async () => {
     const user = await one.user();

@@ -14,6 +14,9 @@ const debianBins = existsSync(DEBIAN)
   : [];
 const INITDB = findProgram('initdb', debianBins);
 
+/** Linux's tool for changing a running process's limits. */
+export const PRLIMIT = findProgram('prlimit');
+
 /** Whether PostgreSQL is installed. */
 export const hasPostgres = INITDB !== undefined;
 
@@ -83,6 +86,18 @@ export async function startPostgres(settings = {}) {
       const name = `db${++made}`;
       await sql(urlOf('postgres'), `create database ${name} ${options}`);
       return urlOf(name);
+    },
+    /** Has the kernel refuse the backends' writes, until PostgreSQL panics over its log and starts to recover. */
+    async refuseWrites() {
+      const { length } = running.stderr;
+      const backends = `select pid from pg_stat_activity where application_name = 'turnback'`;
+      await waitFor('a write of the log to fail', async () => {
+        if (/PANIC.*File too large/.test(running.stderr.slice(length))) return true;
+        for (const { pid } of await sql(urlOf('postgres'), backends).catch(() => [])) {
+          // A backend may have ended meanwhile.
+          await promisify(execFile)(PRLIMIT, [`--pid=${pid}`, '--fsize=0:'], place).catch(() => {});
+        }
+      });
     },
     /** SIGQUIT, the default, is a crash; SIGINT is a clean shutdown. */
     stop: (signal?) => running.stop(signal),

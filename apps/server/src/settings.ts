@@ -22,7 +22,7 @@ export interface Settings {
   jwt?: ServerOptions['jwt'];
   imageService: ServerOptions['imageService'];
   /** The limits that the operator has changed. */
-  limits: Pick<ServerOptions, 'blobQuota' | 'cacheBytes' | 'rateLimit'>;
+  limits: Pick<ServerOptions, 'blobQuota' | 'logQuota' | 'cacheBytes' | 'rateLimit'>;
 }
 
 /** Reads the settings without touching the disk. A bad one is a `Failure` that names its variable. */
@@ -54,6 +54,7 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
     imageService: imageServiceIn(value),
     limits: {
       blobQuota: parseBytes('TURNBACK_BLOB_QUOTA', value),
+      logQuota: parseBytes('TURNBACK_LOG_QUOTA', value),
       cacheBytes: parseBytes('TURNBACK_CACHE_SIZE', value),
       rateLimit: parseRate(value('TURNBACK_RATE_LIMIT')),
     },

@@ -13,6 +13,7 @@ import { Peers } from './dispatch/peers.js';
 import { Timers } from './dispatch/timers.js';
 import { HealthController } from './http/health.controller.js';
 import { ProblemFilter } from './http/problems.js';
+import { LogQuota } from './limits/log-quota.js';
 import { RateGuard } from './limits/rate.guard.js';
 import { Shares } from './limits/shares.js';
 import { MetricsController } from './metrics/metrics.controller.js';
@@ -33,6 +34,7 @@ const SHARED = [Dispatcher, Reads, Tokens, Authenticator, SyncGateway, Blobs];
     Timers,
     Peers,
     Shares,
+    LogQuota,
     Metrics,
     { provide: APP_GUARD, useClass: AccessGuard },
     { provide: APP_GUARD, useClass: RateGuard },

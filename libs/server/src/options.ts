@@ -48,6 +48,8 @@ export interface ServerOptions {
   readonly cacheBytes?: number;
   /** How many bytes of blobs the streams that one user created may hold. Default 50 GiB. */
   readonly blobQuota?: number;
+  /** How many bytes of events one user may write. Default 100 GiB. */
+  readonly logQuota?: number;
   /** How long a blob that no event declares is kept. Default seven days. */
   readonly blobGraceMs?: number;
   /** What a studio generates images with. Default: none. */

@@ -6,8 +6,9 @@
  * `swap` (a write that expects a value), `undo`, `redo` or `read`. The log fixes the order of all that
  * made events, so no search is needed: everything else must fit some position that its times allow.
  *
- * One thing is excused. A refusal leaves no trace in the log, so if a client hung up on a node while a
- * command was on its way (`leftBehind`), that copy may still run after the resent one was refused.
+ * One thing is excused. A refusal leaves no trace in the log, so if a socket ended while a command was on
+ * its way to the node or the database (`leftBehind`), that copy may still land after the resent one was
+ * refused. It is an invocation that was never answered, which linearizability lets take effect later.
  */
 import { isDeepStrictEqual as same } from 'node:util';
 

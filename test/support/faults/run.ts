@@ -2,6 +2,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { atEnd, sql, startPostgres, startServer, tempFolder, turnback, waitFor } from '../index.js';
+import { PRLIMIT } from '../postgres.js';
 import { Actor, KEYS, pick, seeded } from './actor.js';
 import { DatabaseLink } from './link.js';
 import { startNginx } from './nginx.js';
@@ -49,6 +50,8 @@ function faultsOf({ postgres, link, nodes }, random, progress) {
       await sleep(1000 + random() * 4000);
       link.heal();
     },
+    // A disk with no room for PostgreSQL's own log takes it down in the middle of a commit.
+    ...(PRLIMIT && { 'refuse the database’s writes': () => postgres.refuseWrites() }),
     // PostgreSQL's own error for a full disk, raised where it would be.
     async 'fill the disk'() {
       await sql(

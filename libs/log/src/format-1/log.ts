@@ -93,6 +93,12 @@ create table turnback.members (
   primary key (member, stream)
 );
 
+-- How much each user has written, for the quota. Nodes add to it outside the write path.
+create table turnback.written (
+  actor text collate "C" primary key,
+  bytes bigint not null
+);
+
 create table turnback.snapshots (
   stream text collate "C" not null,
   seq bigint not null,

@@ -16,6 +16,7 @@ import {
 import { homeOf, isHome } from '../auth/home.js';
 import { systemKind } from '../auth/system-kind.js';
 import { logFault } from '../background.js';
+import { LogQuota } from '../limits/log-quota.js';
 import { OPTIONS, type Options } from '../options.js';
 import { admitKind } from './admit-kind.js';
 import { checkCommand } from './check-command.js';
@@ -37,6 +38,8 @@ export interface View {
   readonly kind: Kind | undefined;
   /** Hears of every event after `head`, in order and with no gap. */
   readonly subscribe: (hear: (notice: Notice) => void) => Subscription;
+  /** Drops the commands that the reader's closed sockets left waiting on this node. */
+  readonly dropLeftBehind: () => void;
 }
 
 /** The one way in: every command and read of every kind goes through here to its stream's lane. */
@@ -55,7 +58,11 @@ export class Dispatcher implements OnModuleDestroy {
   private readonly saving = new Set<Promise<unknown>>();
   private readonly host: LaneHost;
 
-  constructor(log: Log, @Inject(OPTIONS) { kinds = [], logger, cacheBytes = CACHE_BYTES }: Options) {
+  constructor(
+    log: Log,
+    private readonly quota: LogQuota,
+    @Inject(OPTIONS) { kinds = [], logger, cacheBytes = CACHE_BYTES }: Options,
+  ) {
     for (const kind of [systemKind, ...builtInKinds, ...kinds.map((own) => admitKind(own, logger))]) {
       if (this.kinds.has(kind.name)) throw new TypeError(`There are two kinds named “${kind.name}”`);
       this.kinds.set(kind.name, kind);
@@ -87,6 +94,7 @@ export class Dispatcher implements OnModuleDestroy {
       arrived: (event) => this.arrivals.next(event),
       committed: (tip, { steps }) => {
         snapshot(tip);
+        quota.charge(steps);
         this.commits.next({ stream: tip.stream, seq: tip.model.seq, hash: tip.hash, steps });
       },
     };
@@ -105,9 +113,10 @@ export class Dispatcher implements OnModuleDestroy {
   /** Queues a checked command. Those of one stream take effect in the order queued. */
   submit(job: Job): void {
     const relay = job.findings ? undefined : this.relayOf(job.checked);
+    const barred = this.quota.refusalFor(job);
     if (this.closing) job.reply(CLOSING);
     else if (relay) void relay.carry(job).then(job.reply);
-    else this.laneOf(job.checked.stream).submit(job);
+    else this.laneOf(job.checked.stream).submit(barred ? { ...job, barred } : job);
   }
 
   /** The relay that a command goes through, if any. Its answer may be long in coming. */
@@ -154,7 +163,8 @@ export class Dispatcher implements OnModuleDestroy {
         subscription.add(() => this.dropIfIdle(lane));
         return subscription;
       };
-      return look({ tip, head, kind: this.kinds.get(kindNameOf(stream)), subscribe });
+      const dropLeftBehind = () => lane.dropLeftBy(sender.actor);
+      return look({ tip, head, kind: this.kinds.get(kindNameOf(stream)), subscribe, dropLeftBehind });
     });
   }
 

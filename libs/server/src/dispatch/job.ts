@@ -1,5 +1,5 @@
 import type { Caller, Event, Fact, History, HistorySummary, JsonObject, Kind, Refusal } from '#engine';
-import type { Stored } from '#log';
+import type { Stored, Tip } from '#log';
 import type { CommandRequest } from '#protocol';
 
 /** Who sends a command or reads a stream. */
@@ -50,6 +50,8 @@ export interface Origin {
   readonly gone: boolean;
   /** Its client's earlier connection has committed past what this one is resending. */
   readonly overtaken: boolean;
+  /** Whether the stream's last event is another sender's, and was made since this connection opened. */
+  isBehind(tip: Tip): boolean;
 }
 
 /** A command waiting in its stream's lane. */
@@ -60,6 +62,10 @@ export interface Job {
   readonly reply: (answer: Answer | Refusal) => void;
   /** Marks the notice of its events, so that the sender's subscription can leave them to the result. */
   readonly origin?: Origin;
+  /** Its connection had already closed when it was queued. */
+  readonly late?: boolean;
+  /** The refusal that it gets if it would make events. */
+  readonly barred?: Refusal;
   /** From the kind's relay, for its action. They are no part of the command's identity. */
   readonly findings?: object;
   /** The old events that the engine has asked for. */

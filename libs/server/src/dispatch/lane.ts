@@ -100,6 +100,11 @@ export class Lane {
     this.tip = undefined;
   }
 
+  /** Drops the commands that a user's closed sockets left waiting. Call it within a read. */
+  dropLeftBy(actor: string): void {
+    this.drop(({ origin, sender }) => origin?.gone && sender.actor === actor);
+  }
+
   private async run(): Promise<void> {
     // Commands that arrived in one packet should share a turn.
     await Promise.resolve();
@@ -140,11 +145,13 @@ export class Lane {
 
   private async takeTurn(tip: Tip): Promise<void> {
     const { writer, names } = this.host.log;
-    if (this.jobs.some(({ origin }) => origin?.overtaken)) this.dropAbandoned();
+    if (this.jobs.some(({ origin, late }) => late || origin?.overtaken)) this.dropAbandoned(tip);
     const turn = new Turn(tip, names.idOf);
     let won = false;
     try {
       for (const job of this.jobs) {
+        // Whether a late job may run depends on what the others ahead of it come to.
+        if (job.late && turn.steps.length && turn.steps.at(-1)!.job.origin !== job.origin) break;
         const need = turn.add(job);
         if (need && !turn.steps.length) return await this.fetch(tip, job, need);
         if (need || turn.full) break;
@@ -211,8 +218,7 @@ export class Lane {
     const asked = [...jobs];
     const ids = asked.map(({ checked }) => checked.command.id);
     const made = await this.host.log.reader.commands(this.stream, ids);
-    await this.catchUp();
-    this.dropAbandoned();
+    this.dropAbandoned((await this.catchUp()).tip);
     for (const job of asked) {
       job.earlier = made.get(job.checked.command.id);
       job.past = job.held = undefined;
@@ -221,11 +227,16 @@ export class Lane {
 
   /**
    * A client whose socket has closed may have gone on through another node, as when this one was frozen.
-   * A command that changed nothing there must not take effect here, after the later ones.
+   * A command that changed nothing there must not take effect here, after the later ones. So what it left
+   * runs only while nobody else has written.
    */
-  private dropAbandoned(): void {
+  private dropAbandoned(tip: Tip): void {
+    this.drop(({ origin }) => origin?.overtaken || (origin?.gone && origin.isBehind(tip)));
+  }
+
+  private drop(unwanted: (job: Job) => boolean | undefined): void {
     for (const job of this.jobs.splice(0)) {
-      if (job.origin?.gone || job.origin?.overtaken) job.reply(UNAVAILABLE);
+      if (unwanted(job)) job.reply(UNAVAILABLE);
       else this.jobs.push(job);
     }
   }
@@ -263,7 +274,7 @@ export class Lane {
     await log.advance(tip, head.seq, (page) => this.publish(model, page));
     this.tip = tip;
     this.heard = tip.cursor;
-    if (!from || !same(from, head)) this.dropAbandoned();
+    if (!from || !same(from, head)) this.dropAbandoned(tip);
     if (from && !extendsIt) {
       // The stream was erased, or the database restored to an earlier point.
       log.names.forget();

@@ -88,6 +88,7 @@ export class Turn {
     });
     if ('need' in facts) return facts;
     if (isRefusal(facts)) return this.close(job, facts);
+    if (job.barred && facts.length) return this.close(job, job.barred);
     if (facts.some(({ blobs }) => blobs)) {
       const blobs = facts.flatMap((fact) => fact.blobs ?? []);
       if (!blobs.every((hash) => job.held?.has(hash))) return { blobs };

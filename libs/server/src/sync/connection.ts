@@ -4,17 +4,20 @@
  * Frames take effect in the order sent. Commands for one stream are pipelined, because their lane
  * keeps that order; any other frame waits for the answers before it. Frames also wait for the
  * user's share and the credential's rate. When the inbox fills, the socket stops being read, so a
- * fast sender is slowed and never refused.
+ * fast sender is slowed and never refused. What a client sent before it closed the socket in good
+ * order is still handled; what waits when a socket breaks is dropped.
  */
 import type { IncomingMessage } from 'node:http';
 import type { Logger } from 'pino';
 import { isRefusal, refuse, type JsonObject, type Refusal } from '#engine';
+import type { Tip } from '#log';
 import { TurnbackError, isTransient, problemOf, type Problem, type Subscribe } from '#protocol';
 import type { Principal } from '../auth/authenticator.js';
 import { homeOf } from '../auth/home.js';
 import { resultJson, type Answer, type Checked, type Origin } from '../dispatch/job.js';
 import { problemFor } from '../http/problems.js';
 import type { FollowerHost } from './follower.js';
+import { Footprints } from './footprints.js';
 import { Outlet, type Wire } from './outlet.js';
 import { readFrame, readSubscribe, type Incoming } from './read-frame.js';
 import { SignIn, greet, type SignInServices } from './sign-in.js';
@@ -38,6 +41,9 @@ export class Connection implements FollowerHost, Origin {
   private readonly inbox: (Incoming | Uint8Array)[] = [];
   private inboxBytes = 0;
   private paused = false;
+  private readonly footprints = new Footprints();
+  /** Set once the socket has closed, until the inbox is empty. */
+  private leaving = false;
   /** The commands that await their answers, all for one stream. */
   private readonly flight = { stream: '', frames: 0 };
   /** Commands that wait for a relay, or behind one that does, by stream. They hold up no other stream. */
@@ -67,6 +73,10 @@ export class Connection implements FollowerHost, Origin {
     return this.signIn?.principal;
   }
 
+  isBehind(tip: Tip): boolean {
+    return this.footprints.isBehind(tip);
+  }
+
   receive(message: Uint8Array, binary: boolean): void {
     if (this.ending) return;
     const frame = binary || message.length <= PARSED_AT_ONCE ? readFrame(message, binary) : undefined;
@@ -79,11 +89,22 @@ export class Connection implements FollowerHost, Origin {
   /** Handles the frames whose turn has come. Call it when the socket has drained, too. */
   readonly pump = (): void => {
     const { inbox } = this;
-    while (!this.ending && !this.busy && inbox[0] && !this.gone && !this.outlet.congested) {
+    if (this.leaving) this.recheck();
+    while (
+      !this.ending &&
+      !this.busy &&
+      inbox[0] &&
+      (this.leaving || !(this.gone || this.outlet.congested))
+    ) {
       const frame = inbox[0] instanceof Uint8Array ? (inbox[0] = readFrame(inbox[0], false)) : inbox[0];
       if (!this.take(frame)) break;
       inbox.shift();
       this.inboxBytes -= frame.bytes;
+    }
+    if (this.leaving && !inbox.length) {
+      this.leaving = false;
+      this.signIn?.end();
+      return this.end(CLOSE.goingAway, 'closed');
     }
     // Nothing is read from a stranger beyond the hello that is being checked.
     const crowded = this.principal
@@ -110,10 +131,12 @@ export class Connection implements FollowerHost, Origin {
     this.wire.close(this.ending.code, this.ending.reason);
   }
 
-  /** Call it when the socket has closed. */
-  closed(): void {
-    this.signIn?.end();
-    this.end(CLOSE.goingAway, 'closed');
+  /** Call it when the socket has closed: `orderly` if the client sent a close frame. */
+  closed(orderly = false): void {
+    this.leaving = true;
+    this.subscriptions.close();
+    if (!orderly) this.inbox.length = 0;
+    this.pump();
   }
 
   overtake(): void {
@@ -183,20 +206,26 @@ export class Connection implements FollowerHost, Origin {
       flight.frames--;
       share.frames--;
       share.bytes -= bytes;
+      if (!isRefusal(answer)) this.footprints.add(answer);
       this.answer(checked, answer);
     };
-    this.services.dispatcher.submit({ checked, sender, reply, origin: this });
+    this.services.dispatcher.submit({ checked, sender, reply, origin: this, late: this.leaving });
     return true;
   }
 
   private park(sender: Principal, checked: Checked): boolean {
     const { stream } = checked;
     const queue = this.parked.get(stream) ?? [];
+    // A relay can't tell whether the client has since gone on elsewhere.
+    if (this.leaving) {
+      this.end(CLOSE.goingAway, 'closed');
+      return false;
+    }
     if (this.flight.frames || queue.length >= MOST_PARKED || this.parked.size >= MOST_PARKED) return false;
     const reply = (answer: Answer | Refusal) => {
       queue.shift();
       this.answer(checked, answer);
-      if (queue[0] && !this.ending) queue[0]();
+      if (queue[0] && !this.ending && !this.gone) queue[0]();
       else this.parked.delete(stream);
     };
     this.parked.set(stream, queue);

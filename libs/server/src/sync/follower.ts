@@ -41,6 +41,8 @@ export class Follower {
   /** Sends the first answer and starts to follow. It runs inside a read, so nothing commits in between. */
   async start(view: View, log: Log): Promise<void> {
     const { stream, after, pending, stacks } = this.request;
+    // The client will resend what is not named as committed, so its last socket's copies must stop here.
+    if (pending?.length) view.dropLeftBehind();
     // Another node may have gone past this head; those commands' events follow the answer.
     const committed =
       pending && (await log.reader.committed(stream, pending, this.sender.actor, view.head.seq));

@@ -12,13 +12,14 @@ import { OPTIONS, type Options } from '../options.js';
 import { CLOSE, Connection, type Services } from './connection.js';
 import type { Wire } from './outlet.js';
 import { Roster } from './roster.js';
+import { MAX_FRAME, SyncSocket } from './socket.js';
 
-/** A command past 1 MiB is refused and the socket goes on; a frame past this closes it unread. */
-const MAX_FRAME = 16 * 1024 * 1024;
+/** The code that `ws` reports for a socket that ended without a close frame. */
+const BROKEN = 1006;
 const SUBSCRIBING_AT_ONCE = 64;
 
 /** `/v1/sync`: gives each socket a `Connection`. */
-@WebSocketGateway({ path: '/v1/sync', maxPayload: MAX_FRAME })
+@WebSocketGateway({ path: '/v1/sync', maxPayload: MAX_FRAME, WebSocket: SyncSocket })
 export class SyncGateway implements OnGatewayConnection, BeforeApplicationShutdown {
   readonly connections = new Set<Connection>();
   readonly roster = new Roster();
@@ -54,10 +55,10 @@ export class SyncGateway implements OnGatewayConnection, BeforeApplicationShutdo
     // Each ping is answered by `ws`, whether or not the client reads.
     socket.on('ping', () => connection.outlet.overflows());
     tcp.on('drain', connection.pump);
-    socket.on('close', () => {
+    socket.on('close', (code) => {
       this.connections.delete(connection);
       this.roster.remove(socket);
-      connection.closed();
+      connection.closed(code !== BROKEN);
     });
   }
 

@@ -1,0 +1,80 @@
+import { Inject, Injectable, type BeforeApplicationShutdown, type OnModuleInit } from '@nestjs/common';
+import { sql } from 'kysely';
+import { refuse, type JsonObject, type Refusal } from '#engine';
+import { Log } from '#log';
+import { logFault, repeat } from '../background.js';
+import type { Job } from '../dispatch/job.js';
+import type { Step } from '../dispatch/turn.js';
+import { OPTIONS, type Options } from '../options.js';
+
+const QUOTA = 100 * 1024 ** 3;
+const SAVE_EVERY_MS = 1000;
+
+/**
+ * Caps how much of the log one user may write. A node counts what it commits, and adds that to the
+ * shared totals once a second, so a commit pays nothing and a user can overshoot by a second's writing.
+ */
+@Injectable()
+export class LogQuota implements OnModuleInit, BeforeApplicationShutdown {
+  private readonly quota: number;
+  private readonly unsaved = new Map<string, number>();
+  /** The opaque ids of the users who are over it. */
+  private readonly full = new Set<string>();
+  private stop?: () => Promise<void>;
+
+  constructor(
+    private readonly log: Log,
+    @Inject(OPTIONS) private readonly options: Options,
+  ) {
+    this.quota = options.logQuota ?? QUOTA;
+  }
+
+  async onModuleInit(): Promise<void> {
+    const { rows } = await sql<{ actor: string }>`
+      select actor from turnback.written where bytes > ${this.quota}`.execute(this.log.db);
+    for (const { actor } of rows) this.full.add(actor);
+    this.stop = repeat(this.options.logger, 'Counting written bytes', SAVE_EVERY_MS, () => this.save());
+  }
+
+  async beforeApplicationShutdown(): Promise<void> {
+    await this.stop?.();
+    await this.save().catch((error) => logFault(this.options.logger, 'Counting written bytes failed', error));
+  }
+
+  /** Counts a commit's events against their senders. */
+  charge(steps: readonly Step[]): void {
+    for (const { job, made } of steps) {
+      const { actor, privileged } = job.sender;
+      if (privileged || !made.length) continue;
+      let bytes = Buffer.byteLength(job.checked.request);
+      for (const { json } of made) bytes += Buffer.byteLength(json);
+      this.unsaved.set(actor, (this.unsaved.get(actor) ?? 0) + bytes);
+    }
+  }
+
+  /** Why a job may make no events, if that is so. */
+  refusalFor({ sender: { actor, privileged }, checked: { command }, findings }: Job): Refusal | undefined {
+    if (!this.full.size || privileged || !this.full.has(this.log.names.peek(actor))) return undefined;
+    // What a relay has carried out must be recorded, and access can always be taken away.
+    if (findings || (command.type === 'member.set' && (command.args as JsonObject).role === null))
+      return undefined;
+    return refuse(
+      'too_large',
+      `This user has filled their quota of the log (${this.quota} bytes); the operator can raise TURNBACK_LOG_QUOTA`,
+    );
+  }
+
+  /** Never tried twice: after an unknown outcome, counting too little is the lesser harm. */
+  private async save(): Promise<void> {
+    if (!this.unsaved.size) return;
+    const actors = [...this.unsaved.keys()].map((actor) => this.log.names.peek(actor));
+    const amounts = [...this.unsaved.values()];
+    this.unsaved.clear();
+    // In id order, so that two nodes can't deadlock.
+    const { rows } = await sql<{ actor: string; full: boolean }>`
+      insert into turnback.written as w select * from unnest(${actors}::text[], ${amounts}::bigint[]) order by 1
+      on conflict (actor) do update set bytes = w.bytes + excluded.bytes
+      returning actor, bytes > ${this.quota} as full`.execute(this.log.db);
+    for (const { actor, full } of rows) if (full) this.full.add(actor);
+  }
+}

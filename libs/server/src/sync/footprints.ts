@@ -1,0 +1,26 @@
+import type { Tip } from '#log';
+import { isHome } from '../auth/home.js';
+import type { Answer } from '../dispatch/job.js';
+
+const MOST_STREAMS = 1000;
+
+/** Where one connection's commands have left each stream, to tell whether anyone else has written since. */
+export class Footprints {
+  private readonly since = new Date().toISOString();
+  private readonly hashes = new Map<string, string>();
+
+  add({ stream, events }: Answer): void {
+    const last = events.at(-1);
+    if (!last) return;
+    // Forgetting errs on the safe side: the connection then counts as behind.
+    if (this.hashes.size > MOST_STREAMS) this.hashes.clear();
+    this.hashes.set(stream, last.event.hash);
+  }
+
+  /** Whether the stream's last event is another sender's, and was made since the connection opened. */
+  isBehind({ stream, at, hash, model }: Tip): boolean {
+    // A user's first hello makes their home.
+    if (model.seq === 1 && isHome(stream)) return false;
+    return at >= this.since && hash !== this.hashes.get(stream);
+  }
+}
