@@ -8,7 +8,7 @@ import type { Stamp } from '../conversations.js';
 import { headline, storable } from '../text.js';
 import type { Workspace } from '../workspace.js';
 
-const BEAT_MS = 60;
+const BEAT_MS = 50;
 /** A reply is ended here, and goes on as another. */
 const MOST_CHARACTERS = 50_000;
 /** An end that the next words may change: half a character, or the start of a variable's value in quotes. */
