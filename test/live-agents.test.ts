@@ -1,4 +1,5 @@
-import { writeFileSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startServer, tempFolder, tempHome, waitFor } from './support/index.js';
 import { allGone, liveWorkspace, processState } from './support/live.js';
@@ -179,6 +180,27 @@ test('only the machine’s user and those allowed there can prompt, and never a 
   await chat.send('Now run this', guest.on(team.stream));
   await chat.card('stop');
   expect(ws.heard('prompt').map(({ prompt }) => prompt.at(-1).text)).toEqual(['Now run this']);
+});
+
+test('an attachment reaches the agent from outside the folder, and a restart gives a new process and no prompt', async () => {
+  const ws = await attach();
+  const chat = await ws.chat();
+  const { id } = chat;
+  const blob = createHash('sha256').update('notes').digest('hex');
+  await ws.list.request('PUT', ws.list.route(`blobs/${blob}`), { body: 'notes' });
+  await ws.list.run('session.message', {
+    id,
+    text: 'Read it',
+    attachments: [{ blob, name: '../../notes.txt' }],
+  });
+  await chat.card('stop');
+  const [{ pid, prompt }] = ws.heard('prompt');
+  expect([readFileSync(new URL(prompt[1].uri).pathname, 'utf8'), ws.disk()]).toEqual(['notes', {}]);
+  expect(prompt[1].uri).toContain(blob);
+
+  await ws.list.run('session.restart', { id });
+  await chat.becomes('running');
+  expect([processState(pid), ws.heard('loaded').length, ws.heard('prompt').length]).toEqual(['gone', 1, 1]);
 });
 
 describe('a session ends with the reason on a card', () => {
