@@ -104,6 +104,22 @@ export interface Provenance {
   readonly credential: string | null;
 }
 
+// prettier-ignore
+const IN_ENVELOPE = new Set<string>([
+  'stream', 'seq', 'command', 'kind', 'type', 'at', 'actor', 'device', 'scope', 'depth', 'strict', 'entry',
+  'target', 'outcome', 'exact', 'redoable', 'blobs',
+] satisfies (keyof Fact)[]);
+
+/** An event's body: all that is not in its envelope. A rest pattern would cost several times as much. */
+function contentOf(fact: Fact): object {
+  const content: Record<string, unknown> = {};
+  for (const field in fact) {
+    const value = fact[field as keyof Fact];
+    if (value !== undefined && !IN_ENVELOPE.has(field)) content[field] = value;
+  }
+  return content;
+}
+
 /** Chains an event to the one before it. The body is serialised once, for the log and the wire. */
 export function seal(
   fact: Fact,
@@ -111,12 +127,9 @@ export function seal(
   { part, request, credential }: Provenance,
   idOf: (name: string) => string,
 ): Sealed {
-  // prettier-ignore
-  const {
-    stream, seq, command, kind, type, at, actor, device, scope, depth, strict, entry, target, outcome,
-    exact, redoable, blobs, ...content
-  } = fact;
-  const body = JSON.stringify(content);
+  const { stream, seq, command, kind, type, at, actor, device, blobs } = fact;
+  const { scope, depth, strict, entry, target, outcome, exact, redoable } = fact;
+  const body = JSON.stringify(contentOf(fact));
   const row: Row = {
     version: FORMAT,
     stream,

@@ -3,7 +3,7 @@ import { GENESIS, type Cursor } from '#protocol';
 import type { Row } from './chain.js';
 
 /** A snapshot is due after this many events or bytes, once the tail is also a fair share of its size. */
-const SNAPSHOT_AFTER = { events: 250, bytes: 1024 * 1024, share: 0.5 };
+const SNAPSHOT_AFTER = { events: 500, bytes: 1024 * 1024, share: 0.5 };
 
 /** What an event weighs besides its body. */
 const ENVELOPE_BYTES = 400;
