@@ -4,6 +4,7 @@ import { text } from 'node:stream/consumers';
 import { Body, Catch, Controller, Get, Logger, Post, UnauthorizedException } from '@nestjs/common';
 import { WsAdapter } from '@nestjs/platform-ws';
 import { SubscribeMessage, WebSocketGateway } from '@nestjs/websockets';
+import { errors } from 'jose';
 import pg from 'pg';
 import supertest from 'supertest';
 import { SYSTEM, TurnbackError, TurnbackService } from 'turnback';
@@ -119,7 +120,7 @@ describePostgres('in an app with its own pool', () => {
 
   test('every part of the server reads past the pool’s type parsers', async () => {
     const adminToken = 'a'.repeat(32);
-    const { user, url } = await startHostApp({ pool, adminToken });
+    const { user, url } = await startHostApp({ pool, adminToken, home: tempFolder() });
     const ada = await user('ada').create('board');
     const client = new Rest({ url, getToken: () => 'as:ada' });
     const hash = await client.upload(ada.stream, new Uint8Array([0, 92, 255]));
@@ -128,6 +129,18 @@ describePostgres('in an app with its own pool', () => {
     expect((await admin.get(`/v1/admin/events?stream=${ada.stream}`)).events).toMatchObject([
       { seq: 1, actor: 'ada' },
     ]);
+  });
+
+  test('a JWT library’s refusal is one, and a socket that can’t be vouched for is closed', async () => {
+    let fault;
+    const authenticate = () => (fault ? Promise.reject(fault) : { user: 'ada' });
+    const { user } = await startHostApp({ pool, authenticate, recheckMs: 20 });
+    const ada = await user('ada', 'tb_of-the-app').create('board');
+    const device = await ada.device();
+    fault = new Error('The session store is down');
+    expect(await waitFor('the socket to close', () => device.closeCode)).toBe(1013);
+    for (fault of [{ name: 'TokenExpiredError' }, new errors.JWTExpired('expired', {}), { statusCode: 401 }])
+      expect((await ada.request('GET', '/v1/me')).status).toBe(401);
   });
 
   test('a cookie signs in the app’s own pages only, and signing out closes their sockets', async () => {
@@ -199,6 +212,19 @@ describe('in an app with no database', () => {
     expect((await user('bob', token).request('GET', '/v1/me')).status).toBe(401);
   });
 
+  test('the service shares no object with its caller, and has a client’s limit on size', async () => {
+    const { service } = host;
+    await service.execute('ada', 'board:copies', { type: 'stream.create' });
+    const command = add('a');
+    const answer = service.execute('ada', 'board:copies', command);
+    command.args.title = 'reused';
+    Reflect.set((await answer).events[0].writes[0].value, 'title', 'scribbled');
+    expect((await service.state('ada', 'board:copies')).state.cards.a.title).toBe('a');
+    await expect(service.execute('ada', 'board:copies', add('b', 'x'.repeat(2 ** 24)))).rejects.toMatchObject(
+      { code: 'too_large' },
+    );
+  });
+
   test('the client predicts with the schema’s defaults', async () => {
     const { stream } = await host.user('ada').create('board');
     const client = createClient({
@@ -241,6 +267,10 @@ describe('in an app with no database', () => {
     ['sorts', /read-only/],
     ['strays', /outside its collections/],
     ['waits', /async/],
+    ['miscounts', /votes is NaN/],
+    ['collects', /tags is a Set/],
+    ['misspells', /a change must be/],
+    ['spreads', /read only/],
     ['mumbles', /takes a code/],
     [undefined, /schema of misparse of the kind board failed: out of luck/],
   ])('an action that %s fails alone', async (how, cause) => {

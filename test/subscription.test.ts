@@ -71,6 +71,39 @@ describePostgres('a durable subscription', () => {
     expect(seen).toEqual(['Added before', 'Added meanwhile']);
   });
 
+  test('keeps its place kind by kind, so a change of its kinds loses and repeats nothing', async () => {
+    const { add } = await newBoard('kinds');
+    await one.service.execute('ada', 'space:kinds', { type: 'stream.create' });
+    const note = (id) =>
+      one.service.execute('ada', 'space:kinds', { type: 'session.create', args: { id, title: id } });
+    let round = 0;
+    /** Writes to both streams, then runs the subscription until it has the board's event. */
+    async function deploy(kinds) {
+      await note(`s${++round}`);
+      await add(one, `c${round}`);
+      const seen = [];
+      const hear = ({ stream, seq }) =>
+        stream.endsWith(':kinds') && seen.push(`${stream.split(':')[0]} ${seq}`);
+      const stop = await one.service.subscribe('growing', hear, { kinds });
+      await waitFor('the card', () => seen.includes(`board ${round + 1}`));
+      await stop();
+      return seen.join();
+    }
+    expect(await deploy(['board', 'spaec'])).toBe('board 1,board 2');
+    expect(await deploy(['board', 'space'])).toBe('space 1,space 2,space 3,board 3');
+    expect(await deploy(['board'])).toBe('board 4');
+    expect(await deploy(undefined)).toBe('space 4,space 5,board 5');
+    expect(await deploy(['board', 'space'])).toBe('space 6,board 6');
+  });
+
+  test.each([
+    [{ kind: 'board' }, /no option “kind”/],
+    [{ kinds: [] }, /one or more kinds/],
+    [{ kinds: ['board:a'] }, /one or more kinds/],
+  ])('refuses the options %j', async (options, cause) => {
+    await expect(one.service.subscribe('wrong', () => {}, options)).rejects.toThrow(cause);
+  });
+
   test('moves to another node when its own is cut off, and repeats the event in hand', async () => {
     const { add } = await newBoard('crash');
     let cut = false;

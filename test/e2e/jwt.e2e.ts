@@ -43,6 +43,7 @@ beforeAll(async () => {
 test('an unreachable provider is unavailable, which signs nobody out', async () => {
   provider.down = true;
   expect(await me(sign())).toMatchObject({ status: 503, code: 'unavailable' });
+  expect(await me(sign({ iss: 'https://other.example' }))).toMatchObject({ status: 401 });
   await server.user();
   provider.down = false;
   expect(await me(sign())).toMatchObject({ user: 'auth0|ada' });
@@ -77,8 +78,11 @@ test('a new key works at once, named or not, and the one that it replaced stops'
   provider.keys = [];
   const unnamed = [await newKey('a', { named: false }), await newKey('b', { named: false })];
   sign = await newKey('second');
-  for (const each of [sign, ...unnamed]) expect(await me(each())).toMatchObject({ user: 'auth0|ada' });
+  for (const each of [...unnamed, sign]) expect(await me(each())).toMatchObject({ user: 'auth0|ada' });
   expect(await me(old())).toMatchObject({ status: 401 });
+  provider.keys = [];
+  sign = await newKey('second');
+  expect(await me(sign())).toMatchObject({ user: 'auth0|ada' });
 });
 
 test('a socket closes when its JWT expires, unless it has renewed it', async () => {

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { collection, defineKind, refuse } from 'turnback/engine';
 
 const id = z.string();
+const changing = (change) => ({ label: 'Changed', changes: [change] });
 const misbehave = {
   throws: () => {
     throw new Error('out of luck');
@@ -10,6 +11,10 @@ const misbehave = {
   sorts: (_state, { index }) => index('lanes', 'todo').reverse(),
   strays: () => ({ label: 'Strayed', changes: [{ put: 'members', id: 'eve', record: { role: 'owner' } }] }),
   waits: async () => Promise.reject(new Error('later')),
+  miscounts: ({ cards }) => changing({ update: 'cards', id: 'a', fields: { votes: cards.a.votes + 1 } }),
+  collects: () => changing({ put: 'cards', id: 'z', record: { tags: [new Set(['a'])] } }),
+  misspells: () => changing({ delete: 'cards', id: 'a' }),
+  spreads: (state) => void ({ ...state }.cards.a.title = 'scribbled'),
   mumbles: () => refuse('No way'),
 };
 

@@ -25,7 +25,8 @@ export interface TurnbackOptions {
   readonly pool?: Pool;
   /**
    * Says whose a token is, or returns nothing to refuse it. `request` is the HTTP request, or the one
-   * that opened the socket. A throw means "try again later", unless its `status` is 401 or 403.
+   * that opened the socket. A throw means "try again later", unless its `status` is 401 or 403, or it is
+   * the refusal of `jsonwebtoken` or `jose`.
    */
   readonly authenticate?: (
     token: string,

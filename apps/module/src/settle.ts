@@ -1,10 +1,11 @@
-import { existsSync, writeFileSync } from 'node:fs';
+import { readdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import pg from 'pg';
 import { homePath, privateFolder } from '#local/home';
 import { readSettings, type Settings } from '#serve/settings';
 import type { TurnbackOptions } from './options.js';
 
-/** Where an app without a database keeps its data. `~/.turnback` is its developer's own. */
+/** Where an app that names no home keeps its data. `~/.turnback` is its developer's own. */
 const DEFAULT_HOME = '.turnback-data';
 
 const OPTION_NAMES: Record<keyof TurnbackOptions, true> = {
@@ -62,17 +63,31 @@ export function settle(options: TurnbackOptions, env: NodeJS.ProcessEnv): Settle
     }),
   };
   const settings = readSettings(given);
-  const needsHome = !pool && !settings.databaseUrl;
   return {
     ...settings,
-    home: given.TURNBACK_HOME ? privateFolder(homePath(given)) : needsHome ? defaultHome() : undefined,
+    home: given.TURNBACK_HOME
+      ? keptFromGit(homePath(given))
+      : defaultHome(settings, pool as pg.Pool | undefined),
     prefix: `/${prefix}/`.replace(/\/+/g, '/').slice(0, -1),
   };
 }
 
-function defaultHome(): string {
-  const home = privateFolder(resolve(DEFAULT_HOME));
-  const ignore = join(home, '.gitignore');
-  if (!existsSync(ignore)) writeFileSync(ignore, '*\n');
+/**
+ * On PostgreSQL a home holds only the signing key and the manifests, so an app that nobody can audit
+ * needs none. Each database has its own, or one's manifests would call another's log rewritten.
+ */
+function defaultHome({ databaseUrl, adminToken, signingKey }: Settings, pool?: pg.Pool): string | undefined {
+  const isEmbedded = !pool && !databaseUrl;
+  if (!isEmbedded && !adminToken && !signingKey) return undefined;
+  const home = keptFromGit(resolve(DEFAULT_HOME));
+  if (isEmbedded) return home;
+  // It never connects: it only reads the address as the driver does.
+  const { database, host, port } = new pg.Client(pool ? pool.options : databaseUrl);
+  return privateFolder(home, `${database}@${host}-${port}`.replace(/[^\w@.-]/g, '_'));
+}
+
+/** Makes a home private. One that holds nothing else is also hidden from the repository that it may be in. */
+function keptFromGit(home: string): string {
+  if (!readdirSync(privateFolder(home)).length) writeFileSync(join(home, '.gitignore'), '*\n');
   return home;
 }

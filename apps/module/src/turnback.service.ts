@@ -14,6 +14,7 @@ import {
 } from '#engine';
 import { Log } from '#log';
 import {
+  COMMAND_LIMITS,
   PAGE,
   TurnbackError,
   kindNameOf,
@@ -48,7 +49,7 @@ type CommandOf<K extends Kind> = { [T in TypeOf<K>]: { readonly type: T } & Args
 interface SubscribeOptions {
   /** Only the streams of these kinds. Default: all. */
   readonly kinds?: readonly (Kind | string)[];
-  /** Where a subscription of a new name begins. Default `start`. */
+  /** Where a subscription of a new name, or a kind that is new to it, begins. Default `start`. */
   readonly from?: 'start' | 'now';
   /** How long after a node's crash another takes over. Default 10,000. */
   readonly leaseMs?: number;
@@ -72,10 +73,21 @@ export class TurnbackService {
   }
 
   /** Runs a command, and resolves once it is durable. Name a kind's type to have the command checked. */
-  execute<K extends Kind = Untyped>(who: Who, stream: string, command: CommandOf<K>): Promise<CommandResult> {
+  async execute<K extends Kind = Untyped>(
+    who: Who,
+    stream: string,
+    command: CommandOf<K>,
+  ): Promise<CommandResult> {
+    // The caller may reuse its objects before the command's turn comes.
+    const json = JSON.stringify({ ...command });
     return this.#as(who, stream, async (sender) => {
+      if (Buffer.byteLength(json) > COMMAND_LIMITS.bytes)
+        throw new TurnbackError(
+          'too_large',
+          `A command may be at most ${COMMAND_LIMITS.bytes} bytes of JSON`,
+        );
       await this.#backend.feed.placed;
-      return this.#dispatcher.execute(sender, stream, command as { type: string });
+      return copyOf(await this.#dispatcher.execute(sender, stream, JSON.parse(json) as { type: string }));
     });
   }
 
@@ -97,16 +109,16 @@ export class TurnbackService {
 
   /** A page of a stream's log, oldest first: 100 events by default, and 1,000 at most. */
   events(who: Who, stream: string, { after = 0, limit = PAGE.usual as number } = {}): Promise<Event[]> {
-    return this.#as(who, stream, (sender) => {
+    return this.#as(who, stream, async (sender) => {
       if (![after, limit].every((number) => Number.isSafeInteger(number) && number >= 0))
         throw new TurnbackError('invalid', 'after and limit must be whole numbers');
-      return this.#reads.events(sender, stream, after, Math.min(limit, PAGE.most));
+      return copyOf(await this.#reads.events(sender, stream, after, Math.min(limit, PAGE.most)));
     });
   }
 
   /** A user's undo and redo stacks, newest first. */
   history(who: Who, stream: string): Promise<Record<Direction, HistoryEntry[]>> {
-    return this.#as(who, stream, (sender) => this.#reads.history(sender, stream));
+    return this.#as(who, stream, async (sender) => copyOf(await this.#reads.history(sender, stream)));
   }
 
   /** The streams that a user is a member of. */
@@ -133,12 +145,12 @@ export class TurnbackService {
    * Gives `handle` every event at least once, in each stream's order, on one node at a time. The name keeps
    * its place across restarts. A throw is retried. Resolves to the function that stops it on this node.
    */
-  subscribe(
+  async subscribe(
     name: string,
     handle: (event: Event) => unknown,
     { kinds, ...options }: SubscribeOptions = {},
   ): Promise<() => Promise<void>> {
-    const names = kinds?.map((kind) => (typeof kind === 'string' ? kind : kind.name));
+    const names = kinds && [kinds].flat().map((kind) => (typeof kind === 'string' ? kind : kind.name));
     return this.#backend.feed.subscribe(name, handle, { ...options, kinds: names });
   }
 
@@ -155,6 +167,9 @@ export class TurnbackService {
     }
   }
 }
+
+/** Events share their records with the live state, so the app gets its own to change. */
+const copyOf = <T>(value: T) => JSON.parse(JSON.stringify(value)) as T;
 
 function senderOf(who: Who): Sender {
   if (who === SYSTEM) return SERVER;

@@ -7,6 +7,8 @@ export type { Manifest } from './manifest.js';
 export { checkProjections, rebuildProjections } from './projections.js';
 export { RESTORE_NOTE } from './restore.js';
 export {
+  FEED_START,
+  compareCursors,
   feedEnd,
   feedPage,
   type FeedEntry,

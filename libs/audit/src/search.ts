@@ -161,11 +161,27 @@ export async function readFeed(log: Log, cursor: string | undefined, limit: numb
   return { events: entries.map(({ event }) => event), cursor: entries.at(-1)?.cursor ?? cursor ?? null };
 }
 
-/** A cursor after all that has committed, and before all that has yet to begin. */
-export async function feedEnd({ db }: Log): Promise<string> {
-  const { rows } = await sql<{ epoch: number; xid: string }>`
-    select epoch, pg_snapshot_xmax(pg_current_snapshot())::text as xid from turnback.meta`.execute(db);
-  return `${rows[0]!.epoch}~${rows[0]!.xid}~-~0`;
+/** The cursor before every event. */
+export const FEED_START = '0~0~-~0';
+
+/**
+ * A cursor after all that has committed, and before all that has yet to begin. It is an event's, because
+ * `hasMoved` would not notice that one made from the cluster's counter was ahead of another cluster's.
+ */
+export async function feedEnd(log: Log): Promise<string> {
+  const { order } = paging({ newestFirst: true });
+  const last = sql<Raw>`select epoch, xid, stream, seq from turnback.events order by ${order} limit 1`;
+  const { rows } = await reading(log, 'inOrder', (tx) => last.execute(tx));
+  return rows[0] ? cursorOf(rows[0]) : FEED_START;
+}
+
+/** Negative if the cursor `a` comes before `b` in the feed, and positive if after. */
+export function compareCursors(a: string, b: string): number {
+  const [left, right] = [a.split('~'), b.split('~')];
+  const at = left.findIndex((part, i) => part !== right[i]);
+  if (at < 0) return 0;
+  const isStream = at === 2;
+  return (isStream ? left[at]! < right[at]! : BigInt(left[at]!) < BigInt(right[at]!)) ? -1 : 1;
 }
 
 /** Starts an epoch. It counts seconds, so that two restores of one backup don't share one. */

@@ -19,12 +19,41 @@ interface Draft extends Edit {
   restored: JsonObject | undefined;
 }
 
+/** Throws at what JSON would turn into `null` or `{}` without a word. */
+function checkKept(value: unknown, field: string): void {
+  if (typeof value === 'number' && !Number.isFinite(value))
+    throw new TypeError(`the field ${field} is ${value}, which JSON can't hold`);
+  if (typeof value !== 'object' || value === null || 'toJSON' in value) return;
+  if (Symbol.toStringTag in value)
+    throw new TypeError(
+      `the field ${field} is a ${String(value[Symbol.toStringTag])}, which JSON can't hold`,
+    );
+  if (Array.isArray(value)) for (const item of value) checkKept(item, field);
+  else for (const inner in value) checkKept((value as JsonObject)[inner], inner);
+}
+
+function stored(value: unknown, field: string): Json {
+  const json = asStored(value);
+  checkKept(value, field);
+  return json;
+}
+
+/** Plain JavaScript has no compiler to catch a change of the wrong shape. */
+function collectionOf(change: Change): string {
+  if (isObject(change as unknown)) {
+    if ('remove' in change) return change.remove;
+    if ('put' in change && isObject(change.record)) return change.put;
+    if ('update' in change && isObject(change.fields)) return change.update;
+  }
+  throw new TypeError('a change must be {put, id, record}, {update, id, fields} or {remove, id}');
+}
+
 function withFields(record: JsonObject | undefined, fields: Partial<JsonObject>): JsonObject {
   const copy: Record<string, Json | undefined> = { ...record };
   for (const [field, value] of Object.entries(fields)) {
     if (field === '__proto__') throw new TypeError('a field cannot be named __proto__');
     if (value === undefined) delete copy[field];
-    else copy[field] = asStored(value);
+    else copy[field] = stored(value, field);
   }
   return copy;
 }
@@ -37,8 +66,8 @@ export function derive(
 ): Derived | Refusal {
   const drafts = new Map<string, Draft>();
   for (const change of changes) {
+    const collection = collectionOf(change);
     const { id, permanent } = change;
-    const collection = 'put' in change ? change.put : 'update' in change ? change.update : change.remove;
     if (!writable(collection)) throw new TypeError(`it writes outside its collections, to ${collection}`);
     if (!isId(id)) return refuse('invalid', `An id in ${collection} must be ${ID_RULE}`);
 
@@ -56,7 +85,7 @@ export function derive(
       const kept = permanent ? change.fields : change.undoTo;
       if (kept && draft.restored) draft.restored = withFields(draft.restored, kept);
     } else {
-      const record = 'put' in change ? asStored(change.record) : undefined;
+      const record = 'put' in change ? stored(change.record, id) : undefined;
       if (record !== undefined && !isObject(record)) throw new TypeError('a record must be an object');
       draft.after = record;
       if (permanent) draft.restored = record;

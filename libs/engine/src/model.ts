@@ -56,9 +56,15 @@ export class Model {
   private readonly indexes = new Map<IndexDefinition, RecordIndex>();
 
   /** The state for actions and rules: it throws on a write, and shows a missing collection as empty. */
-  readonly view = new Proxy(bare<RawState>(), {
+  readonly view: RawState = new Proxy(bare<RawState>(), {
     ...READ_ONLY,
     get: (_, name) => new Proxy(this.state[name as string] ?? NO_RECORDS, READ_ONLY_RECORDS),
+    has: (_, name) => name in this.state,
+    ownKeys: () => Object.keys(this.state),
+    getOwnPropertyDescriptor: (_, name) =>
+      name in this.state
+        ? { value: this.view[name as string], enumerable: true, configurable: true }
+        : undefined,
   });
 
   constructor(saved?: SavedModel) {

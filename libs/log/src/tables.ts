@@ -66,7 +66,7 @@ export interface Tables {
   };
   'turnback.subscriptions': {
     name: string;
-    position: string | null;
+    positions: Record<string, string>;
     holder: string | null;
     held_until: Date | null;
   };

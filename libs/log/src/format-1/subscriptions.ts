@@ -2,8 +2,8 @@
 export const SUBSCRIPTIONS = `
 create table turnback.subscriptions (
   name text collate "C" primary key,
-  -- Null before the first event.
-  position text,
+  -- A cursor for each kind that it has asked for, and under "*" one for all the others.
+  positions jsonb not null,
   holder text,
   held_until timestamptz
 ) with (fillfactor = 50)`;

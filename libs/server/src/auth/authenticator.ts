@@ -22,11 +22,14 @@ export interface Principal extends Sender {
   readonly expiresAt?: number;
   /** Whether the credential is still valid, as far as this node has heard. */
   readonly valid: () => boolean;
-  /** Brings `valid` up to date, where that takes asking the host app. */
-  readonly refresh?: () => Promise<unknown>;
+  /** Brings `valid` up to date, where that takes asking the host app. Gives how many times running the app couldn't say. */
+  readonly refresh?: () => Promise<number>;
 }
 
 type Holder = Omit<Principal, 'device'>;
+
+/** The whole shape, because an app's random token can begin with the prefix. */
+const OWN_TOKEN = new RegExp(`^${TOKEN_PREFIX}[^_]+_[\\w-]{43}$`);
 
 const digest = (text: string) => hash('sha256', text, 'buffer');
 
@@ -46,8 +49,7 @@ export class Authenticator {
   async authenticate(token: unknown, device: unknown = null, request: IncomingMessage): Promise<Principal> {
     if (typeof token !== 'string' || !token) throw new TurnbackError('unauthorized', 'A token is needed');
     const holder =
-      this.admin(token) ??
-      (await (token.startsWith(TOKEN_PREFIX) ? this.own(token) : this.foreign(token, request)));
+      this.admin(token) ?? (await (OWN_TOKEN.test(token) ? this.own(token) : this.foreign(token, request)));
     if (!holder?.valid()) throw new TurnbackError('unauthorized', 'The token is unknown, revoked or expired');
     if (device !== null && !isId(device))
       throw new TurnbackError('invalid', `A device's name must be ${ID_RULE}`);
@@ -87,9 +89,15 @@ export class Authenticator {
     const found = await this.outsiders.identify(token, request);
     if (!found) return undefined;
     const { user, expiresAt, stands } = found;
-    let standing = true;
+    let [standing, unanswered] = [true, 0];
     const valid = () => standing && Date.now() < (expiresAt ?? Infinity);
-    const refresh = stands && (async () => (standing &&= await stands()));
+    const refresh =
+      stands &&
+      (async () => {
+        const answer = await stands();
+        if (answer === false) standing = false;
+        return (unanswered = answer === undefined ? unanswered + 1 : 0);
+      });
     return { actor: user, credential: 'external', scope: 'user', expiresAt, valid, refresh };
   }
 }

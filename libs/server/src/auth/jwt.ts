@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createRemoteJWKSet, errors, jwtVerify, type CryptoKey, type JWTVerifyGetKey } from 'jose';
+import { createRemoteJWKSet, decodeJwt, errors, jwtVerify, type CryptoKey, type JWTVerifyGetKey } from 'jose';
 import { TurnbackError } from '#protocol';
 import type { Authenticated, JwtOptions } from '../options.js';
 
 /** How long a key that the provider has withdrawn is still honoured. */
 const KEYS_KEPT_MS = 60_000;
-/** Tokens that name unknown keys can't make this node ask the provider more often than this. */
+/** Tokens that no key fits can't make this node ask the provider more often than this. */
 const COOLDOWN_MS = 1000;
 /** For a provider whose clock is ahead. Expiry is checked again by the caller, without it. */
 const CLOCK_TOLERANCE_S = 30;
@@ -17,15 +17,12 @@ export type JwtCheck = (token: string) => Promise<Authenticated>;
 export function jwtCheck({ jwksUrl, issuer, audience }: JwtOptions): JwtCheck {
   const keys = createRemoteJWKSet(new URL(jwksUrl), {
     cacheMaxAge: KEYS_KEPT_MS,
-    cooldownDuration: COOLDOWN_MS,
+    // An unknown key is looked for by `fetchAgain` alone.
+    cooldownDuration: Infinity,
   });
 
   /** The keys that may have signed a token: more than one if it names none. */
-  const candidates = async (
-    asked: Parameters<JWTVerifyGetKey>,
-    afterCooldown = false,
-  ): Promise<CryptoKey[]> => {
-    const wasCooling = keys.coolingDown;
+  const candidates = async (asked: Parameters<JWTVerifyGetKey>): Promise<CryptoKey[]> => {
     try {
       return [await keys(...asked)];
     } catch (error) {
@@ -34,17 +31,13 @@ export function jwtCheck({ jwksUrl, issuer, audience }: JwtOptions): JwtCheck {
         for await (const key of error) all.push(key);
         return all;
       }
-      if (error instanceof errors.JOSENotSupported) return [];
-      if (!(error instanceof errors.JWKSNoMatchingKey)) throw new KeysUnavailable(error as Error);
-      if (!wasCooling || afterCooldown) return [];
-      // The key may be newer than the last fetch, and a refusal would sign its user out.
-      await sleep(COOLDOWN_MS + 10);
-      return candidates(asked, true);
+      if (error instanceof errors.JOSENotSupported || error instanceof errors.JWKSNoMatchingKey) return [];
+      throw new KeysUnavailable(error as Error);
     }
   };
 
   const claims = { issuer, audience, requiredClaims: ['sub', 'exp'], clockTolerance: CLOCK_TOLERANCE_S };
-  return async (token) => {
+  const verify = async (token: string): Promise<Authenticated> => {
     let untried: CryptoKey[] | undefined;
     const nextKey: JWTVerifyGetKey = async (...asked) => {
       const key = (untried ??= await candidates(asked)).pop();
@@ -56,13 +49,39 @@ export function jwtCheck({ jwksUrl, issuer, audience }: JwtOptions): JwtCheck {
         const { payload } = await jwtVerify(token, nextKey, claims);
         return { user: payload.sub!, expiresAt: new Date(Math.min(payload.exp! * 1000, 8e15)) };
       } catch (error) {
-        if (error instanceof KeysUnavailable) throw error;
-        if (error instanceof errors.JWSSignatureVerificationFailed && untried?.length) continue;
-        throw new TurnbackError('unauthorized', `The JWT is refused: ${(error as Error).message}`);
+        if (!(error instanceof errors.JWSSignatureVerificationFailed && untried?.length)) throw error;
       }
     }
   };
+
+  /** The fetch that has yet to begin, which all who wait for one share. */
+  let next: Promise<void> | undefined;
+  let fetchedAt = -Infinity;
+  const fetchAgain = async () => {
+    await sleep(Math.max(0, fetchedAt + COOLDOWN_MS - performance.now()));
+    [next, fetchedAt] = [undefined, performance.now()];
+    await keys.reload().catch((error: Error) => Promise.reject(new KeysUnavailable(error)));
+  };
+
+  return async (token) => {
+    try {
+      // Another issuer's token, such as the host app's own, must not wait for this provider.
+      if (decodeJwt(token).iss !== issuer) throw new Error('unexpected "iss" claim value');
+      return await verify(token).catch(async (error: unknown) => {
+        // Its key may be newer than the last fetch, under any name or none, and a refusal would sign its user out.
+        if (!isWrongKey(error)) throw error;
+        await (next ??= fetchAgain());
+        return verify(token);
+      });
+    } catch (error) {
+      if (error instanceof KeysUnavailable) throw error;
+      throw new TurnbackError('unauthorized', `The JWT is refused: ${(error as Error).message}`);
+    }
+  };
 }
+
+const isWrongKey = (error: unknown) =>
+  error instanceof errors.JWKSNoMatchingKey || error instanceof errors.JWSSignatureVerificationFailed;
 
 class KeysUnavailable extends Error {
   constructor({ message }: Error) {

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Inject, Injectable } from '@nestjs/common';
 import { ID_RULE, isId } from '#engine';
 import { TurnbackError } from '#protocol';
@@ -8,14 +9,16 @@ import type { JwtCheck } from './jwt.js';
 import { RESERVED_USERS } from './tokens.js';
 
 const JWT = /^[\w-]+\.[\w-]+\.[\w-]*$/;
+/** How long a recheck waits for the app's answer. */
+const RECHECK_WAIT_MS = 10_000;
 
 /** A user whom the operator vouches for. */
 export interface Outsider {
   readonly user: string;
   /** In milliseconds since 1970. */
   readonly expiresAt?: number;
-  /** Asks again whether the sign-in stands. Absent if only its expiry can end it. */
-  readonly stands?: () => Promise<boolean>;
+  /** Asks again whether the sign-in stands; `undefined` if that can't be told. Absent if only its expiry can end it. */
+  readonly stands?: () => Promise<boolean | undefined>;
 }
 
 /** Sign-ins that are not Turnback's own: the JWTs of an identity provider, and the host app's `authenticate`. */
@@ -40,10 +43,13 @@ export class Outsiders {
     const again = () => this.ask(() => authenticate?.(token, request));
     const found = await again();
     const stands = () =>
-      again().then(
-        (now) => now?.user === found?.user,
-        ({ code }: TurnbackError) => code === 'unavailable',
-      );
+      Promise.race([
+        again().then(
+          (now) => now?.user === found?.user,
+          ({ code }: TurnbackError) => (code === 'unavailable' ? undefined : false),
+        ),
+        sleep(RECHECK_WAIT_MS, undefined, { ref: false }),
+      ]);
     return found && { ...found, stands };
   }
 
@@ -55,9 +61,7 @@ export class Outsiders {
       found = await question();
     } catch (error) {
       if (error instanceof TurnbackError) throw error;
-      // As from Nest's UnauthorizedException and ForbiddenException.
-      const { status } = Object(error) as { status?: number };
-      if (status === 401 || status === 403) return undefined;
+      if (meansBadToken(error)) return undefined;
       logFault(this.options.logger, 'A sign-in could not be checked', Object(error));
       throw new TurnbackError('unavailable', 'Your sign-in can’t be checked just now; try again');
     }
@@ -69,4 +73,14 @@ export class Outsiders {
       throw new TurnbackError('unauthorized', `The user name “${user}” is reserved`);
     return { user, expiresAt: expiresAt ? new Date(expiresAt).getTime() : undefined };
   }
+}
+
+/** Whether a throw is a verdict: a 401 or 403, or the refusal of `jsonwebtoken` (so `@nestjs/jwt`) or `jose`. */
+function meansBadToken(error: unknown): boolean {
+  const { status, statusCode, name, code } = Object(error) as Record<string, unknown>;
+  return (
+    [401, 403].includes(Number(status ?? statusCode)) ||
+    /^(JsonWebToken|TokenExpired|NotBefore)Error$/.test(String(name)) ||
+    /^ERR_(JW[TSE]_|JOSE_ALG_NOT_ALLOWED|JWKS_NO_MATCHING_KEY)/.test(String(code))
+  );
 }

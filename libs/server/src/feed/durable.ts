@@ -8,6 +8,7 @@ import type { Logger } from 'pino';
 import type { Event } from '#engine';
 import { logFault, repeat } from '../background.js';
 import type { Lease } from './lease.js';
+import { Places } from './places.js';
 import type { Tail } from './tail.js';
 
 const RETRY_MS = { first: 100, most: 30_000 };
@@ -21,6 +22,7 @@ export class DurableSubscription {
 
   constructor(
     private readonly name: string,
+    private readonly kinds: readonly string[] | undefined,
     private readonly handle: (event: Event) => unknown,
     private readonly tail: Tail,
     private readonly lease: Lease,
@@ -41,8 +43,8 @@ export class DurableSubscription {
     const stopRenewing = repeat(logger, `Keeping the subscription ${name}`, lease.ms / 4, renewal);
     while (!tail.stopped) {
       try {
-        const taken = await lease.take();
-        if (taken) await this.deliverFrom(taken.position);
+        const positions = await lease.take();
+        if (positions) await this.deliverFrom(new Places(positions, this.kinds));
         else await tail.pause(STANDBY_MS);
       } catch (error) {
         logFault(logger, `The subscription ${name} failed, and will try again`, Object(error));
@@ -56,20 +58,21 @@ export class DurableSubscription {
   }
 
   /** Returns when it is stopped or has lost the lease. */
-  private async deliverFrom(position: string | null): Promise<void> {
+  private async deliverFrom(places: Places): Promise<void> {
     const { tail, lease } = this;
+    let position = places.earliest;
     let saved = { position, at: performance.now() };
     const save = async () => {
-      if (position !== saved.position) await lease.keep(position!);
+      if (position !== saved.position) await lease.keep(places.movedTo(position));
       saved = { position, at: performance.now() };
     };
     while (lease.held && !tail.stopped) {
       const page = await tail.next(position);
       try {
-        for (const { event, cursor } of page) {
+        for (const entry of page) {
           if (!lease.held || tail.stopped) break;
-          await this.handle(event);
-          [position, this.failures] = [cursor, 0];
+          if (places.isDue(entry)) await this.handle(entry.event);
+          [position, this.failures] = [entry.cursor, 0];
           if (performance.now() - saved.at > SAVE_EVERY_MS) await save();
         }
       } finally {

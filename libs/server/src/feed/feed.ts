@@ -1,9 +1,9 @@
 import { Observable, share, type Subscriber } from 'rxjs';
 import type { Logger } from 'pino';
-import { feedEnd } from '#audit';
+import { FEED_START, feedEnd } from '#audit';
 import { ID_RULE, isId, type Event } from '#engine';
 import type { Log } from '#log';
-import { kindNameOf } from '#protocol';
+import { isStreamName } from '#protocol';
 import { SYSTEM_STREAM } from '../auth/system-kind.js';
 import { logFault } from '../background.js';
 import { DurableSubscription } from './durable.js';
@@ -16,7 +16,7 @@ const RETRY_MS = 1000;
 export interface SubscribeOptions {
   /** Only the streams of these kinds. Default: all. */
   readonly kinds?: readonly string[];
-  /** Where a subscription of a new name begins. Default `start`. */
+  /** Where a subscription of a new name, or a kind that is new to it, begins. Default `start`. */
   readonly from?: 'start' | 'now';
   /** How long after a node's crash another takes over. Default 10,000. */
   readonly leaseMs?: number;
@@ -49,22 +49,25 @@ export class Feed {
   async subscribe(
     name: string,
     handle: (event: Event) => unknown,
-    { kinds, from = 'start', leaseMs = LEASE_MS }: SubscribeOptions = {},
+    { kinds, from = 'start', leaseMs = LEASE_MS, ...others }: SubscribeOptions = {},
   ): Promise<() => Promise<void>> {
     if (!isId(name)) throw new TypeError(`A subscription's name must be ${ID_RULE}`);
     if (typeof handle !== 'function') throw new TypeError(`The subscription ${name} needs a handler`);
+    const [unknown] = Object.keys(others);
+    if (unknown)
+      throw new TypeError(`A subscription has no option “${unknown}”; it takes kinds, from, leaseMs`);
+    if (kinds && !(kinds.length && kinds.every((kind) => isStreamName(`${kind}:any`))))
+      throw new TypeError('kinds must list one or more kinds, or their names');
     if (from !== 'start' && from !== 'now') throw new TypeError('from must be “start” or “now”');
     if (!(leaseMs >= 100)) throw new TypeError('leaseMs must be 100 or more');
     const lease = new Lease(this.log, name, leaseMs);
-    await lease.register(from === 'now' ? await feedEnd(this.log) : null);
+    await lease.register(kinds, from === 'now' ? await feedEnd(this.log) : FEED_START);
     if (this.closed) throw new Error(`The subscription ${name} can't start: the app is shutting down`);
     if (this.running.has(name)) throw new Error(`The subscription ${name} is already running in this app`);
 
-    const wanted = ({ stream }: Event) =>
-      stream !== SYSTEM_STREAM && (kinds?.includes(kindNameOf(stream)) ?? true);
     const deliver = async (event: Event) => {
       try {
-        if (wanted(event)) await handle(event);
+        await handle(event);
       } catch (error) {
         const cause = error instanceof Error ? error.message : String(error);
         throw new Error(`On event ${event.seq} of ${event.stream}: ${cause}`, { cause: error });
@@ -72,6 +75,7 @@ export class Feed {
     };
     const subscription = new DurableSubscription(
       name,
+      kinds,
       deliver,
       new Tail(this.log, this.commits),
       lease,

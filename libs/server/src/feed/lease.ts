@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { sql } from 'kysely';
 import type { Log } from '#log';
+import { OTHER_KINDS, type Positions } from './places.js';
 
 /**
  * One node's right to run a durable subscription. It is a row with a deadline and not a lock, so it
@@ -21,23 +22,24 @@ export class Lease {
     return performance.now() < this.sureUntil;
   }
 
-  /** Makes the subscription, at this position, unless it exists. */
-  async register(position: string | null): Promise<void> {
-    await this.log.db
-      .insertInto('turnback.subscriptions')
-      .values({ name: this.name, position })
-      .onConflict((conflict) => conflict.doNothing())
-      .execute();
+  /** Makes the subscription unless it exists, and starts at `cursor` the kinds that are new to it. */
+  async register(kinds: readonly string[] | undefined, cursor: string): Promise<void> {
+    const positions = Object.fromEntries((kinds ?? [OTHER_KINDS]).map((kind) => [kind, cursor]));
+    await sql`
+      insert into turnback.subscriptions as old (name, positions)
+      values (${this.name}, ${JSON.stringify(positions)}::jsonb)
+      on conflict (name) do update set positions = excluded.positions || old.positions
+      where old.positions -> ${OTHER_KINDS}::text is null`.execute(this.log.db);
   }
 
-  /** Takes the lease if it is free or already this node's, and gives the stored position. */
-  take(): Promise<{ position: string | null } | undefined> {
+  /** Takes the lease if it is free or already this node's, and gives the stored positions. */
+  take(): Promise<Positions | undefined> {
     return this.extend(sql`holder is null or holder = ${this.holder} or held_until < clock_timestamp()`);
   }
 
-  /** Extends the lease, and stores a position if given one, unless another node has taken over. */
-  async keep(position?: string): Promise<void> {
-    await this.extend(sql`holder = ${this.holder}`, position);
+  /** Extends the lease, and stores the positions that have moved, unless another node has taken over. */
+  async keep(moved?: Positions): Promise<void> {
+    await this.extend(sql`holder = ${this.holder}`, moved);
   }
 
   async release(): Promise<void> {
@@ -50,14 +52,14 @@ export class Lease {
       .execute();
   }
 
-  private async extend(allowed: ReturnType<typeof sql>, position: string | null = null) {
+  private async extend(allowed: ReturnType<typeof sql>, moved: Positions = {}) {
     const asked = performance.now();
-    const { rows } = await sql<{ position: string | null }>`
+    const { rows } = await sql<{ positions: Positions }>`
       update turnback.subscriptions
-      set holder = ${this.holder}, position = coalesce(${position}, position),
+      set holder = ${this.holder}, positions = positions || ${JSON.stringify(moved)}::jsonb,
         held_until = clock_timestamp() + ${this.ms} * interval '1 millisecond'
-      where name = ${this.name} and (${allowed}) returning position`.execute(this.log.db);
+      where name = ${this.name} and (${allowed}) returning positions`.execute(this.log.db);
     this.sureUntil = rows.length ? asked + this.ms : -Infinity;
-    return rows[0];
+    return rows[0]?.positions;
   }
 }

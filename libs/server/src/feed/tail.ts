@@ -24,14 +24,14 @@ export class Tail {
   }
 
   /** The events after a position. If there were few last time, it first waits a little for more. */
-  async next(position: string | null): Promise<FeedEntry[]> {
+  async next(position: string): Promise<FeedEntry[]> {
     if (!this.behind) {
       if (!this.stirred) await this.pause(POLL_MS, this.commits);
       await this.pause(GATHER_MS);
     }
     if (this.stopped) return [];
     this.stirred = false;
-    const page = await feedPage(this.log, position ?? undefined, PAGE);
+    const page = await feedPage(this.log, position, PAGE);
     this.behind = page.length === PAGE;
     return page;
   }

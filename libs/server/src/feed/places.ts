@@ -1,0 +1,44 @@
+/**
+ * How far a durable subscription has got, kind by kind.
+ *
+ * With one position for all, a subscription would pass over for good the events of a kind that it has
+ * yet to ask for: while an older release holds the lease during a deploy, or while a name is misspelt.
+ */
+import { compareCursors, type FeedEntry } from '#audit';
+import { kindNameOf } from '#protocol';
+import { SYSTEM_STREAM } from '../auth/system-kind.js';
+
+/** Stands for every kind that has no position of its own. */
+export const OTHER_KINDS = '*';
+
+/** Cursors of the feed, by kind. */
+export type Positions = Readonly<Record<string, string>>;
+
+/** The stored positions of the kinds that one node asks for. */
+export class Places {
+  private readonly byKind: Map<string, string>;
+
+  /** Without `kinds`, it asks for all. */
+  constructor(stored: Positions, kinds: readonly string[] | undefined) {
+    const known = new Map(Object.entries(stored));
+    const placeOf = (kind: string) => known.get(kind) ?? known.get(OTHER_KINDS)!;
+    this.byKind = kinds ? new Map(kinds.map((kind) => [kind, placeOf(kind)])) : known;
+  }
+
+  /** Where to read from. */
+  get earliest(): string {
+    return [...this.byKind.values()].sort(compareCursors)[0]!;
+  }
+
+  /** Whether an event is asked for, and has not been handled. */
+  isDue({ event: { stream }, cursor }: FeedEntry): boolean {
+    const place = this.byKind.get(kindNameOf(stream)) ?? this.byKind.get(OTHER_KINDS);
+    return stream !== SYSTEM_STREAM && place !== undefined && compareCursors(cursor, place) > 0;
+  }
+
+  /** The positions that move once all up to `cursor` is handled. */
+  movedTo(cursor: string): Positions {
+    const behind = [...this.byKind].filter(([, place]) => compareCursors(place, cursor) < 0);
+    return Object.fromEntries(behind.map(([kind]) => [kind, cursor]));
+  }
+}
