@@ -65,6 +65,18 @@ describe('offline', () => {
     expect(await refusal(saved(text.slice(0, -40)), 'space:team')).toMatch(/cut short/);
   });
 
+  test.each(['replay', 'diff --from 1', 'blame --path /sessions/s1', 'log'])(
+    '%s refuses a file that was changed',
+    async (command) => {
+      const file = saved(text.replace('café', 'cafe'));
+      expect(await audit(...command.split(' '), file, '--stream', 'space:team')).toMatchObject({
+        code: 1,
+        stdout: '',
+        stderr: expect.stringMatching(/space:team seq 5 .*changed/),
+      });
+    },
+  );
+
   test('users’ text can’t drive the terminal', async () => {
     const { stdout } = await audit('log', TEAM, '--actor', 'bob');
     expect(stdout).toContain(String.raw`\u001b[2Jrunaway\u0007`);

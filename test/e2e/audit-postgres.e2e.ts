@@ -91,6 +91,9 @@ describePostgres('audits on PostgreSQL', () => {
     const forged = gzipSync(gunzipSync(body).toString().replace('"title":"s7"', '"title":"forged"'));
     await sql(url, 'update turnback.snapshots set body = $2 where stream = $1', [user.stream, forged]);
     await sql(url, `update turnback.members set role = 'viewer' where stream = $1`, [user.stream]);
+    const other = await startServer({ env: { TURNBACK_DATABASE_URL: url } });
+    const titleThere = async () => (await user.via(other).state()).sessions.s7.title;
+    expect(await titleThere()).toBe('forged');
     const checked = await cli('audit', 'check', '--json');
     expect([checked.code, checked.json.problems.map(({ problem }) => problem)]).toEqual([
       1,
@@ -99,6 +102,18 @@ describePostgres('audits on PostgreSQL', () => {
     expect((await cli('audit', 'rebuild', user.stream)).code).toBe(0);
     expect((await admin.post(`/v1/admin/streams/${user.stream}/check`)).problems).toEqual([]);
     expect((await user.get(user.route('state?at=261'))).state.sessions.s7.title).toBe('s7');
+    await waitFor('the other node to load it again', async () => (await titleThere()) === 's7');
+    await other.stop();
+  });
+
+  test('the planner’s statistics keep no copy of what is erased', async () => {
+    const user = await server.user();
+    await create(user, 'a');
+    await sql(url, 'analyze');
+    const sampled = `select tablename, attname from pg_stats
+      where schemaname = 'turnback' and concat(most_common_vals, histogram_bounds) like '%session.create%args%'
+         or schemaname = 'turnback' and concat(most_common_vals, histogram_bounds) like '%inverse%'`;
+    expect(await sql(url, sampled)).toEqual([]);
   });
 
   test('a tail that the database’s owner cuts is never signed, until a restore is recorded', async () => {

@@ -18,7 +18,7 @@ export type Running = Conversation & { run: string };
 /** When and where a card belongs. */
 export type Stamp = Pick<Card, 'at' | 'folder' | 'conversation' | 'run'>;
 
-const UNTITLED = 'Untitled conversation';
+export const UNTITLED = 'Untitled conversation';
 const WARNING_CHARACTERS = 1_000;
 
 /** The conversations of a workspace, and their runs' first and last cards. */

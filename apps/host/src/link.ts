@@ -89,11 +89,10 @@ export class Link {
     });
   }
 
-  /** The errands that wait for this host. The server holds the request for a while if there are none. */
-  async errands(signal: AbortSignal): Promise<Errand[]> {
+  /** The errands that wait for this host, after a while if there are none, and the `seq` of the latest erasure. */
+  errands(signal: AbortSignal): Promise<{ errands: Errand[]; baseline: number }> {
     const path = `/v1/streams/${this.attachment().stream}/mailbox`;
-    return (await this.#json<{ errands: Errand[] }>('GET', path, undefined, { signal, timeoutMs: POLL_MS }))
-      .errands;
+    return this.#json('GET', path, undefined, { signal, timeoutMs: POLL_MS });
   }
 
   async answer(errand: Errand, answer: Findings | Refusal): Promise<void> {

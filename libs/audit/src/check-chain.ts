@@ -2,8 +2,8 @@
 import { commitmentOf, hashOf, type Row } from '#log/chain';
 import { GENESIS } from '#protocol/limits';
 import { begin, type ExportFile } from './export-file.js';
-import { decoded, parseLine } from './line.js';
-import type { Heads } from './manifest.js';
+import { decoded, encoded, parseLine } from './line.js';
+import { isSigned, type Heads, type Manifest } from './manifest.js';
 
 /** The first thing that is wrong with an export. The manifest's own faults have no stream. */
 export interface Fault {
@@ -13,26 +13,47 @@ export interface Fault {
   readonly cause: string;
 }
 
-/** Checks every hash. The log must also pass through the `earlier` heads, and hold their streams. */
-export function checkChain(file: ExportFile, earlier: Heads = {}): Fault | undefined {
+/** Checks that a manifest, spelt as `text`, is as it was signed, and by `key` if that is given. */
+export function checkSignature(manifest: Manifest, text: string, key?: string): Fault | undefined {
+  if (!isSigned(manifest) || JSON.stringify(manifest) !== text) {
+    return { line: 1, cause: 'the manifest was changed: its signature does not match' };
+  }
+  if (key && key !== manifest.key) return { line: 1, cause: 'the manifest is signed with another key' };
+  return undefined;
+}
+
+/** A fault in words, with its place. */
+export function describeFault(
+  { path }: Pick<ExportFile, 'path'>,
+  { stream, seq, line, cause }: Fault,
+): string {
+  return `${path} failed verification${stream ? ` at ${stream} seq ${seq}` : ''} (line ${line}): ${cause}.`;
+}
+
+/**
+ * Checks every hash, or those of `only` one stream. The log must also pass through the `earlier` heads,
+ * and hold their streams. Lines are read as bytes and hashed as they are, with no decoding between.
+ */
+export function checkChain(file: ExportFile, earlier: Heads = {}, only?: string): Fault | undefined {
   const { manifest, lines } = begin(file);
-  const ids = new Map(Object.entries(manifest.names ?? {}).map(([id, name]) => [name, id]));
+  const ids = new Map(Object.entries(manifest.names ?? {}).map(([id, name]) => [encoded(name), id]));
   const idOf = (name: string) => {
     const id = ids.get(name);
-    if (id === undefined) throw new Error(`the manifest has no name “${name.slice(0, 128)}”`);
+    if (id === undefined) throw new Error(`the manifest has no name “${decoded(name).slice(0, 128)}”`);
     return id;
   };
   let last: Pick<Fault, 'stream' | 'seq'> = {};
 
   for (const [stream, [end, endHash]] of Object.entries(manifest.heads)) {
+    if (only && stream !== only) continue;
     const [seen = 0, seenHash] = earlier[stream] ?? [];
     let previous = GENESIS;
     for (let seq = 1; seq <= end; seq++) {
-      const line = lines.read('latin1');
+      const line = only && seq === 1 ? lines.seek(only) : lines.read('latin1');
       let cause;
       try {
         if (line === undefined) throw new Error(`the file is cut short; the manifest goes up to seq ${end}`);
-        previous = follow(rowIn(line), { stream, seq, previous }, idOf);
+        previous = follow(parseLine(line), { stream, seq, previous }, idOf);
         if (seq === end && previous !== endHash) cause = 'its hash is not the one that was signed';
         else if (seq === seen && previous !== seenHash)
           cause = 'the log up to here was rewritten after the earlier manifest was signed';
@@ -49,7 +70,7 @@ export function checkChain(file: ExportFile, earlier: Heads = {}): Fault | undef
       return { ...last, line: lines.number, cause: `the tail was cut; the earlier manifest has seq ${seen}` };
     }
   }
-  if (lines.read() !== undefined) {
+  if (!only && lines.read() !== undefined) {
     return { ...last, line: lines.number, cause: 'this line comes after the last event that was signed' };
   }
   const deleted = manifest.whole && Object.keys(earlier).find((stream) => !manifest.heads[stream]);
@@ -60,17 +81,6 @@ export function checkChain(file: ExportFile, earlier: Heads = {}): Fault | undef
     line: lines.number,
     cause: 'the stream was deleted; the earlier manifest has it',
   };
-}
-
-/** The row in a line's bytes, with its commitment. The body is only hashed, so as a rule it is not decoded. */
-function rowIn(bytes: string): Row {
-  let row = parseLine(bytes);
-  if (row.body === null) return parseLine(decoded(bytes));
-  const beyondAscii = bytes.search(/[\x80-\xff]|\\u/);
-  const asBytes = beyondAscii < 0 || beyondAscii > bytes.length - row.body.length;
-  if (!asBytes) row = parseLine(decoded(bytes));
-  row.commitment = commitmentOf(row, asBytes);
-  return row;
 }
 
 /** A row's hash, if the row is the next of its stream and is as it was hashed. */
@@ -86,7 +96,8 @@ function follow(
   row.device &&= idOf(row.device);
   row.credential &&= idOf(row.credential);
   row.scope &&= idOf(row.scope);
-  const hash = hashOf(previous, row);
+  if (row.body !== null) row.commitment = commitmentOf(row, true);
+  const hash = hashOf(previous, row, true);
   if (hash !== row.hash) throw new Error('it was changed: its hash does not match');
   return hash;
 }

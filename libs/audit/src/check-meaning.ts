@@ -1,8 +1,9 @@
 import type { Fact } from '#engine';
+import type { Row } from '#log/chain';
 import type { Fault } from './check-chain.js';
 import { Lines, begin, eventOf, type ExportFile, type OnProgress } from './export-file.js';
 import { Judge, Objection, type Trusted } from './judge.js';
-import { asItIs, parseLine } from './line.js';
+import { asItIs, decoded, encoded, parseLine } from './line.js';
 
 /** The place of one event in this many is noted, so that an old one can be read again. */
 const BLOCK = 64;
@@ -34,13 +35,13 @@ export function checkMeaning(file: ExportFile, onProgress?: OnProgress): Finding
     let seq = 1;
     try {
       for (; seq <= end; seq++, findings.events++) {
-        const row = parseLine(lines.read() ?? '', asItIs);
+        const row = parseLine(lines.read('latin1') ?? '', asItIs);
         if (seq % BLOCK === 1) offsets.push(lines.offset);
-        judge.hear(eventOf(row), row.request);
+        judge.hear(undecodedEventOf(row), row.request);
       }
       judge.close();
     } catch (error) {
-      const { message } = error as Error;
+      const message = decoded((error as Error).message);
       const [at = seq, cause] =
         error instanceof Objection ? [error.seq, message] : [seq, `it is malformed: ${message}`];
       return {
@@ -53,6 +54,31 @@ export function checkMeaning(file: ExportFile, onProgress?: OnProgress): Finding
   return findings;
 }
 
+/**
+ * A judge only compares texts, and their bytes compare the same, so they are not decoded. That holds while
+ * no escape stands for what another line spells in bytes.
+ */
+function undecodedEventOf(row: Row): Fact {
+  if (row.body?.includes('\\u')) row.body = encoded(JSON.stringify(JSON.parse(decoded(row.body))));
+  const event = eventOf(row);
+  if (!keepsEnvelope(event, row)) throw new Objection('its body contradicts its envelope');
+  return event;
+}
+
+/** A JSON reader believes the last of two fields of one name, and the body's come last. */
+function keepsEnvelope(event: Fact, row: Row): boolean {
+  // prettier-ignore
+  return (
+    event.stream === row.stream && event.seq === row.seq && event.at === row.at && event.kind === row.kind &&
+    event.type === row.type && event.actor === row.actor && event.device === row.device &&
+    event.command === row.command && (event.scope ?? null) === row.scope && (event.depth ?? null) === row.depth &&
+    (event.entry ?? null) === row.entry && (event.target ?? null) === row.target &&
+    (event.outcome ?? null) === row.outcome && (event.strict ?? false) === row.strict &&
+    (event.exact ?? true) === row.exact && (event.redoable ?? true) === row.redoable &&
+    !event.erased === (row.body !== null)
+  );
+}
+
 /** Reads a stream's old events again. Undos that follow each other mostly want the same block. */
 function recaller(file: ExportFile, offsets: readonly number[]): (seq: number) => Fact {
   let held = { block: -1, lines: [] as (string | undefined)[] };
@@ -60,8 +86,8 @@ function recaller(file: ExportFile, offsets: readonly number[]): (seq: number) =
     const [block, index] = [Math.floor((seq - 1) / BLOCK), (seq - 1) % BLOCK];
     if (held.block !== block) {
       const lines = new Lines(file, offsets[block]);
-      held = { block, lines: Array.from({ length: BLOCK }, () => lines.read()) };
+      held = { block, lines: Array.from({ length: BLOCK }, () => lines.read('latin1')) };
     }
-    return eventOf(parseLine(held.lines[index] ?? ''));
+    return undecodedEventOf(parseLine(held.lines[index] ?? '', asItIs));
   };
 }

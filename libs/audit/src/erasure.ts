@@ -5,13 +5,10 @@
  * any other. Then all before it is emptied, in short steps that can be taken again after a crash.
  */
 import { sql } from 'kysely';
-import { isObject, keysOf, own, pathOf, refuse, valueAt } from '#engine';
+import { BLANK, isObject, keysOf, own, pathOf, refuse, valueAt } from '#engine';
 import type { Json, JsonObject, RawState, Refusal } from '#engine';
 import type { Log } from '#log';
 import { SELF_MENDING } from './projections.js';
-
-/** What stands in the baseline where text was. */
-const BLANK = '[erased]';
 
 /** How many events one statement empties. */
 const STEP = 5000;
@@ -39,7 +36,9 @@ export function scrub(
     if (valueAt(state, path) === undefined) return refuse('not_found', `The state has nothing at ${path}`);
   }
   const literal = (text: string) => text.replace(/[$()*+.?[\\\]^{|}]/g, String.raw`\$&`);
-  const longestFirst = texts.toSorted((a, b) => b.length - a.length);
+  // An accent may be stored as part of its letter, or after it.
+  const spellings = new Set(texts.flatMap((text) => [text, text.normalize('NFC'), text.normalize('NFD')]));
+  const longestFirst = [...spellings].sort((a, b) => b.length - a.length);
   const pattern = new RegExp(longestFirst.map(literal).join('|') || '(?!)', 'giu');
   const named = new Set(paths);
   const step = (path: string, key: string) => path + pathOf('', key).slice(1);

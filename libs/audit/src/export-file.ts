@@ -3,10 +3,14 @@ import { closeSync, fstatSync, openSync, readFileSync, readSync } from 'node:fs'
 import type { Event } from '#engine';
 import { errorCode, Failure } from '#local/failure';
 import { unseal, type Row } from '#log/chain';
-import { parseLine } from './line.js';
+import { decoded, parseLine } from './line.js';
 import { parseManifest, type Manifest } from './manifest.js';
 
 const NEWLINE = 0x0a;
+const BOM = Buffer.from('\ufeff');
+
+/** JSON's white space. `trim` would also let a line end in a control character, or in half of another. */
+const isSpace = (byte: number | undefined) => byte === 0x20 || byte === 0x0d || byte === 0x09;
 
 /** No line is longer, so a foreign file without line breaks is not read whole. */
 const LONGEST_LINE = 500 * 1024 * 1024;
@@ -47,12 +51,25 @@ export class Lines {
       if (end < 0 && this.refill()) continue;
       if (this.next >= this.filled.length) return undefined;
       if (end < 0) end = this.filled.length;
-      const line = this.filled.toString(encoding, this.next, end).trim();
+      const { filled } = this;
+      let start = this.next;
       this.number++;
-      this.offset = this.position + this.next;
+      this.offset = this.position + start;
       this.next = end + 1;
-      if (line) return line;
+      if (!this.offset && filled.subarray(0, BOM.length).equals(BOM)) start += BOM.length;
+      while (start < end && isSpace(filled[start])) start++;
+      while (start < end && isSpace(filled[end - 1])) end--;
+      if (start < end) return filled.toString(encoding, start, end);
     }
+  }
+
+  /** The bytes of a stream's next line, past those of other streams. */
+  seek(stream: string): string | undefined {
+    const prefix = `{"stream":"${stream}",`;
+    let line;
+    do line = this.read('latin1');
+    while (line !== undefined && !line.startsWith(prefix));
+    return line;
   }
 
   private refill(): boolean {
@@ -130,12 +147,9 @@ export function notExported({ path }: ExportFile, stream: string, { heads }: Man
 export function* eventsIn(file: ExportFile, stream?: string): Generator<Event> {
   const { manifest, lines } = begin(file);
   if (stream && !Object.hasOwn(manifest.heads, stream)) throw notExported(file, stream, manifest);
-  const prefix = stream ? `{"stream":"${stream}",` : '';
   for (const name of stream ? [stream] : Object.keys(manifest.heads)) {
     for (let seq = 1; seq <= manifest.heads[name]![0]; seq++) {
-      let line;
-      do line = lines.read();
-      while (line !== undefined && !line.startsWith(prefix));
+      const line = stream && seq === 1 ? decoded(lines.seek(stream) ?? '') : lines.read();
       let event;
       try {
         event = eventOf(parseLine(line ?? ''));

@@ -76,7 +76,7 @@ export class Judge {
     this.at = event.at;
 
     if (event.erased) {
-      if (this.erased !== event.seq - 1) throw new Objection(UNCOVERED);
+      if (this.model.seq) throw new Objection(UNCOVERED);
       this.erased++;
       return;
     }
@@ -107,7 +107,11 @@ export class Judge {
   /** Only a stream's creation and an erasure may set the state outright. */
   private checkStart(event: Fact): void {
     const erases = event.type === 'stream.erase' && event.baseline && !event.writes.length;
-    if (erases && event.seq > 1) return;
+    if (erases && event.seq > 1) {
+      // Bodies that are still there vouch for nothing that follows, so they count as erased too.
+      this.erased = event.seq - 1;
+      return;
+    }
     if (!this.model.seq) this.close();
     if (event.seq > 1 || event.type !== 'stream.create' || event.baseline || !event.collections) {
       throw new Objection('only stream.create, as the first event, and an erasure may start a state');

@@ -33,7 +33,9 @@ export function formatLine(row: Row, nameOf: (id: string) => string): string {
 }
 
 const PLAIN = String.raw`"([^"\\]+)"`;
-const TEXT = String.raw`"((?!")[^"\\]*(?:\\.[^"\\]*)*)"`;
+/** Only the escapes that `JSON.stringify` writes, so a text has one spelling, and its bytes need no decoding. */
+const ESCAPE = String.raw`\\(?:["\\bfnrt]|u000[0-7bef]|u001[0-9a-f])`;
+const TEXT = String.raw`"((?!")[^"\\]*(?:${ESCAPE}[^"\\]*)*)"`;
 const WHOLE = String.raw`(0|[1-9]\d*)`;
 const START = `^{"stream":${PLAIN},"seq":${WHOLE},"at":${PLAIN},"kind":"(do|undo|redo)","type":${TEXT}`;
 
@@ -44,14 +46,19 @@ const LINE = new RegExp(
   `${START},"actor":${TEXT},"device":(?:null|${TEXT}),"credential":(?:null|${TEXT}),"command":${TEXT}` +
     `,"part":${WHOLE}(?:,"scope":${TEXT})?(?:,"depth":${WHOLE})?(,"strict":true)?(?:,"entry":${TEXT})?` +
     `(?:,"target":${WHOLE})?(?:,"outcome":${PLAIN})?(,"exact":false)?(,"redoable":false)?` +
-    String.raw`(?:,"blobs":(\["[^\]]+"\]))?,"hash":${PLAIN}` +
+    String.raw`(?:,"blobs":(\["\w+"(?:,"\w+")*\]))?,"hash":${PLAIN}` +
     `(?:,"commitment":${PLAIN},"erased":true}$|(?:,"request":${TEXT})?,"salt":${PLAIN},)`,
   's',
 );
 
+const AROUND_SALT = '","salt":"",'.length;
+
 /** The text of what was read as Latin-1, a character for each byte. */
 export const decoded = (bytes: string) =>
   /[\x80-\xff]/.test(bytes) ? Buffer.from(bytes, 'latin1').toString() : bytes;
+
+/** The reverse of `decoded`. */
+export const encoded = (text: string) => Buffer.from(text).toString('latin1');
 
 /** For a reader that seldom needs the request: it stays a JSON string's inside, until given to `unescaped`. */
 export const asItIs = (text: string | undefined) => text ?? null;
@@ -64,7 +71,8 @@ export function parseLine(line: string, readRequest = unescaped): Row {
   if (!found) throw new SyntaxError('it is not an event as an export spells one');
   // Up to the request, few lines have any escape.
   const escape = line.indexOf('\\');
-  const text = escape >= 0 && escape < line.indexOf(',"hash":') ? unescaped : asItIs;
+  const beforeRequest = found[0].length - (found[22]?.length ?? 0) - (found[23]?.length ?? 0) - AROUND_SALT;
+  const text = escape >= 0 && escape < beforeRequest ? unescaped : asItIs;
   return {
     version: FORMAT,
     stream: found[1]!,

@@ -22,10 +22,7 @@ export function replay(file: ExportFile, stream: string, at?: Point, onProgress?
   const absent = (message: string) => new Failure(message, { code: 'not_found' });
   if (last > end) throw absent(`There is no event ${last} in ${stream}; the last is ${end}.`);
 
-  const prefix = `{"stream":"${stream}",`;
-  let line = lines.read('latin1');
-  while (line !== undefined && !line.startsWith(prefix)) line = lines.read('latin1');
-
+  let line = lines.seek(stream);
   const model = new Model();
   for (let seq = 1; ; seq++, line = lines.read('latin1')) {
     const start = LINE_START.exec(line ?? '');
@@ -56,12 +53,14 @@ export function replay(file: ExportFile, stream: string, at?: Point, onProgress?
  * If a value in them looks like their end, the slice is not JSON, and the whole line is read instead.
  */
 function writesOf(line: string, seq: number): Fact | undefined {
-  const from = line.indexOf('"writes":[');
+  // A search that begins with a rare character is several times quicker than one that begins with a quote.
+  const from = line.indexOf('writes":[');
   const to = line.indexOf('],"inverse":[', from);
+  if (!line.startsWith(',"', from - 2)) return undefined;
   try {
     return {
       seq,
-      writes: JSON.parse(decoded(line.slice(from + '"writes":'.length, to + 1))) as Patch,
+      writes: JSON.parse(decoded(line.slice(from + 'writes":'.length, to + 1))) as Patch,
     } as Fact;
   } catch {
     return undefined;

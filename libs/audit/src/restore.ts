@@ -1,7 +1,6 @@
 /** Puts a backup into an empty database, all or nothing, and its keys into the home folder. */
 import { createReadStream, renameSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { createInterface } from 'node:readline';
 import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { sql, type Kysely } from 'kysely';
@@ -32,10 +31,15 @@ async function* linesOf(path: string, onProgress?: (bytes: number) => void): Asy
   const input = pipeline(file, createGunzip({ chunkSize: 256 * 1024 }), () => {});
   let begun = false;
   try {
-    for await (const line of createInterface({ input, crlfDelay: Infinity })) {
+    // Not `readline`: newer versions of Node also end its lines at U+2028, which users' text may hold.
+    let rest = '';
+    for await (const chunk of input.setEncoding('utf8') as AsyncIterable<string>) {
       begun = true;
       onProgress?.(file.bytesRead);
-      yield line;
+      const lines = chunk.split('\n');
+      lines[0] = rest + lines[0];
+      rest = lines.pop()!;
+      yield* lines;
     }
   } catch (error) {
     if (!errorCode(error)?.startsWith('Z_')) throw error;

@@ -117,11 +117,36 @@ export async function searchEvents(log: Log, search: Search): Promise<Found> {
   // What is spread thinly is in every block, so the index would not help. A wider look does.
   const enough = Math.ceil((2 * NEARBY.first * limit) / found.rows.length);
   if (!found.more && enough <= NEARBY.most) found = await among(enough);
-  if (!found.more)
-    found = await reading(log, 'bySummary', (tx) => page(tx, sql`${ahead} and ${condition}`, order, limit));
+  if (!found.more) {
+    const matching = sql`${ahead} and ${condition}`;
+    found = await reading(log, 'bySummary', (tx) =>
+      search.newestFirst ? page(tx, matching, order, limit) : oldestOf(tx, matching, order, search),
+    );
+  }
   const { rows, more } = found;
   const cursor = more ? cursorOf(rows.at(-1)!) : null;
   return { events: await opened(log, rows), cursor };
+}
+
+/**
+ * The first page of what may be half the log. The summaries give rows as they lie in the table, which is
+ * nearly their order, and the page can end no later than any page's worth of them does.
+ */
+async function oldestOf(
+  tx: Kysely<Tables>,
+  matching: Condition,
+  order: Condition,
+  { stream, limit }: Search,
+) {
+  const sample = await page(tx, sql`select * from (${matching} limit ${limit}) as sample`, order, limit);
+  if (!sample.more) return sample;
+  const { epoch, xid, seq } = sample.rows.at(-1)!;
+  const bound = stream
+    ? sql`seq <= ${seq}`
+    : sql`(epoch < ${epoch} or epoch = ${epoch} and xid <= ${xid}::xid8)`;
+  // Each condition may leave half the log, and both together a few pages. Dear rows make the planner use both.
+  await sql`set local cpu_tuple_cost = 100; set local max_parallel_workers_per_gather = 0`.execute(tx);
+  return { ...(await page(tx, sql`${matching} and ${bound}`, order, limit)), more: true };
 }
 
 /** For each stream, the matching events that can be undone, newest first, and how many can't. */

@@ -122,6 +122,36 @@ test('any line that is changed, removed, repeated or swapped fails, and the plac
   }
 });
 
+test('no byte can change unseen, not even in an escape or the last line break', async () => {
+  const log = new Forge(space);
+  log.run('session.create', { id: 'a', title: '\ufffd\u001b' });
+  const bytes = readFileSync(log.save(path));
+  expect((await verdictOn()).status).toBe('verified');
+  const unseen = [];
+  for (let at = bytes.lastIndexOf('\n', -2); at < bytes.length; at++) {
+    for (const mask of [0x01, 0x20, 0x1f, 0xaa]) {
+      writeFileSync(path, bytes.with(at, bytes[at] ^ mask));
+      if ((await verdictOn()).status !== 'failed') unseen.push([at, mask]);
+    }
+  }
+  expect(unseen).toEqual([]);
+});
+
+test('an erasure is listed even if the bodies before it are still there', async () => {
+  const log = started();
+  rename(log, 'a', 'x', {
+    lie: (fact) => ({ ...fact, type: 'stream.erase', writes: [], inverse: [], baseline: {} }),
+  });
+  expect(await judged(log)).toMatchObject({ status: 'consistent', erased: [{ from: 1, to: 5 }] });
+});
+
+test('a signed body can’t name another actor than its envelope', async () => {
+  const log = started();
+  const toJSON = () => ({ label: 'Nothing', writes: [], inverse: [], actor: 'bob' });
+  rename(log, 'a', 'x', { lie: (fact) => ({ ...fact, toJSON }) });
+  expect((await judged(log)).fault).toMatchObject({ seq: 6, cause: expect.stringMatching(/contradicts/) });
+});
+
 test('a field that the hash would not cover has no room in a line', async () => {
   const lines = linesOf(started());
   for (const forged of [

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
-import { checkChain, type Fault } from './check-chain.js';
+import { checkChain, checkSignature, type Fault } from './check-chain.js';
 import { checkMeaning, type Findings } from './check-meaning.js';
 import { begin, type ExportFile, type OnProgress } from './export-file.js';
-import { isSigned, type Heads, type Manifest } from './manifest.js';
+import type { Heads } from './manifest.js';
 
 /** Below this size, a second thread takes longer to start than it saves. */
 const PARALLEL_BYTES = 8 * 1024 * 1024;
@@ -40,7 +40,7 @@ export async function verify(
 ): Promise<Verdict> {
   const { key, known = [], earlier } = options;
   const { manifest, text } = begin(file);
-  const forged = forgery(manifest, text, key);
+  const forged = checkSignature(manifest, text, key);
 
   const chain =
     file.size < PARALLEL_BYTES
@@ -66,14 +66,6 @@ export async function verify(
 /** The same on other threads, for a process that has more to do. */
 export function verifyAside(file: ExportFile, options: VerifyOptions): Promise<Verdict> {
   return inWorker({ task: 'verify', file, options });
-}
-
-function forgery(manifest: Manifest, text: string, key?: string): Fault | undefined {
-  if (!isSigned(manifest) || JSON.stringify(manifest) !== text) {
-    return { line: 1, cause: 'the manifest was changed: its signature does not match' };
-  }
-  if (key && key !== manifest.key) return { line: 1, cause: 'the manifest is signed with another key' };
-  return undefined;
 }
 
 async function inWorker<T>(workerData: Task): Promise<T> {

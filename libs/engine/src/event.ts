@@ -8,6 +8,9 @@ export type Role = 'owner' | 'editor' | 'viewer';
 /** A stream's data: records by collection and id. */
 export type RawState = Record<string, Record<string, JsonObject>>;
 
+/** What stands in an erasure's baseline where text was. */
+export const BLANK = '[erased]';
+
 /** A record that an undo, redo or revert left as it was, and why. */
 export interface Skip {
   readonly path: string;

@@ -65,6 +65,16 @@ export function envelopeFields(e: Envelope): Field[] {
 /** Most fields are short, and every event has some thirty. */
 const PREFIXES = Array.from({ length: 129 }, (_, length) => `${length}:`);
 
+/** Most inputs fit here, which spares a buffer for each. `VIEWS[n]` is its first `n` bytes. */
+const SCRATCH = Buffer.allocUnsafeSlow(4096);
+const VIEWS = Array<Buffer | undefined>(SCRATCH.length + 1);
+
+function bytesOf(latin1: string): Buffer {
+  if (latin1.length > SCRATCH.length) return Buffer.from(latin1, 'latin1');
+  const length = SCRATCH.write(latin1, 0, SCRATCH.length, 'latin1');
+  return (VIEWS[length] ??= SCRATCH.subarray(0, length));
+}
+
 /**
  * The SHA-256, in hex, of length-prefixed fields. The first names what is being hashed. With `asBytes`, each
  * character of the fields is already one byte of UTF-8, as when a file is read as Latin-1.
@@ -72,11 +82,15 @@ const PREFIXES = Array.from({ length: 129 }, (_, length) => `${length}:`);
 export function hashFields(fields: readonly Field[], asBytes = false): string {
   let input = '';
   for (const field of fields) {
-    const text = field === null ? '' : `${field}`;
-    const length = typeof field === 'string' && !asBytes ? Buffer.byteLength(text) : text.length;
-    input += (PREFIXES[length] ?? `${length}:`) + text;
+    if (field === null) input += '0:';
+    else if (typeof field === 'boolean') input += field ? '4:true' : '5:false';
+    else {
+      const text = typeof field === 'string' ? field : `${field}`;
+      const length = asBytes ? text.length : Buffer.byteLength(text);
+      input += (PREFIXES[length] ?? `${length}:`) + text;
+    }
   }
-  return digest('sha256', asBytes ? Buffer.from(input, 'latin1') : input);
+  return digest('sha256', asBytes ? bytesOf(input) : input);
 }
 
 export function commitmentOf(
@@ -86,8 +100,8 @@ export function commitmentOf(
   return hashFields(['turnback/1/body', salt, body, request], asBytes);
 }
 
-export function hashOf(previous: string, envelope: Envelope): string {
-  return hashFields(['turnback/1/event', previous, ...envelopeFields(envelope)]);
+export function hashOf(previous: string, envelope: Envelope, asBytes = false): string {
+  return hashFields(['turnback/1/event', previous, ...envelopeFields(envelope)], asBytes);
 }
 
 /** An event in its three forms: to store, to fold and to send. */

@@ -7,6 +7,7 @@ import { Failure, usageFailure } from '#local/failure';
 import { print, printJson, result, table, wantsJson } from '../terminal/output.js';
 import { progress } from '../terminal/progress.js';
 import { style } from '../terminal/text.js';
+import { vouchFor } from './vouch.js';
 
 type File = string | undefined;
 
@@ -33,6 +34,7 @@ async function scan(file: File, filter: EventFilter & { record?: string }, visit
     for await (const event of each<Event>('events', filter)) if (!visit(event)) return;
     return;
   }
+  await vouchFor(file, filter.stream);
   await withExport(file, (open) => {
     for (const event of eventsIn(open, filter.stream)) if (matches(event, filter) && !visit(event)) return;
   });
@@ -51,6 +53,7 @@ function what({ kind, type, target, outcome }: Pick<Fact, 'kind' | 'type' | 'tar
 }
 
 export async function showState(file: File, { stream, at }: { stream: string; at?: Point }): Promise<void> {
+  if (file !== undefined) await vouchFor(file, stream);
   const replayed = await stateAt(file, stream, at);
   result(replayed, () => [
     style.bold(`${stream} at seq ${replayed.seq}`),
@@ -63,6 +66,7 @@ export async function showDiff(
   options: { stream: string; from: Point; to?: Point },
 ): Promise<void> {
   const { stream } = options;
+  if (file !== undefined) await vouchFor(file, stream);
   const [from, to] = [await stateAt(file, stream, options.from), await stateAt(file, stream, options.to)];
   const changes = differences(from.state, to.state);
   const rows = changes.map(({ path, before, after }) => [

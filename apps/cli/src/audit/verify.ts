@@ -1,4 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
+import { describeFault } from '#audit/check-chain';
 import { readManifest, withExport } from '#audit/export-file';
 import { ownKeys, parsePublicKey, publicText } from '#audit/keys';
 import { isSigned, type Heads } from '#audit/manifest';
@@ -24,9 +25,7 @@ export async function verifyFile(path: string, given: { key?: string; manifest?:
   process.exitCode = EXIT_CODES[verdict.status];
   const { fault } = verdict;
   result(verdict, () => (fault ? [] : describe(verdict)));
-  if (!fault) return;
-  const place = fault.stream ? ` at ${fault.stream} seq ${fault.seq}` : '';
-  tell([`turnback: ${path} failed verification${place} (line ${fault.line}): ${fault.cause}.`]);
+  if (fault) tell([`turnback: ${describeFault({ path }, fault)}`]);
 }
 
 function keyIn(given: string): string {

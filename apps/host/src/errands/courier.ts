@@ -10,6 +10,7 @@ import { answerPermission } from '../agents/permissions.js';
 import { pause, resume, stopBackground } from '../background/comeback.js';
 import { applyBranch, createBranch, discardBranch, recoverBranch } from '../branches/errands.js';
 import { logFault, Queue } from '../common.js';
+import { heedErasure } from '../erasure.js';
 import type { Workspace } from '../workspace.js';
 import { createCheckpoint, deleteCheckpoint, prune, sweepIfDue } from './checkpoints.js';
 import type { Handler, Outcome } from './errand.js';
@@ -77,7 +78,9 @@ export class Courier {
     while (!this.#closed) {
       const { signal } = (this.#polling = new AbortController());
       try {
-        const errands = await link.errands(signal);
+        const { errands, baseline } = await link.errands(signal);
+        // A failure is tried again after the next poll.
+        if (baseline) this.#queue.run(() => heedErasure(this.workspace, baseline)).catch(() => {});
         for (const errand of errands) if (!this.#closed && (await this.#claim(errand))) this.#take(errand);
       } catch (error) {
         const wait = errorCode(error) === 'unavailable' ? RETRY_MS : REFUSED_RETRY_MS;

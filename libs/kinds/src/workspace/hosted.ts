@@ -2,7 +2,7 @@
  * Commands that need the files. The server passes each to the host, which does the work and sends back its
  * findings. Only then is the command decided, under the id, actor and args that it was asked with.
  */
-import { refuse, type Plan } from '#engine';
+import { refuse, type Plan, type State } from '#engine';
 import type {
   AnswerArgs,
   BackgroundArgs,
@@ -46,9 +46,13 @@ export interface Errand {
   dryRun: boolean;
 }
 
-function plansOf({ label, card, revert, records, forget, blobs }: Findings, id: string): Plan<Workspace>[] {
+function plansOf(
+  state: State<Workspace>,
+  { label, card, revert, records, forget, blobs }: Findings,
+  id: string,
+): Plan<Workspace>[] {
   const extras = { data: { card: card && { ...card, id }, forget }, blobs };
-  const report = { label: label ?? card?.label ?? '', changes: changesOf(records), undoable: false };
+  const report = { label: label ?? card?.label ?? '', changes: changesOf(state, records), undoable: false };
   if (!card || !isReversal(card)) return [{ ...report, ...extras, always: Boolean(card ?? forget) }];
 
   const { moves } = card;
@@ -66,9 +70,9 @@ function plansOf({ label, card, revert, records, forget, blobs }: Findings, id: 
 /** An action that the host carries out. */
 const hosted = <A>(): WorkspaceAction<A> => ({
   online: true,
-  run: (_state, _args, { findings, commandId, stream }) =>
+  run: (state, _args, { findings, commandId, stream }) =>
     findings
-      ? plansOf(findings as Findings, commandId)
+      ? plansOf(state, findings as Findings, commandId)
       : refuse('host_offline', `Only the host of ${stream} can do this, and it has not been reached`),
 });
 

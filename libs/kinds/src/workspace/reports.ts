@@ -1,5 +1,5 @@
 /** What the host tells the server. It speaks of what has happened, so none of it is refused for the state. */
-import { refuse, type Change, type Context, type Refusal, type State } from '#engine';
+import { BLANK, refuse, type Change, type Context, type Refusal, type State } from '#engine';
 import type { AttachArgs, RecordArgs, ReportArgs } from './args.js';
 import {
   historyOf,
@@ -15,11 +15,21 @@ export type Report = {
   [C in keyof Reported]: { collection: C; id: string; record: Reported[C] | null };
 }[keyof Reported];
 
-export function changesOf(reports: readonly Report[] = []): Change<Workspace>[] {
-  return reports.map(
-    ({ collection, id, record }) =>
-      (record ? { put: collection, id, record } : { remove: collection, id }) as Change<Workspace>,
-  );
+/** A host that has yet to hear of an erasure still has the title that it blanked. */
+function keepingErasure(report: Report, { conversations }: State<Workspace>): Report {
+  const { collection, id, record } = report;
+  if (!record || (collection !== 'conversations' && collection !== 'leases')) return report;
+  const title = conversations[collection === 'leases' ? record.conversation : id]?.title;
+  return title?.includes(BLANK) ? ({ ...report, record: { ...record, title } } as Report) : report;
+}
+
+export function changesOf(state: State<Workspace>, reports: readonly Report[] = []): Change<Workspace>[] {
+  return reports
+    .map((report) => keepingErasure(report, state))
+    .map(
+      ({ collection, id, record }) =>
+        (record ? { put: collection, id, record } : { remove: collection, id }) as Change<Workspace>,
+    );
 }
 
 /** Refuses anyone but the credential and the device that attached the folder. */
@@ -63,9 +73,9 @@ const record = fromHost<RecordArgs>((_state, { card, blobs }, { commandId }) => 
   blobs,
 }));
 
-const report = fromHost<ReportArgs>((_state, { label, records, blobs }) => ({
+const report = fromHost<ReportArgs>((state, { label, records, blobs }) => ({
   label,
-  changes: changesOf(records),
+  changes: changesOf(state, records),
   always: Boolean(blobs?.length),
   blobs,
 }));

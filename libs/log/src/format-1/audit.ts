@@ -16,6 +16,14 @@ create index events_search on turnback.events using brin (
 
 create index events_erasures on turnback.events (stream, seq) where type = 'stream.erase';
 
+-- ANALYZE copies sample values into the catalogue, where erasure could not reach them.
+alter table turnback.events alter body set statistics 0, alter request set statistics 0, alter salt set statistics 0;
+alter table turnback.snapshots alter body set statistics 0;
+alter table turnback.blobs alter tail set statistics 0;
+alter table turnback.blob_chunks alter bytes set statistics 0;
+alter table turnback.cards alter card set statistics 0;
+alter table turnback.mailbox alter errand set statistics 0, alter answer set statistics 0;
+
 -- Each node's word on the devices that are connected to it, as JSON.
 create table turnback.devices (
   node text primary key,

@@ -7,6 +7,7 @@ import { Erasures } from './erasures.js';
 import { EventsController } from './events.controller.js';
 import { EvidenceController } from './evidence.controller.js';
 import { Manifests } from './manifests.js';
+import { Rebuilds } from './rebuilds.js';
 import { RepairsController } from './repairs.controller.js';
 import { Reverts } from './reverts.js';
 
@@ -14,6 +15,6 @@ import { Reverts } from './reverts.js';
 @Module({
   imports: [WorkspaceModule],
   controllers: [DirectoryController, EventsController, EvidenceController, RepairsController],
-  providers: [Actions, Devices, Erasures, Manifests, Reverts],
+  providers: [Actions, Devices, Erasures, Manifests, Rebuilds, Reverts],
 })
 export class AdminModule {}

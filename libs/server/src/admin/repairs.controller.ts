@@ -1,6 +1,6 @@
 import { Body, Controller, Param, Post } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
-import { checkProjections, rebuildProjections } from '#audit';
+import { checkProjections } from '#audit';
 import { Log } from '#log';
 import { TurnbackError, isStreamName, kindNameOf } from '#protocol';
 import { Allow, Who } from '../auth/access.js';
@@ -8,8 +8,8 @@ import type { Principal } from '../auth/authenticator.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
 import { Valid } from '../http/valid.pipe.js';
 import { Cards } from '../workspace/cards.js';
-import { Actions } from './actions.js';
 import { Erasures } from './erasures.js';
+import { Rebuilds } from './rebuilds.js';
 import { EraseRequest, RevertRequest, filterOf } from './requests.js';
 import { Reverts } from './reverts.js';
 import { Checkup, Erased, Gives, Reverted } from './shapes.js';
@@ -22,7 +22,7 @@ export class RepairsController {
   constructor(
     private readonly log: Log,
     private readonly dispatcher: Dispatcher,
-    private readonly actions: Actions,
+    private readonly rebuilds: Rebuilds,
     private readonly reverts: Reverts,
     private readonly erasures: Erasures,
     private readonly cards: Cards,
@@ -64,9 +64,7 @@ export class RepairsController {
   @Post('streams/:stream/rebuild')
   @Gives('Make a stream’s snapshots and projections again from its log', Checkup)
   async rebuild(@Who() who: Principal, @Param('stream') stream: string): Promise<Checkup> {
-    await rebuildProjections(this.log, stream, await this.kindOf(stream));
-    await this.dispatcher.forget(stream);
-    await this.actions.record(who, 'admin.rebuild', `Rebuilt ${stream}`, { stream });
+    await this.rebuilds.rebuild(who, stream, await this.kindOf(stream));
     return { stream, problems: [] };
   }
 

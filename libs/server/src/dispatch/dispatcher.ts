@@ -177,9 +177,10 @@ export class Dispatcher implements OnModuleDestroy {
   }
 
   /** Has this node load a stream again: what it holds may have come from a bad snapshot. */
-  forget(stream: string): Promise<void> {
-    const lane = this.laneOf(stream);
-    return lane.read(() => {
+  async forget(stream: string): Promise<void> {
+    this.tips.delete(stream);
+    const lane = this.lanes.get(stream);
+    await lane?.read(() => {
       lane.forget();
       lane.feed.next('reset');
     });

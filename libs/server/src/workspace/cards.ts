@@ -143,6 +143,13 @@ export class Cards implements OnModuleInit, OnModuleDestroy {
       const events = (await reader.page(stream, from, PAGE.most)).map(({ event }) => event);
       if (!events.length) return;
       await db.transaction().execute(async (tx) => {
+        // An erasure locks the head row, so cards that were read before it can't slip in behind it.
+        const streams = tx.selectFrom('turnback.streams').select(['seq', 'hash', 'baseline']);
+        const now = await streams.where('stream', '=', stream).forKeyShare().executeTakeFirstOrThrow();
+        if (Number(now.baseline) !== head.baseline) {
+          head = { seq: Number(now.seq), hash: now.hash, baseline: Number(now.baseline) };
+          return;
+        }
         if (!(await moveCursor(tx, stream, cursor, events.at(-1)!))) return;
         if (stale) await tx.deleteFrom('turnback.cards').where('stream', '=', stream).execute();
         await apply(tx, stream, events.map(effectOf));

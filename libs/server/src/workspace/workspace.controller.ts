@@ -6,6 +6,7 @@ import { ID_RULE, isId, isObject, isRefusal, type JsonObject, type Refusal } fro
 import { Is, IsId, Optional } from '#kinds/checks';
 import { isCard, isReports } from '#kinds/workspace/args';
 import type { CardKind, Errand, Findings } from '#kinds/workspace/index';
+import { Log } from '#log';
 import { STATUS, TurnbackError } from '#protocol';
 import { Allow, Who } from '../auth/access.js';
 import type { Principal } from '../auth/authenticator.js';
@@ -49,6 +50,7 @@ class AnswerBody {
 @Allow('user')
 export class WorkspaceController {
   constructor(
+    private readonly log: Log,
     private readonly cards: Cards,
     private readonly mailbox: Mailbox,
     private readonly relay: HostRelay,
@@ -101,7 +103,8 @@ export class WorkspaceController {
   @ApiOperation({ summary: 'For the host: the commands that wait for it, as a long poll' })
   async waiting(@Who() who: Principal, @Param('stream') stream: string, @Req() { socket }: FastifyRequest) {
     await this.relay.assertHost(who, stream);
-    return { errands: await this.mailbox.waiting(stream, () => !socket.destroyed) };
+    const errands = await this.mailbox.waiting(stream, () => !socket.destroyed);
+    return { errands, baseline: (await this.log.reader.head(stream)).baseline };
   }
 
   @Post('mailbox/claim')
