@@ -7,6 +7,9 @@ import { BIN, cleanEnv, describePostgres, postgresUrl, ROOT, runTethered } from 
 import { startServer, tempHome, waitFor } from '../support/index.js';
 import { lines, TestWorkspace } from '../support/workspace.js';
 
+/** A longer soak of the property test: `RUNS=50 SEED=1`. */
+const RUNS = Number(process.env.RUNS ?? 4);
+
 let server;
 beforeAll(async () => (server = await startServer()));
 
@@ -119,79 +122,83 @@ test('saved content that is lost comes from the server; what both have lost dele
   expect((await ws.log()).at(-1)).toMatchObject({ kind: 'edit', paths: ['a.txt'] });
 });
 
-test('whatever agents, people and commands do, no undo or restore loses a byte, and redo brings back the same', async () => {
-  const home = tempHome();
-  const path = fc.constantFrom('a.txt', 'dir/b.txt', 'dir/deep/c.txt', '.env');
-  const act = fc.constantFrom(
-    'agent',
-    'agent',
-    'other',
-    'hand',
-    'command',
-    'change',
-    'run',
-    'backTo',
-    'restore',
-  );
-  const step = fc.record({
-    act,
-    path,
-    line: fc.integer({ min: 0, max: 20 }),
-    pick: fc.nat(),
-    keep: fc.boolean(),
-  });
-  const done = { reversals: 0, merges: 0, conflicts: 0 };
-  const files = (disk) => Object.fromEntries(Object.entries(disk).filter(([name]) => !name.endsWith('/')));
+test(
+  'whatever agents, people and commands do, no undo or restore loses a byte, and redo brings back the same',
+  async () => {
+    const home = tempHome();
+    const path = fc.constantFrom('a.txt', 'dir/b.txt', 'dir/deep/c.txt', '.env');
+    const act = fc.constantFrom(
+      'agent',
+      'agent',
+      'other',
+      'hand',
+      'command',
+      'change',
+      'run',
+      'backTo',
+      'restore',
+    );
+    const step = fc.record({
+      act,
+      path,
+      line: fc.integer({ min: 0, max: 20 }),
+      pick: fc.nat(),
+      keep: fc.boolean(),
+    });
+    const done = { reversals: 0, merges: 0, conflicts: 0 };
+    const files = (disk) => Object.fromEntries(Object.entries(disk).filter(([name]) => !name.endsWith('/')));
 
-  const property = fc.asyncProperty(fc.array(step, { minLength: 30, maxLength: 30 }), async (steps) => {
-    const ws = await attach({ 'a.txt': lines(), 'dir/b.txt': lines() }, home);
-    const agents = { agent: ws.agent(), other: ws.agent(), command: ws.agent() };
-    for (const [at, { act, path, line, pick, keep }] of steps.entries()) {
-      const text = ws.read(path);
-      const content =
-        line === 0 && text !== null
-          ? null
-          : (text ?? lines()).split('\n').with(line, `${act} ${at}`).join('\n');
-      if (act === 'hand') ws.write({ [path]: content });
-      else if (act === 'command')
-        await agents.command.command({ [path]: content }).then(() => agents.command.stop());
-      else if (act in agents) await agents[act].turn({ [path]: content });
-      else {
-        const cards = await ws.cards(`kinds=${act === 'restore' ? 'checkpoint' : 'edit'}`);
-        const card = cards[pick % cards.length];
-        if (!card) continue;
-        const before = ws.disk();
-        const made = await (act === 'restore'
-          ? ws.run('workspace.restore', { checkpoint: card.id })
-          : ws.undo({ [act]: act === 'change' ? card.id : card.run }));
-        const after = ws.disk();
-        if (!made || made.code) {
-          expect([undefined, 'conflict', 'nothing_to_undo']).toContain(made?.code);
-          expect(after).toEqual(before);
-          done.conflicts += Number(made?.code === 'conflict');
-          continue;
+    const property = fc.asyncProperty(fc.array(step, { minLength: 30, maxLength: 30 }), async (steps) => {
+      const ws = await attach({ 'a.txt': lines(), 'dir/b.txt': lines() }, home);
+      const agents = { agent: ws.agent(), other: ws.agent(), command: ws.agent() };
+      for (const [at, { act, path, line, pick, keep }] of steps.entries()) {
+        const text = ws.read(path);
+        const content =
+          line === 0 && text !== null
+            ? null
+            : (text ?? lines()).split('\n').with(line, `${act} ${at}`).join('\n');
+        if (act === 'hand') ws.write({ [path]: content });
+        else if (act === 'command')
+          await agents.command.command({ [path]: content }).then(() => agents.command.stop());
+        else if (act in agents) await agents[act].turn({ [path]: content });
+        else {
+          const cards = await ws.cards(`kinds=${act === 'restore' ? 'checkpoint' : 'edit'}`);
+          const card = cards[pick % cards.length];
+          if (!card) continue;
+          const before = ws.disk();
+          const made = await (act === 'restore'
+            ? ws.run('workspace.restore', { checkpoint: card.id })
+            : ws.undo({ [act]: act === 'change' ? card.id : card.run }));
+          const after = ws.disk();
+          if (!made || made.code) {
+            expect([undefined, 'conflict', 'nothing_to_undo']).toContain(made?.code);
+            expect(after).toEqual(before);
+            done.conflicts += Number(made?.code === 'conflict');
+            continue;
+          }
+          done.reversals++;
+          done.merges += Number(made.files.some(({ merged }) => merged));
+          // No undo takes away a line that a person wrote.
+          const hands = (disk) => Object.values(disk).flatMap((file) => file.match(/hand \d+/g) ?? []);
+          if (act !== 'restore') expect(hands(after)).toEqual(expect.arrayContaining(hands(before)));
+          const redone = await ws.run('workspace.redo');
+          expect(files(ws.disk())).toEqual(files(before));
+          if (!keep) continue;
+          await ws.undo({ change: redone.id });
+          expect(files(ws.disk())).toEqual(files(after));
         }
-        done.reversals++;
-        done.merges += Number(made.files.some(({ merged }) => merged));
-        // No undo takes away a line that a person wrote.
-        const hands = (disk) => Object.values(disk).flatMap((file) => file.match(/hand \d+/g) ?? []);
-        if (act !== 'restore') expect(hands(after)).toEqual(expect.arrayContaining(hands(before)));
-        const redone = await ws.run('workspace.redo');
-        expect(files(ws.disk())).toEqual(files(before));
-        if (!keep) continue;
-        await ws.undo({ change: redone.id });
-        expect(files(ws.disk())).toEqual(files(after));
       }
-    }
-  });
-  await fc.assert(property, {
-    seed: Number(process.env.SEED ?? 7),
-    numRuns: Number(process.env.RUNS ?? 4),
-    endOnFailure: true,
-  });
-  expect(Math.min(...Object.values(done))).toBeGreaterThan(0);
-  expect(await server.admin.post('/v1/admin/verify', {})).toMatchObject({ status: 'verified' });
-});
+    });
+    await fc.assert(property, {
+      seed: Number(process.env.SEED ?? 7),
+      numRuns: RUNS,
+      endOnFailure: true,
+    });
+    expect(Math.min(...Object.values(done))).toBeGreaterThan(0);
+    expect(await server.admin.post('/v1/admin/verify', {})).toMatchObject({ status: 'verified' });
+  },
+  60_000 * RUNS,
+);
 
 describePostgres('on two nodes', () => {
   test('an undo asked of one reaches the host on the other', async () => {

@@ -239,11 +239,10 @@ export class Checkout {
     }
   }
 
+  /** Syncs the folder that holds each path or, if that has gone too, the nearest one left. */
   async #syncFolders(paths: string[]): Promise<void> {
     if (process.platform === 'win32') return;
-    const above = [...new Set(['', ...paths.flatMap(ancestors)])].filter(
-      (path) => !path || this.#isFolder(path),
-    );
+    const above = [...new Set(paths.map((path) => nearestFolder(this.folder.root, path)))];
     while (above.length > 0) {
       const batch = above.splice(0, SYNCS_AT_ONCE);
       await Promise.all(batch.map((path) => syncAndClose(openSync(onDisk(this.folder.root, path), 'r'))));

@@ -110,10 +110,13 @@ async function conclude(site: Site, { errand, findings }: Intent, writes: Write[
   workspace.outbox.add({ errand, findings });
   if (card.warning) workspace.warn(card.warning, site);
   answered(site).set(site.id, errand.ticket);
-  const capture = await workspace.recorder.tryToObserve(site);
-  if (capture) workspace.backlog.add(site.id, capture.tree);
   workspace.commit();
   site.folder.settle();
+  // The answer need not wait for the folder's new tree.
+  void workspace.inTurn(async () => {
+    const capture = await workspace.recorder.tryToObserve(site);
+    if (capture) workspace.backlog.add(site.id, capture.tree);
+  });
   return undefined;
 }
 
