@@ -19,6 +19,9 @@ import type { Workspace } from './workspace.js';
 
 const UNSAVED: PathState = { type: 'uncaptured', reason: 'unreadable' };
 
+/** Long enough for whoever asked for a new folder to have had their answer. */
+const FIRST_SURVEY_MS = 100;
+
 /** Whether a change shows in a tree. Ignored and secret files come and go unremarked. */
 export const isVisible = ({ before, after }: Change): boolean =>
   !same(before, after) && [before, after].some((side) => isContent(side) && !isPrivate(side));
@@ -43,6 +46,7 @@ export class Site {
   readonly #trees: Table<string>;
   readonly #seen: Table<PathState>;
   #last: Capture | undefined;
+  #firstSurvey: NodeJS.Timeout | undefined;
 
   constructor(
     readonly workspace: Workspace,
@@ -109,11 +113,24 @@ export class Site {
     this.workspace.report({ collection: 'folders', id: this.id, record });
   }
 
+  /** Has a new folder captured shortly, unless something needs that sooner. */
+  surveySoon(): void {
+    const { workspace } = this;
+    const survey = async () => {
+ if (workspace.sites.get(this.id) === this) await workspace.recorder.tryToObserve(this);
+};
+    this.#firstSurvey = setTimeout(() => void workspace.inTurn(survey), FIRST_SURVEY_MS);
+  }
+
   /** Captures the folder, and gives what has changed. What is known of the paths in `editing` is kept. */
   async survey(
     editing: ReadonlySet<string>,
     options?: CaptureOptions,
   ): Promise<Capture & { changes: Change[] }> {
+    await this.#begin().catch((error: unknown) => {
+      this.#failed(error);
+      throw error;
+    });
     if (options?.full) this.keepIgnored = false;
     const keepIgnored = this.keepIgnored && this.id === MAIN;
     const capture = await this.folder.capture({ ...options, keepIgnored }).catch((error: unknown) => {
@@ -138,6 +155,7 @@ export class Site {
 
   /** Saves one path, and gives it as it was known and as it is. A failure leaves it uncaptured. */
   async look(path: string): Promise<Change> {
+    await this.#begin().catch((error: unknown) => this.#failed(error));
     const before = this.#known(path);
     const after = await this.folder.snapshot([path]).then(
       (states) => states.get(path) ?? null,
@@ -153,8 +171,14 @@ export class Site {
   }
 
   async close(): Promise<void> {
+    clearTimeout(this.#firstSurvey);
     this.lease.close();
     await this.folder.close();
+  }
+
+  /** A branch is known from how git wrote it, whatever has happened there before its first capture. */
+  async #begin(): Promise<void> {
+    if (this.id !== MAIN && !this.tree) this.#trees.set(this.id, await this.workspace.branches.baseOf(this));
   }
 
   #known(path: string): PathState {

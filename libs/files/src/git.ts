@@ -1,8 +1,9 @@
 /** Git, which is used only for branches. */
 import { execFile } from 'node:child_process';
-import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { devNull } from 'node:os';
 import { dirname, join, resolve as absolute } from 'node:path';
+import { onDisk } from './names.js';
 
 /** Git can't do what was asked. The message is fit to show. */
 export class GitError extends Error {
@@ -12,6 +13,8 @@ export class GitError extends Error {
 // Hooks and monitors may be the repository's own files, and nothing of a repository's is ever run.
 const SETTINGS = [`core.hooksPath=${devNull}`, 'core.fsmonitor=false', 'checkout.workers=0'];
 const AUTHOR = ['-c', 'user.name=Turnback', '-c', 'user.email=turnback@localhost'];
+
+const PATHS_A_CALL = 200;
 
 const UNDER_WAY = {
   MERGE_HEAD: 'a merge',
@@ -27,46 +30,95 @@ export function gitEnv(): NodeJS.ProcessEnv {
   return { ...Object.fromEntries(inherited), LC_ALL: 'C' };
 }
 
-function git(cwd: string, ...args: string[]): Promise<string> {
-  const env = gitEnv();
+/** Runs git, and gives its output as bytes. */
+function run(cwd: string, args: string[], more: { env?: object; input?: Buffer } = {}): Promise<Buffer> {
+  const options = { env: { ...gitEnv(), ...more.env }, maxBuffer: Infinity, encoding: 'buffer' } as const;
   const all = ['-C', cwd, ...SETTINGS.flatMap((setting) => ['-c', setting]), ...args];
   return new Promise((resolve, reject) => {
-    execFile('git', all, { env, maxBuffer: Infinity }, (error, stdout, stderr) => {
-      if (!error) return resolve(stdout.replace(/\n$/, ''));
+    const { stdin } = execFile('git', all, options, (error, stdout, stderr) => {
+      if (!error) return resolve(stdout);
       const missing = error.code === 'ENOENT';
-      reject(new GitError(missing ? 'Branches need git, which is not installed' : `git: ${stderr.trim()}`));
+      const said = `git: ${stderr.toString().trim()}`;
+      reject(new GitError(missing ? 'Branches need git, which is not installed' : said));
     });
+    stdin?.on('error', () => {}).end(more.input);
   });
 }
+
+const git = async (cwd: string, ...args: string[]) => (await run(cwd, args)).toString().replace(/\n$/, '');
 
 const resolveName = (cwd: string, name: string) =>
   git(cwd, 'rev-parse', '--quiet', '--verify', name).catch(() => undefined);
 
 /** The commit that a folder is on, and where the folder lies in it. Throws unless it is fit to branch from or merge into. */
 export async function inspectRepository(folder: string): Promise<{ commit: string; prefix: string }> {
-  const [gitDir, prefix, commit, tree] = await Promise.all([
-    git(folder, 'rev-parse', '--absolute-git-dir'),
-    git(folder, 'rev-parse', '--show-prefix'),
-    resolveName(folder, 'HEAD^{commit}'),
-    resolveName(folder, 'HEAD:./'),
-  ]).catch((error: GitError) => {
+  const asked = ['--absolute-git-dir', '--show-prefix', '--revs-only', 'HEAD^{commit}', 'HEAD:./'];
+  const answer = await git(folder, 'rev-parse', ...asked).catch((error: GitError) => {
     if (!error.message.includes('not a git repository')) throw error;
     throw new GitError(`${folder} is not a git repository. Run \`git init\` and make a commit first`);
   });
+  const [, gitDir = '', prefix = '', commit, tree] =
+    /^(.*)\n(|.*\/)(?:\n([0-9a-f]{40,}))?(?:\n([0-9a-f]{40,}))?$/s.exec(answer) ?? [];
   if (!commit) throw new GitError(`The repository at ${folder} has no commit yet. Make one first`);
   if (!tree) throw new GitError(`No commit holds any file of ${folder}. Commit them first`);
   for (const [file, what] of Object.entries(UNDER_WAY)) {
     if (existsSync(join(gitDir, file)))
-      throw new GitError(`The repository is in the middle of ${what}. Finish or abort it first`);
+      throw new GitError(`The repository at ${folder} is in the middle of ${what}. Finish or abort it first`);
   }
   return { commit, prefix };
 }
 
-/** The names of the branches that start with `prefix/`. */
+/** The names of the branches that start with `prefix`. */
 export async function branchNames(repository: string, prefix: string): Promise<string[]> {
-  return (
-    await git(repository, 'for-each-ref', '--format=%(refname:lstrip=2)', `refs/heads/${prefix}/`)
-  ).split('\n');
+  const patterns = [`refs/heads/${prefix}*`, `refs/heads/${prefix}/`];
+  return (await git(repository, 'for-each-ref', '--format=%(refname:lstrip=2)', ...patterns)).split('\n');
+}
+
+/** A path as the functions below have it: a character a byte, since a name need not be UTF-8. */
+export const gitPath = (path: string): string => Buffer.from(onDisk('.', path)).toString('latin1', 2);
+
+const listed = async (dir: string, ...args: string[]) =>
+  new Set((await run(dir, args)).toString('latin1').split('\0').slice(0, -1));
+
+/** The paths of a commit's files. */
+export const pathsIn = (dir: string, commit: string): Promise<Set<string>> =>
+  listed(dir, 'ls-tree', '-r', '-z', '--name-only', commit);
+
+/** The tracked paths of a worktree that may differ from a commit. It takes none of git's locks. */
+export const pathsTouchedSince = (dir: string, commit: string): Promise<Set<string>> =>
+  listed(dir, 'diff-index', '-z', '--name-only', '--ignore-submodules', commit, '--');
+
+/** Checks some of a commit's files out into `target`, where the worktree's ignore rules then hold too. */
+export async function copyFromCommit(
+  dir: string,
+  commit: string,
+  paths: readonly string[],
+  target: string,
+): Promise<void> {
+  writeFileSync(join(target, '.git'), `gitdir: ${await git(dir, 'rev-parse', '--absolute-git-dir')}\n`);
+  const env = { GIT_INDEX_FILE: `${target}.index`, GIT_WORK_TREE: target };
+  const input = Buffer.from(paths.map((path) => `${path}\0`).join(''), 'latin1');
+  await run(target, ['read-tree', '--no-sparse-checkout', commit], { env });
+  await run(target, ['checkout-index', '--force', '-z', '--stdin'], { env, input });
+}
+
+/**
+ * Those of a folder's files that hold nothing new to a worktree. Git finds each as it is in `start`, whatever its
+ * line endings, or in the last commit that the two share, which a merge or a rebase moves on.
+ */
+export async function knownTo(worktree: string, start: string, folder: string, paths: readonly string[]) {
+  const theirs = await resolveName(worktree, 'HEAD');
+  const shared = theirs && (await git(folder, 'merge-base', 'HEAD', theirs).catch(() => undefined));
+  const rows = new Set<string>();
+  for (const commit of new Set([start, shared ?? start]))
+    for (const row of await listed(folder, 'ls-tree', '-r', '-z', commit)) rows.add(row.replace(/^\d+ /, ''));
+  const known = new Set<string>();
+  for (let at = 0; at < paths.length; at += PATHS_A_CALL) {
+    const some = paths.slice(at, at + PATHS_A_CALL);
+    const hashes = (await git(folder, 'hash-object', '--', ...some).catch(() => '')).split('\n');
+    for (const [n, path] of some.entries()) if (rows.has(`blob ${hashes[n]}\t${gitPath(path)}`)) known.add(path);
+  }
+  return known;
 }
 
 /** A worktree, and the branch that was made with it. */

@@ -94,7 +94,7 @@ async function apply(branch: string, { yes, dryRun, stop }: Asking): Promise<voi
     () =>
       done
         ? [`${done.label}.`, `To take it back: turnback workspace undo ${done.id}`]
-        : 'The main workspace has all of this branch’s changes already.',
+        : 'Nothing to apply. Ignored, secret and oversized files stay on the branch.',
   );
 }
 

@@ -6,6 +6,7 @@
  */
 import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { realPath } from '#files/folder';
 import { addWorktree, branchNames, deleteHistory, forgetWorktree, GitError } from '#files/git';
 import { inspectRepository, keepHistory, reviveWorktree, type Worktree } from '#files/git';
 import { MAIN, type Branch, type Card } from '#kinds/workspace/index';
@@ -13,15 +14,14 @@ import { newId, now, Queue } from '../common.js';
 import type { Table } from '../ledger.js';
 import type { Site } from '../site.js';
 import type { Workspace } from '../workspace.js';
+import { baseTree, type Start } from './base.js';
 
 export type Named = Branch & { id: string };
 
-/** What only this machine knows of a branch. */
-interface Origin {
-  /** The worktree. The branch's folder is deeper if the workspace is deeper in its repository. */
-  dir: string;
-  /** The tree that it began as. */
-  base: string;
+/** What only this machine knows of a branch. Its folder is deeper than `dir` if the workspace is in its repository. */
+interface Origin extends Start {
+  /** The tree that it began as, once it has been captured. */
+  base?: string;
 }
 
 const PREFIX = 'turnback';
@@ -40,7 +40,7 @@ export class Branches {
 
   constructor(private readonly workspace: Workspace) {
     this.#origins = workspace.ledger.table('origins');
-    workspace.store.pins.add(() => ({ trees: Array.from(this.#origins.values(), ({ base }) => base) }));
+    workspace.store.pins.add(() => ({ trees: [...this.#origins.values()].flatMap(({ base }) => base ?? []) }));
   }
 
   /** Oldest first. */
@@ -56,8 +56,16 @@ export class Branches {
     return own.find(({ status }) => status === 'open') ?? own.at(-1);
   }
 
-  baseOf(id: string): string {
-    return this.#origins.get(id)!.base;
+  originOf(id: string): Origin {
+    return this.#origins.get(id)!;
+  }
+
+  /** The tree that a branch began as. Call it in turn. */
+  async baseOf(site: Site): Promise<string> {
+    const origin = this.originOf(site.id);
+    const base = origin.base ?? (await baseTree(site, origin));
+    this.#origins.set(site.id, { ...origin, base });
+    return base;
   }
 
   /** A card about a branch. */
@@ -107,15 +115,8 @@ export class Branches {
       mkdirSync(dirname(dir), { recursive: true, mode: 0o700 });
       await addWorktree(root, { dir, branch: name }, commit);
       const site = workspace.addSite(id, join(dir, prefix));
-      try {
-        const { tree } = await workspace.inTurn(() => workspace.recorder.observe(site));
-        this.#origins.set(id, { dir, base: tree });
-      } catch (error) {
-        await workspace.removeSite(site);
-        rmSync(dir, { recursive: true, force: true });
-        await forgetWorktree(root, { dir, branch: name });
-        throw error;
-      }
+      this.#origins.set(id, { dir: realPath(dir), commit });
+      site.surveySoon();
       return this.#set({ id, name, path: site.folder.root, ...owner, status: 'open' });
     });
   }
@@ -173,7 +174,7 @@ export class Branches {
   }
 
   #worktreeOf({ id, name }: Named): Worktree {
-    return { dir: this.#origins.get(id)!.dir, branch: name };
+    return { dir: this.originOf(id).dir, branch: name };
   }
 
   #shelf({ id }: Named): string {
@@ -183,10 +184,12 @@ export class Branches {
   /** A name that neither git nor another branch has, discarded ones included. */
   async #freeName(slug: string, self?: string): Promise<string> {
     const others = this.all.filter(({ id }) => id !== self).map(({ name }) => name);
-    const taken = new Set([...(await branchNames(this.#root, PREFIX).catch(() => [])), ...others]);
+    const taken = [...(await branchNames(this.#root, PREFIX).catch(() => [])), ...others];
+    // Git can't have a branch and a folder of branches under one name.
+    const prefix = PREFIX + (taken.includes(PREFIX) ? '-' : '/');
     for (let n = 1; ; n++) {
-      const name = `${PREFIX}/${slug}${n > 1 ? `-${n}` : ''}`;
-      if (!taken.has(name)) return name;
+      const name = `${prefix}${slug}${n > 1 ? `-${n}` : ''}`;
+      if (!taken.some((other) => `${other}/`.startsWith(`${name}/`))) return name;
     }
   }
 

@@ -1,4 +1,5 @@
 /** The commands that make, apply, discard and recover a branch. */
+import { existsSync } from 'node:fs';
 import { isId } from '#engine/patch';
 import { isRefusal, refuse, type Refusal } from '#engine/refusal';
 import { planChanges } from '#files';
@@ -12,7 +13,10 @@ import { conflictOf, write, type Draft } from '../errands/write.js';
 import { headline } from '../text.js';
 import type { Workspace } from '../workspace.js';
 import type { Named } from './branches.js';
-import { rebased, unmerged } from './unmerged.js';
+import { stepsFor, unmerged } from './unmerged.js';
+
+/** A name that can't be an id lives on only as a title, which may be shorter. */
+const titleMeant = (name: string) => (isId(name) ? name : headline(name));
 
 /** The branch that a user means: by its id or name, or by its conversation's id or title. */
 export function findBranch(workspace: Workspace, given: string, status: Branch['status']): Named | Refusal {
@@ -21,7 +25,7 @@ export function findBranch(workspace: Workspace, given: string, status: Branch['
   const tests = [
     (branch: Named) => branch.id === given || branch.name === given,
     (branch: Named) => isOwn(branch) && branch.conversation === given,
-    (branch: Named) => (branch.helper ?? conversations.get(branch.conversation ?? '')?.title) === given,
+    (branch: Named) => (branch.helper ?? conversations.get(branch.conversation ?? '')?.title) === titleMeant(given),
   ];
   const named = tests.map((test) => branches.all.filter(test)).find((found) => found.length) ?? [];
   const fit = named.filter((branch) => branch.status === status);
@@ -73,7 +77,7 @@ function conversationsNamed(workspace: Workspace, name: string): string[] {
     });
   if (conversations.get(name)) return [name];
   return [...workspace.reportedAll('conversations')]
-    .filter(([, each]) => each.title === name)
+    .filter(([, each]) => each.title === titleMeant(name))
     .map(([id]) => id);
 }
 
@@ -111,15 +115,15 @@ export const applyBranch: Handler<BranchArgs> = async (workspace, args, errand) 
   const site = workspace.sites.get(branch.id)!;
   const busy = whyBusy(site, args) ?? whyBusy(main, args);
   if (busy) return busy;
-  await Promise.all([inspectRepository(main.folder.root), catchUp(main)]);
+  // A branch in the middle of a merge would land its conflict markers.
+  const roots = [main.folder.root, site.folder.root].filter((root, at) => !at || existsSync(root));
+  await Promise.all([...roots.map(inspectRepository), catchUp(main)]);
   const stopped = await exclusively(site, args, errand, async () => undefined);
   if (stopped) return stopped;
   const { changes, left } = await unmerged(site);
 
   return exclusively(main, args, errand, async () => {
-    const current = await main.folder.snapshot(changes.map(({ path }) => path));
-    const steps = changes.map((change) => rebased(change, current.get(change.path) ?? null));
-    const plan = await planChanges(main.folder, steps, { merge: false });
+    const plan = await planChanges(main.folder, await stepsFor(site, changes), { merge: false });
     const both = plan.conflicts.filter(({ reason }) => reason === 'changed').map(({ path }) => path);
     if (both.length && both.length === plan.conflicts.length) {
       const where = 'changed both on the branch and in the main workspace';

@@ -28,7 +28,7 @@ export async function startHelper(site: Site, name: string, given?: string): Pro
     ([, each]) => each.run && each.folder === site.id,
   );
   const conversation = given ?? site.lease.holder?.conversation ?? running.at(-1)?.[0] ?? null;
-  const helper = headline(name);
+  const helper = headline(workspace.secrets.hide(name));
   const branch = await branches.create(helper, { conversation, helper }, site);
   workspace.addCard(
     branches.cardOf(branch, 'created', `The helper “${helper}” started on the branch ${branch.name}`),
@@ -61,7 +61,7 @@ async function tell(workspace: Workspace, branch: Named, summary?: string): Prom
   const { branches } = workspace;
   const site = workspace.sites.get(branch.id)!;
   const { changes } = await unmerged(site);
-  if (summary === undefined && site.tree === (toldOf(workspace).get(branch.id) ?? branches.baseOf(branch.id)))
+  if (summary === undefined && site.tree === (toldOf(workspace).get(branch.id) ?? branches.originOf(branch.id).base))
     return undefined;
   toldOf(workspace).set(branch.id, site.tree!);
   const paths = changes.map(({ path }) => path);
