@@ -53,7 +53,12 @@ async function branches(user, home: string, files?: number) {
     );
   const samples = await alternate(
     {
-      turnback: settled(() => ws.user.run('branch.create', { conversation: `c${++made}` })),
+      async turnback() {
+        const took = await settled(() => ws.user.run('branch.create', { conversation: `c${++made}` }))();
+        // The first capture follows the answer, and must not slow git's turn.
+        await ws.ask('branches');
+        return took;
+      },
       bare: add(),
       parallel: add('-c', 'checkout.workers=0'),
     },

@@ -68,7 +68,12 @@ test.each([
   ws.write({ zz: 'z', '.gitattributes': '* filter=early\n' });
   git(root, 'add', '-A');
   git(root, 'commit', '-m', 'Filter');
-  git(root, 'config', 'filter.early.smudge', `case $PWD/%f in */worktrees/*/zz) ${early}; ${rule};; esac; cat`);
+  git(
+    root,
+    'config',
+    'filter.early.smudge',
+    `case $PWD/%f in */worktrees/*/zz) ${early}; ${rule};; esac; cat`,
+  );
 
   await create(ws, 'early');
   const landed = [...Object.keys(rules), 'a.txt', 'dir', 'dir/x', 'gone.txt', 'new.txt'];

@@ -137,4 +137,3 @@ test('stopping a run cancels the turn and its question, and keeps the agent', as
   await chat.turn('Go on');
   expect(new Set(ws.heard('prompt').map(({ pid }) => pid)).size).toBe(1);
 });
-

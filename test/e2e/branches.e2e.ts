@@ -51,7 +51,6 @@ test('from the terminal: create, apply, undo, and apply only what is new', async
   expect([ws.read('a.txt'), ws.read('src/新.txt')]).toEqual(['a', 'edited since']);
 });
 
-
 test('a discarded branch comes back whole: commits, index, submodules, ignored and secret files', async () => {
   const ws = await attach(repository({ 'a.txt': 'a', '.gitignore': 'build/\n' }));
   const { path, name } = await create(ws, 'try');
@@ -111,7 +110,6 @@ test('a discarded branch comes back whole: commits, index, submodules, ignored a
   expect(git(ws.root, 'for-each-ref', '--format=%(refname)')).toBe('refs/heads/main');
 });
 
-
 test('with a worktree per chat, two agents work at once, each under its own lease, with a map and helpers', async () => {
   const ws = await attach(repository({ 'src/a.txt': 'a' }));
   await ws.user.run('workspace.configure', {
@@ -159,4 +157,3 @@ test('with a worktree per chat, two agents work at once, each under its own leas
   await ws.user.run('workspace.configure', { helpers: false });
   expect((await mcp.call('start-helper-branch', { name: 'More' })).error).toMatch(/are off/);
 });
-

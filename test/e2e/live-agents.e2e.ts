@@ -38,7 +38,6 @@ test('pause, stop, archive and close leave no descendant; undo starts nothing; a
   expect(JSON.stringify(await chat.cards())).not.toContain('An old reply');
 });
 
-
 test('only the machine’s user and those allowed there can prompt, and never a terminal’s conversation', async () => {
   const [owner, guest] = [await server.user(), await server.user()];
   const team = await owner.create('space');
@@ -60,7 +59,6 @@ test('only the machine’s user and those allowed there can prompt, and never a 
   expect(ws.heard('prompt').map(({ prompt }) => prompt.at(-1).text)).toEqual(['Now run this']);
 });
 
-
 test('an attachment reaches the agent from outside the folder, and a restart gives a new process and no prompt', async () => {
   const ws = await attach();
   const chat = await ws.chat();
@@ -81,7 +79,6 @@ test('an attachment reaches the agent from outside the folder, and a restart giv
   await chat.becomes('running');
   expect([processState(pid), ws.heard('loaded').length, ws.heard('prompt').length]).toEqual(['gone', 1, 1]);
 });
-
 
 describe('a session ends with the reason on a card', () => {
   test.each([
@@ -120,7 +117,10 @@ describe('a session ends with the reason on a card', () => {
 
 test('no agent or command inherits a credential, from the host or from the shell', async () => {
   const ws = await liveWorkspace(await server.user(), tempHome());
-  const kept = { TURNBACK_IMAGE_KEY: 'image-key-7f3a', TURNBACK_DATABASE_URL: 'postgres://u:pw-7f3a@127.0.0.1/x' };
+  const kept = {
+    TURNBACK_IMAGE_KEY: 'image-key-7f3a',
+    TURNBACK_DATABASE_URL: 'postgres://u:pw-7f3a@127.0.0.1/x',
+  };
   await ws.killHost();
   const dump = join(tempFolder(), 'env');
   const argv = ['sh', '-c', `env > ${dump}.new; mv ${dump}.new ${dump}`];

@@ -117,8 +117,8 @@ export class Site {
   surveySoon(): void {
     const { workspace } = this;
     const survey = async () => {
- if (workspace.sites.get(this.id) === this) await workspace.recorder.tryToObserve(this);
-};
+      if (workspace.sites.get(this.id) === this) await workspace.recorder.tryToObserve(this);
+    };
     this.#firstSurvey = setTimeout(() => void workspace.inTurn(survey), FIRST_SURVEY_MS);
   }
 

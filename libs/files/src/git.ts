@@ -116,7 +116,8 @@ export async function knownTo(worktree: string, start: string, folder: string, p
   for (let at = 0; at < paths.length; at += PATHS_A_CALL) {
     const some = paths.slice(at, at + PATHS_A_CALL);
     const hashes = (await git(folder, 'hash-object', '--', ...some).catch(() => '')).split('\n');
-    for (const [n, path] of some.entries()) if (rows.has(`blob ${hashes[n]}\t${gitPath(path)}`)) known.add(path);
+    for (const [n, path] of some.entries())
+      if (rows.has(`blob ${hashes[n]}\t${gitPath(path)}`)) known.add(path);
   }
   return known;
 }

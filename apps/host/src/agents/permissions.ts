@@ -31,7 +31,11 @@ export class Permissions {
     const id = newId('ask');
     const title = headline(workspace.secrets.hide(call.title ?? 'A tool'));
     const detail = workspace.secrets.storable(detailOf(call).slice(0, MOST_CHARACTERS));
-    const options = offered.map(({ optionId, name, kind }) => ({ id: optionId, name: headline(workspace.secrets.hide(name)), kind }));
+    const options = offered.map(({ optionId, name, kind }) => ({
+      id: optionId,
+      name: headline(workspace.secrets.hide(name)),
+      kind,
+    }));
     workspace.report({
       collection: 'permissions',
       id,

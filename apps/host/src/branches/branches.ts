@@ -40,7 +40,9 @@ export class Branches {
 
   constructor(private readonly workspace: Workspace) {
     this.#origins = workspace.ledger.table('origins');
-    workspace.store.pins.add(() => ({ trees: [...this.#origins.values()].flatMap(({ base }) => base ?? []) }));
+    workspace.store.pins.add(() => ({
+      trees: [...this.#origins.values()].flatMap(({ base }) => base ?? []),
+    }));
   }
 
   /** Oldest first. */

@@ -25,7 +25,8 @@ export function findBranch(workspace: Workspace, given: string, status: Branch['
   const tests = [
     (branch: Named) => branch.id === given || branch.name === given,
     (branch: Named) => isOwn(branch) && branch.conversation === given,
-    (branch: Named) => (branch.helper ?? conversations.get(branch.conversation ?? '')?.title) === titleMeant(given),
+    (branch: Named) =>
+      (branch.helper ?? conversations.get(branch.conversation ?? '')?.title) === titleMeant(given),
   ];
   const named = tests.map((test) => branches.all.filter(test)).find((found) => found.length) ?? [];
   const fit = named.filter((branch) => branch.status === status);

@@ -61,7 +61,10 @@ async function tell(workspace: Workspace, branch: Named, summary?: string): Prom
   const { branches } = workspace;
   const site = workspace.sites.get(branch.id)!;
   const { changes } = await unmerged(site);
-  if (summary === undefined && site.tree === (toldOf(workspace).get(branch.id) ?? branches.originOf(branch.id).base))
+  if (
+    summary === undefined &&
+    site.tree === (toldOf(workspace).get(branch.id) ?? branches.originOf(branch.id).base)
+  )
     return undefined;
   toldOf(workspace).set(branch.id, site.tree!);
   const paths = changes.map(({ path }) => path);
