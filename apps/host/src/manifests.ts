@@ -25,13 +25,11 @@ export class Manifests {
 
   /** The fields that list changes on a card, without keeping anything: enough for a preview. */
   list(changes: readonly Change[], merged: readonly string[] = []): Pick<Card, 'files' | 'more'> {
-    const files = changes
-      .slice(0, INLINE_FILES)
-      .map((change) => ({
-        ...shown(change),
-        ...this.#lines(change),
-        ...(merged.includes(change.path) && MERGED),
-      }));
+    const files = changes.slice(0, INLINE_FILES).map((change) => ({
+      ...shown(change),
+      ...this.#lines(change),
+      ...(merged.includes(change.path) && MERGED),
+    }));
     if (changes.length <= INLINE_FILES) return { files };
     return {
       files,

@@ -141,7 +141,7 @@ test('only a file that has been still for a clock tick is trusted by its times',
   const stats = statSync(tempFolder());
   expect(stampOf(stats, stats.ctimeMs + 1)).toBeUndefined();
   expect(stampOf(stats, stats.ctimeMs + 5000)).toBeDefined();
-  expect(stampOf({ ...stats, ctimeMs: 4000 }, 5900)).toBeUndefined();
+  expect(stampOf(Object.assign(stats, { ctimeMs: 4000 }), 5900)).toBeUndefined();
 });
 
 test('a version costs the bytes that changed', async () => {

@@ -1,18 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { getMetadataStorage, validateSync } from 'class-validator';
 import { isObject, refuse, type ArgsSchema, type JsonObject, type Refusal } from '#engine';
 import { COMMAND_LIMITS } from '#protocol';
-
-const fieldsByClass = new WeakMap<object, readonly string[]>();
-
-function fieldsOf(dto: new () => unknown): readonly string[] {
-  let fields = fieldsByClass.get(dto);
-  if (!fields) {
-    const checks = getMetadataStorage().getTargetValidationMetadatas(dto, '', true, false);
-    fieldsByClass.set(dto, (fields = [...new Set(checks.map(({ propertyName }) => propertyName))]));
-  }
-  return fields;
-}
+import { dtoOf } from './dto.js';
 
 /** Refuses an object that has a field other than these. */
 export function unknownField(value: JsonObject, known: readonly string[], what: string): Refusal | undefined {
@@ -80,11 +69,9 @@ export function checkArgs<A>(
       return refuse('invalid', `${what}: ${result.issues.slice(0, 5).map(describe).join('; ')}`);
     return ignoredField(schema, args, result.value, what) ?? { args: result.value };
   }
-  const unknown = unknownField(args, schema ? fieldsOf(schema) : [], what);
+  const unknown = unknownField(args, schema ? dtoOf(schema).fields : [], what);
   if (unknown || !schema) return unknown ?? { args: args as A };
   const instance = Object.assign(new schema() as object, args);
-  const causes = validateSync(instance, { forbidUnknownValues: false }).flatMap((error) =>
-    Object.values(error.constraints ?? { nested: `${error.property} is not valid` }),
-  );
+  const causes = dtoOf(schema).causes(instance);
   return causes.length ? refuse('invalid', `${what}: ${causes.join('; ')}`) : { args: instance as A };
 }

@@ -51,6 +51,21 @@ const OVERLOADED = refuse(
 
 const same = (a: Cursor, b: Cursor) => a.seq === b.seq && a.hash === b.hash;
 
+let reading: Promise<void> | undefined;
+
+/**
+ * Resolves once the event loop has read every socket that was ready. Commands that arrived together then
+ * share a turn, and all lanes decide in one run, which is far kinder to the CPU's caches.
+ */
+function socketsRead(): Promise<void> {
+  return (reading ??= new Promise((resolve) => {
+    setImmediate(() => {
+      reading = undefined;
+      resolve();
+    });
+  }));
+}
+
 export class Lane {
   readonly feed = new Subject<Notice>();
   /** How far the subscribers have heard. */
@@ -106,8 +121,7 @@ export class Lane {
   }
 
   private async run(): Promise<void> {
-    // Commands that arrived in one packet should share a turn.
-    await Promise.resolve();
+    await socketsRead();
     this.tip = this.host.take(this.stream);
     let failed = false;
     while (this.jobs.length || this.reads.length) {
