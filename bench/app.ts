@@ -1,6 +1,6 @@
 /** The session list in Chromium: how soon it is usable, and what one action costs, on a short list and a long one. */
 import { DESKTOP, closePages, openApp } from '../test/support/browser.js';
-import { median, percentile, report, scale, startServer } from './harness/index.js';
+import { median, percentile, report, scale, startServer, waitFor } from './harness/index.js';
 import { Wire, createSessions } from './harness/wire.js';
 
 /** Runs in the page: notes when the first row is painted, and while `rendered` is set, the rows that React renders. */
@@ -67,7 +67,7 @@ async function timeToUsable(page, { cached }: { cached: boolean }): Promise<numb
     }
     await page.goto(origin);
     times.push(await page.evaluate('usable'));
-    await page.waitForFunction('navigator.serviceWorker.controller');
+    await waitFor('the service worker', () => page.evaluate('navigator.serviceWorker.controller !== null'));
   }
   return median(times);
 }

@@ -18,6 +18,9 @@ const DEPTH = 50;
 const IMAGE_BYTES = scale(400_000, 10_000);
 const MANY = scale(10_000, 200);
 
+// The SDK's HTTP client leaves an abort listener behind on each call, and Node warns of every one.
+process.removeAllListeners('warning');
+
 type Mcp = Awaited<ReturnType<typeof stdioClient>>;
 
 async function must(mcp: Mcp, name: string, args: object) {

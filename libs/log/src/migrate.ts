@@ -9,7 +9,9 @@ import { SUBSCRIPTIONS } from './format-1/subscriptions.js';
 import type { Tables } from './tables.js';
 
 /** The SQL of each storage format, in order. A released one never changes. */
-const FORMATS: readonly (readonly string[])[] = [[LOG, BLOBS, STUDIO, SUBSCRIPTIONS, APP, WORKSPACES, AUDIT]];
+export const FORMATS: readonly (readonly string[])[] = [
+  [LOG, BLOBS, STUDIO, SUBSCRIPTIONS, APP, WORKSPACES, AUDIT],
+];
 
 /** Any number will do, so long as every node takes the same lock. */
 const MIGRATION_LOCK = 0x7475726e;
