@@ -4,7 +4,8 @@ const SECRET_NAME = new RegExp(
     /\.env$/,
     /^\.dev\.vars$/,
     /^id_(rsa|dsa|ecdsa|ed25519)(_sk)?$/,
-    /\.(key|p12|pfx|ppk|jks|keystore|kdbx|tfstate)$/,
+    /\.(key|p12|pfx|ppk|jks|keystore|kdbx)$/,
+    /\.tfstate((\.\d+)?\.backup)?$/,
     /^[._](netrc|pgpass|pypirc|htpasswd|git-credentials)$/,
     /^\.?(credentials|secrets?)(\.(json|ya?ml|toml))?$/,
   ]
@@ -21,10 +22,27 @@ const KEY_MARK = Buffer.from('PRIVATE KEY');
 const KEY_BLOCK = /-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----(\s|\\[rn])+([\w-]+: |[A-Za-z0-9+/]{2})/;
 const SEARCHED_BYTES = 64 << 10;
 
-/** Whether a file has a private key near its start, is an `.npmrc` with a token, or is a `.pem` that isn't public. */
+/** What `turnback backup` writes holds the admin's token and the signing key, under any name. */
+function isBackup(bytes: Buffer): boolean {
+  if (bytes[0] !== 0x1f || bytes[1] !== 0x8b) return false;
+  const { constants, gunzipSync } = process.getBuiltinModule('node:zlib');
+  try {
+    const start = gunzipSync(bytes.subarray(0, 1024), { finishFlush: constants.Z_SYNC_FLUSH });
+    return start.toString('latin1', 0, 64).startsWith('{"turnback":"backup"');
+  } catch {
+    // It only began like gzip.
+    return false;
+  }
+}
+
+/**
+ * Whether a file has a private key near its start, is an `.npmrc` with a token, is a `.pem` that isn't
+ * public, or is one of Turnback's backups.
+ */
 export function holdsSecret(name: string, bytes: Buffer): boolean {
   if (name === '.npmrc') return /_(authToken|auth|password)\s*=\s*[^$\s]/.test(bytes.toString());
   if (name.endsWith('.pem') && !/BEGIN (CERTIFICATE|PUBLIC KEY)/.test(bytes.toString())) return true;
+  if (isBackup(bytes)) return true;
   const start = bytes.length > SEARCHED_BYTES ? bytes.subarray(0, SEARCHED_BYTES) : bytes;
   return start.includes(KEY_MARK) && KEY_BLOCK.test(start.toString('latin1'));
 }
