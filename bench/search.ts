@@ -44,6 +44,7 @@ export default async function search() {
     'An actor with no events': 'events?actor=nobody',
     'One minute, half way': `events?since=${minute(EVENTS / 2)}&until=${minute(EVENTS / 2 + 60)}`,
     'All since half way': `events?since=${minute(EVENTS / 2)}`,
+    'Newest until half way': `events?order=newest&until=${minute(EVENTS / 2)}`,
     'One stream’s undos': 'events?stream=space:s5&kind=undo',
     'The feed, half way': `feed?cursor=0~${EVENTS / 100}~a~0`,
   };

@@ -5,7 +5,7 @@ const EVENTS = 30_000;
 const timeOf = (n) => new Date(Date.UTC(2020, 0, 1) + n * 1000).toISOString();
 
 describePostgres('a search of a long log', () => {
-  test('gives the oldest matches first, wherever they lie in the table', async () => {
+  test('gives the matches in order, from either end, wherever they lie in the table', async () => {
     const url = await postgresUrl();
     const { admin } = await startServer({ env: { TURNBACK_DATABASE_URL: url } });
     const late = EVENTS - 4990;
@@ -26,6 +26,13 @@ describePostgres('a search of a long log', () => {
       const first = await admin.get(route);
       const second = await admin.get(`${route}&cursor=${first.cursor}`);
       expect([...first.events, ...second.events].map(({ seq }) => seq)).toEqual(seqs(EVENTS - 5000, 200));
+
+      const back = `/v1/admin/events?${filter}&order=newest&until=${timeOf(5000)}`;
+      const newest = await admin.get(back);
+      const older = await admin.get(`${back}&cursor=${newest.cursor}`);
+      expect([...newest.events, ...older.events].map(({ seq }) => seq)).toEqual(seqs(4801, 200).reverse());
+      const few = await admin.get(`/v1/admin/events?${filter}&order=newest&until=${timeOf(70)}`);
+      expect([few.events.map(({ seq }) => seq), few.cursor]).toEqual([seqs(1, 70).reverse(), null]);
     }
   });
 });

@@ -17,6 +17,9 @@ type Condition = RawBuilder<unknown>;
 /** A search first looks through some events in order, which is all that a common value needs. */
 const NEARBY = { first: 10_000, most: 500_000 };
 
+/** The edges of the spans in which a search looks for its first page: from a minute to about two years. */
+const SPAN_MINUTES = [0, 1, 16, 16 ** 2, 16 ** 3, 16 ** 4, 16 ** 5];
+
 /** A page ends early once its bodies come to this much. */
 const PAGE_BYTES = 32 * 1024 * 1024;
 
@@ -119,34 +122,53 @@ export async function searchEvents(log: Log, search: Search): Promise<Found> {
   if (!found.more && enough <= NEARBY.most) found = await among(enough);
   if (!found.more) {
     const matching = sql`${ahead} and ${condition}`;
-    found = await reading(log, 'bySummary', (tx) =>
-      search.newestFirst ? page(tx, matching, order, limit) : oldestOf(tx, matching, order, search),
-    );
+    found = await reading(log, 'bySummary', (tx) => firstOf(tx, matching, order, search));
   }
   const { rows, more } = found;
   const cursor = more ? cursorOf(rows.at(-1)!) : null;
   return { events: await opened(log, rows), cursor };
 }
 
+/** Ever longer spans of time that lead away from where a search starts, if it starts at a time. */
+function spansOf({ since, until, newestFirst }: Search): Condition[] {
+  const start = Date.parse((newestFirst ? until : since) ?? '');
+  if (Number.isNaN(start)) return [];
+  const edges = SPAN_MINUTES.map((minutes) =>
+    new Date(start + minutes * (newestFirst ? -60_000 : 60_000)).toISOString(),
+  );
+  return edges.slice(1).map((far, at) => {
+    const [from, to] = newestFirst ? [far, edges[at]] : [edges[at], far];
+    return sql`at between ${from} and ${to}`;
+  });
+}
+
 /**
- * The first page of what may be half the log. The summaries give rows as they lie in the table, which is
- * nearly their order, and the page can end no later than any page's worth of them does.
+ * The first page of what may be half the log. The page can end no later than any page's worth of matches
+ * does, so such a sample bounds the search, and the nearer to the start it is taken, the better. Failing a
+ * time to start from, the summaries give rows as they lie in the table, which is nearly oldest first.
  */
-async function oldestOf(
-  tx: Kysely<Tables>,
-  matching: Condition,
-  order: Condition,
-  { stream, limit }: Search,
-) {
-  const sample = await page(tx, sql`select * from (${matching} limit ${limit}) as sample`, order, limit);
-  if (!sample.more) return sample;
-  const { epoch, xid, seq } = sample.rows.at(-1)!;
-  const bound = stream
-    ? sql`seq <= ${seq}`
-    : sql`(epoch < ${epoch} or epoch = ${epoch} and xid <= ${xid}::xid8)`;
-  // Each condition may leave half the log, and both together a few pages. Dear rows make the planner use both.
-  await sql`set local cpu_tuple_cost = 100; set local max_parallel_workers_per_gather = 0`.execute(tx);
-  return { ...(await page(tx, sql`${matching} and ${bound}`, order, limit)), more: true };
+async function firstOf(tx: Kysely<Tables>, matching: Condition, order: Condition, search: Search) {
+  const { stream, newestFirst, limit } = search;
+  const sampleOf = (rows: Condition) =>
+    page(tx, sql`select * from (${rows} limit ${limit}) as sample`, order, limit);
+
+  async function upTo({ epoch, xid, seq }: Raw) {
+    const before = sql.raw(newestFirst ? '>' : '<');
+    const bound = stream
+      ? sql`seq ${before}= ${seq}`
+      : sql`(epoch ${before} ${epoch} or epoch = ${epoch} and xid ${before}= ${xid}::xid8)`;
+    // Each condition may leave half the log, and both together a few pages. Dear rows make the planner use both.
+    await sql`set local cpu_tuple_cost = 100; set local max_parallel_workers_per_gather = 0`.execute(tx);
+    return { ...(await page(tx, sql`${matching} and ${bound}`, order, limit)), more: true };
+  }
+
+  for (const span of spansOf(search)) {
+    const sample = await sampleOf(sql`${matching} and ${span}`);
+    if (sample.more) return upTo(sample.rows.at(-1)!);
+  }
+  if (newestFirst) return page(tx, matching, order, limit);
+  const sample = await sampleOf(matching);
+  return sample.more ? upTo(sample.rows.at(-1)!) : sample;
 }
 
 /** For each stream, the matching events that can be undone, newest first, and how many can't. */
