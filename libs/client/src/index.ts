@@ -9,3 +9,4 @@ export type { HistoryView } from './replica.js';
 export { Rest } from './rest.js';
 export { memoryStorage, type Storage } from './storage.js';
 export type { AnyKind, Moved, Pending, RunOptions, Stream, StreamStatus } from './stream.js';
+export { changedIds } from './view.js';

@@ -42,20 +42,49 @@ export class View {
   }
 }
 
-function copy(records: Records): Records {
+/** How a collection came from the one before. It names that one by number, so as not to keep it alive. */
+interface Origin {
+  readonly version: number;
+  readonly from?: number;
+  readonly changed: readonly string[];
+  /** All its ids, if known. Listing those of a large object costs about as much as copying it. */
+  readonly ids?: readonly string[];
+}
+
+const origins = new WeakMap<object, Origin>();
+let versions = 0;
+
+/** The ids whose records differ, if `after` is the collection that directly followed `before`. */
+export function changedIds(before: object, after: object): readonly string[] | undefined {
+  const origin = origins.get(after);
+  return origin?.from !== undefined && origin.from === origins.get(before)?.version
+    ? origin.changed
+    : undefined;
+}
+
+function copy(records: Records, ids: readonly string[] = Object.keys(records)): Records {
   const copied = bare<Records>();
-  for (const id of Object.keys(records)) copied[id] = records[id]!;
+  for (const id of ids) copied[id] = records[id]!;
   return copied;
 }
 
-function updated(old: Records, now: Records, ids: Iterable<string>): Records {
-  let next = old;
-  for (const id of ids) {
+function updated(old: Records, now: Records, touched: Iterable<string>): Records {
+  const changed = [...touched].filter((id) => !equal(old[id], now[id]));
+  if (!changed.length) return old;
+  const origin = origins.get(old);
+  const ids = origin?.ids ?? Object.keys(old);
+  const next = copy(old, ids);
+  for (const id of changed) {
     const record = now[id];
-    if (equal(old[id], record)) continue;
-    if (next === old) next = copy(old);
     if (record) next[id] = record;
     else delete next[id];
   }
+  const hasSameIds = changed.every((id) => id in old && id in next);
+  origins.set(next, {
+    version: ++versions,
+    from: origin?.version,
+    changed,
+    ids: hasSameIds ? ids : undefined,
+  });
   return next;
 }

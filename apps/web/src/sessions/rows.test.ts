@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { View } from '#client/view';
 import { survey } from './rows.js';
 import { FIXED_VIEWS, VIEWS } from './views.js';
 
@@ -14,13 +15,17 @@ const edit = fc.tuple(fc.constantFrom('a', 'b', 'c', '7', 'toString'), fc.option
 
 test('after any run of changes, the order and the counts are those of a fresh look', () => {
   const holds = (batches) => {
-    let sessions = Object.create(null);
-    for (const edits of batches) {
-      sessions = Object.assign(Object.create(null), sessions);
+    const view = new View();
+    const live = Object.create(null);
+    for (const [edits, isSeen] of batches) {
       for (const [id, record] of edits) {
-        if (record) sessions[id] = record;
-        else delete sessions[id];
+        if (record) live[id] = record;
+        else delete live[id];
+        view.touch([{ path: `/sessions/${id}` }]);
       }
+      const { sessions } = view.of({ sessions: live });
+      expect({ ...sessions }).toEqual({ ...live });
+      if (!isSeen) continue;
       const { rows, sizes } = survey(sessions);
       const all = Object.values(sessions);
       expect(Object.fromEntries(rows.map((row) => [row.id, row.session]))).toEqual({ ...sessions });
@@ -30,5 +35,7 @@ test('after any run of changes, the order and the counts are those of a fresh lo
       for (const view of FIXED_VIEWS) expect(sizes[view] ?? 0).toBe(all.filter(VIEWS[view].shows).length);
     }
   };
-  fc.assert(fc.property(fc.array(fc.array(edit, { maxLength: 3 })), holds), { seed: 3 });
+  fc.assert(fc.property(fc.array(fc.tuple(fc.array(edit, { maxLength: 3 }), fc.boolean())), holds), {
+    seed: 3,
+  });
 });

@@ -1,3 +1,4 @@
+import { changedIds } from '#client';
 import type { Session } from '#kinds/space/records';
 import { FIXED_VIEWS, VIEWS, byPosition, type FixedView, type Row } from './views.js';
 
@@ -32,14 +33,15 @@ export function survey(sessions: Sessions): Survey {
     rows.push({ id, session: after });
   }
 
+  const known = changedIds(last.sessions, sessions);
+  const changed = known && new Set(known);
   for (const row of last.rows) {
-    const session = sessions[row.id];
+    const session = changed && !changed.has(row.id) ? row.session : sessions[row.id];
     if (session === row.session) rows.push(row);
     else change(row.id, row.session, session);
   }
-  const ids = Object.keys(sessions);
-  if (ids.length > rows.length) {
-    for (const id of ids) if (!Object.hasOwn(last.sessions, id)) change(id, undefined, sessions[id]);
+  for (const id of known ?? Object.keys(sessions)) {
+    if (!Object.hasOwn(last.sessions, id)) change(id, undefined, sessions[id]);
   }
   last = { sessions, rows: isSorted ? rows : rows.sort(byPosition), sizes };
   return last;
