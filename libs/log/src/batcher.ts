@@ -31,7 +31,10 @@ export class Batcher<In, Out> {
       const batch = this.waiting.splice(0, last < 0 ? Infinity : last + 1);
       try {
         const results = await this.run(batch.map(({ item }) => item));
-        batch.forEach(({ resolve }, i) => resolve(results[i]!));
+        const answer = () => batch.forEach(({ resolve }, i) => resolve(results[i]!));
+        // The next batch leaves first, so that the database works while these answers are being sent.
+        if (this.waiting.length) setImmediate(answer);
+        else answer();
       } catch (error) {
         for (const { reject } of batch) reject(error);
       }
