@@ -82,7 +82,7 @@ describePostgres('audits on PostgreSQL', () => {
   test('check finds a snapshot and a projection that differ from the log, and rebuild mends them', async () => {
     const user = await server.user();
     const device = await user.device();
-    await Promise.all(Array.from({ length: 260 }, (_, n) => create(device, `s${n}`)));
+    await Promise.all(Array.from({ length: 510 }, (_, n) => create(device, `s${n}`)));
     const snapshot = async () =>
       (await sql(url, 'select body from turnback.snapshots where stream = $1', [user.stream]))[0];
     const { body } = await waitFor('a snapshot', snapshot);
@@ -101,7 +101,7 @@ describePostgres('audits on PostgreSQL', () => {
     ]);
     expect((await cli('audit', 'rebuild', user.stream)).code).toBe(0);
     expect((await admin.post(`/v1/admin/streams/${user.stream}/check`)).problems).toEqual([]);
-    expect((await user.get(user.route('state?at=261'))).state.sessions.s7.title).toBe('s7');
+    expect((await user.get(user.route('state?at=511'))).state.sessions.s7.title).toBe('s7');
     await waitFor('the other node to load it again', async () => (await titleThere()) === 's7');
     await other.stop();
   });
