@@ -30,7 +30,7 @@ const text = (size: number) =>
 const LOADS = {
   'One image of 200 KiB': () => [blobOf(randomBytes(200 * 1024))],
   'Source files of 4 KiB': () => Array.from({ length: scale(5000, 200) }, () => blobOf(text(4096))),
-  'One large random file': () => [blobOf(randomBytes(scale(50, 5) * MiB))],
+  'One large random file': () => [blobOf(randomBytes(scale(100, 5) * MiB))],
 };
 
 type Blob = ReturnType<typeof blobOf>;
