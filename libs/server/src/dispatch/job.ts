@@ -1,6 +1,6 @@
-import type { Caller, Event, Fact, History, HistorySummary, JsonObject, Kind, Refusal } from '#engine';
+import type { Caller, Event, Fact, History, Kind, Refusal } from '#engine';
 import type { Stored, Tip } from '#log';
-import type { CommandRequest } from '#protocol';
+import type { CommandRequest, CommandResult } from '#protocol';
 
 /** Who sends a command or reads a stream. */
 export interface Sender extends Caller {
@@ -34,14 +34,8 @@ export interface Published {
 export type Notice = { readonly events: readonly Published[]; readonly origin?: object } | 'reset';
 
 /** A command's result, before it is put on the wire. */
-export interface Answer {
-  readonly id: string;
-  readonly stream: string;
-  readonly seq: number;
+export interface Answer extends Omit<CommandResult, 'events'> {
   readonly events: readonly Published[];
-  readonly history: HistorySummary;
-  readonly summary?: JsonObject;
-  readonly preview?: readonly Fact[];
 }
 
 /** The connection that a command came on. */

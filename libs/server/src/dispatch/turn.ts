@@ -176,9 +176,7 @@ export class Turn {
   private summaryFor(job: Job): JsonObject | undefined {
     const { kind } = job.checked;
     const { view } = this.tip.model;
-    // A stream that predates one of the kind's collections gains it only with its next event.
-    const whole = kind.collections.every((name) => view[name]);
-    return whole && this.mayRead(job) ? (asStored(kind.summary!(view as State)) as JsonObject) : undefined;
+    return this.mayRead(job) ? (asStored(kind.summary!(view as State)) as JsonObject) : undefined;
   }
 
   private answer(job: Job, events: readonly Published[]): Answer {
