@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { startServer, tempFolder, tempHome } from './support/index.js';
-import { git, liveWorkspace, repository } from './support/live.js';
+import { createBranch, git, liveWorkspace, repository } from './support/live.js';
 import { lines, writeFiles } from './support/workspace.js';
 
 let server, home;
@@ -13,14 +13,9 @@ beforeAll(async () => {
 const attach = async (root) => liveWorkspace(await server.user(), home, { root });
 const paths = (card) => card.files.map(({ path }) => path);
 
-async function create(ws, conversation) {
-  const { branch } = await ws.run('branch.create', { conversation });
-  return (await ws.user.state()).branches[branch];
-}
-
 test('apply names the files changed on both sides and changes none, even where lines would merge', async () => {
   const ws = await attach(repository({ 'a.txt': lines(), 'b.txt': 'b' }));
-  const { path } = await create(ws, 'both');
+  const { path } = await createBranch(ws, 'both');
   writeFiles(path, { 'a.txt': lines({ 2: 'theirs' }), 'b.txt': 'B', 'new.txt': 'theirs' });
   ws.write({ 'a.txt': lines({ 18: 'mine' }), 'new.txt': 'mine' });
   const before = ws.disk();
@@ -33,7 +28,7 @@ test('a workspace inside a larger repository gets the same folder of the worktre
   const root = repository({ 'app/a.txt': 'a', 'other.txt': 'o' });
   fs.mkdirSync(join(root, '.git/hooks'), { recursive: true });
   fs.writeFileSync(join(root, '.git/hooks/post-checkout'), `#!/bin/sh\ntouch ${root}/ran\n`, { mode: 0o755 });
-  const { path } = await create(await attach(join(root, 'app')), '../$(odd) name');
+  const { path } = await createBranch(await attach(join(root, 'app')), '../$(odd) name');
   expect(fs.readdirSync(path)).toEqual(['a.txt']);
   expect(fs.existsSync(join(root, 'ran'))).toBe(false);
 });
@@ -75,7 +70,7 @@ test.each([
     `case $PWD/%f in */worktrees/*/zz) ${early}; ${rule};; esac; cat`,
   );
 
-  await create(ws, 'early');
+  await createBranch(ws, 'early');
   const landed = [...Object.keys(rules), 'a.txt', 'dir', 'dir/x', 'gone.txt', 'new.txt'];
   expect(paths(await ws.run('branch.apply', { branch: 'early' })).sort()).toEqual(landed);
   expect(['a.txt', 'dir', '.env', 'kept/k'].map((path) => ws.read(path))).toEqual(['A\n', 'd\n', 'K=1', 'k']);
@@ -85,7 +80,7 @@ test('an apply that git took back lands again, and a conflict is settled by merg
   const ws = await attach(repository({ 'a.txt': 'a' }));
   git(ws.root, 'branch', 'turnback');
   const title = `A  long name ${'x'.repeat(150)}`;
-  const { path, name } = await create(ws, title);
+  const { path, name } = await createBranch(ws, title);
   expect(name).toMatch(/^turnback-a-long-name/);
   const apply = () => ws.run('branch.apply', { branch: title });
   writeFiles(path, { 'a.txt': 'theirs' });
@@ -112,7 +107,7 @@ test('an apply that git took back lands again, and a conflict is settled by merg
 test('line endings that git converts are no conflict, and a new executable bit is', async () => {
   const root = repository({ 'app/é.txt': 'a\n', '.gitattributes': '*.txt text eol=crlf\n' });
   const ws = await attach(join(root, 'app'));
-  writeFiles((await create(ws, 'crlf')).path, { 'é.txt': 'b\r\n' });
+  writeFiles((await createBranch(ws, 'crlf')).path, { 'é.txt': 'b\r\n' });
   fs.chmodSync(ws.path('é.txt'), 0o755);
   expect(await ws.run('branch.apply', { branch: 'crlf' })).toMatchObject({ code: 'conflict' });
   fs.chmodSync(ws.path('é.txt'), 0o644);

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { startServer, tempFolder, tempHome } from '../support/index.js';
-import { git, liveWorkspace, repository } from '../support/live.js';
+import { createBranch, git, liveWorkspace, repository } from '../support/live.js';
 import { stdioClient } from '../support/mcp.js';
 import { diskOf, writeFiles } from '../support/workspace.js';
 
@@ -13,11 +13,6 @@ beforeAll(async () => {
 
 const attach = async (root) => liveWorkspace(await server.user(), home, { root });
 const paths = (card) => card.files.map(({ path }) => path);
-
-async function create(ws, conversation) {
-  const { branch } = await ws.run('branch.create', { conversation });
-  return (await ws.user.state()).branches[branch];
-}
 
 test('from the terminal: create, apply, undo, and apply only what is new', async () => {
   const ws = await attach(repository({ 'a.txt': 'a', 'gone.txt': 'g', 'own.txt': 'o' }));
@@ -53,7 +48,7 @@ test('from the terminal: create, apply, undo, and apply only what is new', async
 
 test('a discarded branch comes back whole: commits, index, submodules, ignored and secret files', async () => {
   const ws = await attach(repository({ 'a.txt': 'a', '.gitignore': 'build/\n' }));
-  const { path, name } = await create(ws, 'try');
+  const { path, name } = await createBranch(ws, 'try');
   git(
     path,
     '-c',

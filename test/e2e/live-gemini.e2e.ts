@@ -1,31 +1,12 @@
 import { join } from 'node:path';
+import { prepareGemini } from '../support/gemini.js';
 import { startServer, tempFolder, tempHome } from '../support/index.js';
 import { allGone, git, liveWorkspace, repository } from '../support/live.js';
 import { ROOT, waitFor } from '../support/scratch.js';
-import { writeFiles } from '../support/workspace.js';
-
-const turn = (part) =>
-  JSON.stringify({
-    method: 'generateContentStream',
-    response: [{ candidates: [{ content: { role: 'model', parts: [part] }, finishReason: 'STOP' }] }],
-  });
 
 test('the real Gemini CLI works on its own branch, asks a phone, and is recorded once despite its hooks', async () => {
   const [server, userHome] = [await startServer(), tempFolder()];
-  writeFiles(userHome, {
-    '.gemini/settings.json': JSON.stringify({
-      privacy: { usageStatisticsEnabled: false },
-      general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
-      security: { folderTrust: { enabled: false }, auth: { selectedType: 'gemini-api-key' } },
-    }),
-    model: [
-      { functionCall: { name: 'write_file', args: { file_path: 'a.txt', content: 'new\n' } } },
-      { functionCall: { name: 'run_shell_command', args: { command: 'echo $PPID > pid.txt' } } },
-      { text: 'Both are done.' },
-    ]
-      .map(turn)
-      .join('\n'),
-  });
+  prepareGemini(userHome, 'echo $PPID > pid.txt');
   const ws = await liveWorkspace(await server.user(), tempHome(), { root: repository({ 'a.txt': 'old\n' }) });
   const PATH = `${join(ROOT, 'test/e2e/agents/node_modules/.bin')}:${process.env.PATH}`;
   const run = (...args) =>

@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
+import { prepareGemini } from '../support/gemini.js';
 import { ROOT, tempFolder, tempHome, turnback } from '../support/index.js';
 import { stdioClient } from '../support/mcp.js';
 import { lines, TestWorkspace, writeFiles } from '../support/workspace.js';
@@ -132,25 +133,7 @@ test('an agent lists, undoes and redoes changes over MCP', async () => {
 
 test('the real Gemini CLI edits a file through the installed hooks, and that edit is undone', async () => {
   const ws = await attach({ 'a.txt': 'old\n' });
-  const part = (content) =>
-    JSON.stringify({
-      method: 'generateContentStream',
-      response: [{ candidates: [{ content: { role: 'model', parts: [content] }, finishReason: 'STOP' }] }],
-    });
-  writeFiles(ws.env.HOME, {
-    '.gemini/settings.json': JSON.stringify({
-      privacy: { usageStatisticsEnabled: false },
-      general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
-      security: { folderTrust: { enabled: false }, auth: { selectedType: 'gemini-api-key' } },
-    }),
-    model: [
-      { functionCall: { name: 'write_file', args: { file_path: 'a.txt', content: 'new\n' } } },
-      { functionCall: { name: 'run_shell_command', args: { command: 'touch built.txt' } } },
-      { text: 'Both are done.' },
-    ]
-      .map(part)
-      .join('\n'),
-  });
+  prepareGemini(ws.env.HOME, 'touch built.txt');
   expect((await ws.turnback(['hook', 'install', 'gemini'])).code).toBe(0);
   const gemini = join(ROOT, 'test/e2e/agents/node_modules/.bin/gemini');
   const args = [

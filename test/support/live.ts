@@ -116,3 +116,9 @@ export async function liveWorkspace(user, home, { files = {}, root, flags = [], 
     },
   });
 }
+
+/** Gives a conversation a branch, and returns the branch's record. */
+export async function createBranch(ws, conversation) {
+  const { branch } = await ws.run('branch.create', { conversation });
+  return (await ws.user.state()).branches[branch];
+}

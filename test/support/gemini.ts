@@ -1,0 +1,25 @@
+import { writeFiles } from './workspace.js';
+
+const turn = (part) =>
+  JSON.stringify({
+    method: 'generateContentStream',
+    response: [{ candidates: [{ content: { role: 'model', parts: [part] }, finishReason: 'STOP' }] }],
+  });
+
+/** Sets a home up for Gemini CLI with no network. Its file `model` writes a.txt, runs `command` and stops. */
+export function prepareGemini(home, command) {
+  writeFiles(home, {
+    '.gemini/settings.json': JSON.stringify({
+      privacy: { usageStatisticsEnabled: false },
+      general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
+      security: { folderTrust: { enabled: false }, auth: { selectedType: 'gemini-api-key' } },
+    }),
+    model: [
+      { functionCall: { name: 'write_file', args: { file_path: 'a.txt', content: 'new\n' } } },
+      { functionCall: { name: 'run_shell_command', args: { command } } },
+      { text: 'Both are done.' },
+    ]
+      .map(turn)
+      .join('\n'),
+  });
+}
