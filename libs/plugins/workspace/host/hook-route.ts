@@ -1,11 +1,11 @@
 /** The host's endpoint for hooks. */
 import { hash } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { isAbsolute, resolve } from 'node:path';
 import { isId, isObject } from 'turnback/engine';
-import { realPath } from 'turnback/files';
 import { errorText } from 'turnback/local/failure';
 import { readBytes } from 'turnback/local/http';
+import { folderOfAgent, placesOf } from './hook-folder.js';
 import {
   HOOK_PROTOCOLS,
   notRecording,
@@ -68,10 +68,7 @@ async function record(host: Host, name: AgentName, input: Input, signal: AbortSi
     for (const { recorder } of visited) await recorder.stop(conversation, textOf(input[protocol.replyField]));
     return {};
   }
-  // An agent's shell may have left the folder and still change it, so fall back to its last folder.
-  const last = ({ workspace, tracked }: Located) =>
-    workspace.conversations.get(conversation)?.folder === tracked.id;
-  const here = host.folderAt(cwd) ?? host.folders.find(last);
+  const here = await folderOfAgent(host, conversation, cwd);
   if (phase === 'prompt') {
     if (!here) return {};
     const { recorder, storage } = here.workspace;
@@ -147,11 +144,8 @@ function callsOf(
   const named = Object.hasOwn(protocol.editors, name) ? textOf(given[protocol.editors[name]!]) : '';
   if (!named || named.includes('\0')) return [];
   const file = resolve(textOf(input.cwd), named.toWellFormed());
-  // A tool may write through a link, or put a file in its place.
-  const ends = new Set([realPath(file), join(realPath(dirname(file)), basename(file))]);
-  return [...ends].flatMap((end, part) => {
-    const pathIn = ({ tracked }: Located) => relative(tracked.folder.root, end).replaceAll(sep, '/');
-    const found = host.folders.find((each) => each.tracked.folder.allows(pathIn(each)));
-    return found ? { ...found, tool: { key: keyOf(file, part), name, path: pathIn(found) } } : [];
-  });
+  return placesOf(host, file).map(({ path, part, ...found }) => ({
+    ...found,
+    tool: { key: keyOf(file, part), name, path },
+  }));
 }
