@@ -1,5 +1,6 @@
 /** The server as a process: settings in, the Nest app started, and an orderly end. */
 import { join } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { claimDaemon, stopSignal } from '#local/claim';
 import { errorText, Failure, usageFailure } from '#local/failure';
 import { localUser } from '#local/home';
@@ -22,6 +23,9 @@ export async function serve(
   }: { host: string; port?: number; kinds?: string[]; plugins?: string[] },
   onListening: (url: string, signInUrl?: string) => void,
 ): Promise<void> {
+  // A command's objects live through one commit. Under load V8 takes them for long-lived, and allocating them in
+  // the old generation then costs a tenth of the throughput.
+  setFlagsFromString('--no-allocation-site-pretenuring');
   // An empty host would mean every interface.
   if (!host.trim()) throw usageFailure('--host must be an address, such as 127.0.0.1.');
   const { limits, databaseUrl, logLevel, ...settings } = readSettings(process.env);

@@ -80,17 +80,23 @@ function bytesOf(latin1: string): Buffer {
  * character of the fields is already one byte of UTF-8, as when a file is read as Latin-1.
  */
 export function hashFields(fields: readonly Field[], asBytes = false): string {
+  const input = prefixed(fields, (text) => text.length);
+  if (asBytes) return digest('sha256', bytesOf(input));
+  // Most inputs are ASCII, and measuring the whole once is quicker than measuring each field.
+  return digest(
+    'sha256',
+    Buffer.byteLength(input) === input.length ? input : prefixed(fields, Buffer.byteLength),
+  );
+}
+
+function prefixed(fields: readonly Field[], lengthOf: (text: string) => number): string {
   let input = '';
   for (const field of fields) {
-    if (field === null) input += '0:';
-    else if (typeof field === 'boolean') input += field ? '4:true' : '5:false';
-    else {
-      const text = typeof field === 'string' ? field : `${field}`;
-      const length = asBytes ? text.length : Buffer.byteLength(text);
-      input += (PREFIXES[length] ?? `${length}:`) + text;
-    }
+    const text = field === null ? '' : `${field}`;
+    const length = lengthOf(text);
+    input += (PREFIXES[length] ?? `${length}:`) + text;
   }
-  return digest('sha256', asBytes ? bytesOf(input) : input);
+  return input;
 }
 
 export function commitmentOf(

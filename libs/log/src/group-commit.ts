@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { sql, type Kysely } from 'kysely';
+import { CompiledQuery, sql, type Kysely } from 'kysely';
 import { Subject } from 'rxjs';
 import type { RefusalCode, Role } from '#engine';
 import type { Cursor } from '#protocol';
@@ -28,7 +28,7 @@ export interface Append {
   /** The keys of the commands that made the rows. None may have been answered before. */
   readonly keys: readonly string[];
   /** The commands that made no events, by key: a refusal's code, or `null` if it changed nothing. */
-  readonly answers: ReadonlyMap<string, RefusalCode | null>;
+  readonly answers?: Readonly<Record<string, RefusalCode | null>>;
 }
 
 /** An error that PostgreSQL itself sent. */
@@ -47,6 +47,7 @@ const UNIQUE_VIOLATION = '23505';
 const ABOUT_THE_DATA = /^(22|23|44|54|P0)/;
 /** Those of a lost connection, a statement that was cut short, and a failing disk. */
 const OUTAGE = /^(08|57|58)/;
+const COMMIT = 'select turnback.commit($1, $2, $3) as losers';
 const [FIELD, RECORD] = ['\x1f', '\x1e'];
 
 /** Writes the events of many streams in one statement, and so with one flush to disk. */
@@ -107,22 +108,20 @@ export class GroupCommit {
   private async send(batch: Append[]): Promise<string[]> {
     if (batch.some(({ names }) => names.size))
       await this.names.save(batch.flatMap(({ names }) => [...names]));
-    const [heads, events, writing, answered]: [string[], string[], string[], string[]] = [[], [], [], []];
+    const [heads, events]: [string[], string[]] = [[], []];
     for (const append of batch.toSorted((a, b) => (a.stream < b.stream ? -1 : 1))) {
-      const { stream, from, rows, wakeAt, members, blobs } = append;
+      const { stream, from, rows, wakeAt, members, blobs, keys, answers } = append;
       const { seq, hash } = rows.at(-1) ?? from;
-      const roles = members && JSON.stringify(members);
-      heads.push([stream, from.seq, from.hash, seq, hash, wakeAt, roles, blobs].join(FIELD));
+      const [roles, codes] = [members && JSON.stringify(members), answers && JSON.stringify(answers)];
+      heads.push([stream, from.seq, from.hash, seq, hash, wakeAt, roles, blobs, keys, codes].join(FIELD));
       for (const row of rows) {
         events.push([...envelopeFields(row), row.hash, row.salt, row.body, row.request].join(FIELD));
       }
-      for (const key of append.keys) writing.push(stream + FIELD + key);
-      for (const [key, code] of append.answers) answered.push([stream, key, code].join(FIELD));
     }
-    const { rows } = await sql<{ losers: string[] }>`
-      select turnback.commit(${heads.join(RECORD)}, ${events.join(RECORD)}, ${this.node},
-        ${writing.join(RECORD)}, ${answered.join(RECORD)}) as losers`.execute(this.db);
-    return rows[0]!.losers;
+    const { rows } = await this.db.executeQuery<{ losers: string }>(
+      CompiledQuery.raw(COMMIT, [heads.join(RECORD), events.join(RECORD), this.node]),
+    );
+    return rows[0]!.losers.split(RECORD);
   }
 
   /** The streams that have already answered one of the batch's commands, with events or without. */

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { z } from 'zod';
 import {
   isObject,
@@ -111,5 +112,19 @@ export function checkCommand(kind: Kind, caller: Caller, stream: string, body: u
   }
   if (isRefusal(checked)) return checked;
   const command = { id, type, args: checked.args, expect, seen, dryRun, attempt } as CommandRequest;
-  return { stream, kind, command, request };
+  const key = dryRun ? undefined : digestOf([caller.actor, id, type, args, expect, attempt]);
+  return { stream, kind, command, request, key };
+}
+
+/** The same for every copy of a command. The id is not stored with it, so it reveals nothing of the args. */
+const digestOf = (parts: unknown[]) => hash('sha256', canonical(parts)).slice(0, 32);
+
+/** JSON in which the order of an object's keys makes no difference. */
+function canonical(value: unknown): string {
+  let text = '';
+  if (Array.isArray(value)) for (const item of value) text += `${canonical(item)},`;
+  else if (!isObject(value)) return JSON.stringify(value) ?? '';
+  else
+    for (const key of Object.keys(value).sort()) text += `${JSON.stringify(key)}:${canonical(value[key])},`;
+  return Array.isArray(value) ? `[${text}]` : `{${text}}`;
 }

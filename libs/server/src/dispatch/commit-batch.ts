@@ -58,7 +58,7 @@ export class CommitBatch {
   private readonly journal: Journal = [];
   private readonly unsavedNames = new Map<string, string>();
   private readonly keys: string[] = [];
-  private readonly answers = new Map<string, RefusalCode | null>();
+  private answers: Record<string, RefusalCode | null> | undefined;
   private members: Record<string, Role | null> | undefined;
   private blobs: string[] | undefined;
   private bytes = 0;
@@ -83,7 +83,7 @@ export class CommitBatch {
     if ((queued.atSeq ?? this.loaded.model.seq) !== this.loaded.model.seq)
       return this.addStep(queued, LOG_MOVED);
     const key = keyOf(queued);
-    const answered = queued.answered !== undefined ? queued.answered : this.answers.get(key!);
+    const answered = queued.answered !== undefined ? queued.answered : this.answers?.[key!];
     if (answered !== undefined)
       return this.addStep(queued, answered ? refusedBefore(command.id, answered) : this.answer(queued, []));
     if (queued.knownAnswer) return this.addStepWithoutEvents(queued, queued.knownAnswer);
@@ -134,7 +134,7 @@ export class CommitBatch {
   /** What to commit, if anything. */
   toAppend(): Append | undefined {
     const { loaded, from, rows, bytes, members, blobs, keys, answers } = this;
-    if (!rows.length && !answers.size) return undefined;
+    if (!rows.length && !answers) return undefined;
     const { kind } = this.steps[0]!.queued.checked;
     const next = kind.timer?.next(indexesOf(kind, loaded.model));
     return {
@@ -167,7 +167,7 @@ export class CommitBatch {
   private addStepWithoutEvents(queued: QueuedCommand, answer: Answer | Refusal): undefined {
     const key = keyOf(queued);
     const code = isRefusal(answer) ? answer.code : null;
-    if (key && !(code && isTransient(code))) this.answers.set(key, code);
+    if (key && !(code && isTransient(code))) (this.answers ??= {})[key] = code;
     return this.addStep(queued, answer);
   }
 
@@ -247,11 +247,14 @@ function refusedBefore(id: string, code: RefusalCode): Refusal {
   return refuse(code, `The command ${id} was already refused as ${code}; to try again, give it a new id`);
 }
 
+/** Formatting a date is slow, and many commands share a millisecond. */
+let clock = { ms: 0, iso: '' };
+
 /** The time for an event that follows one stamped `last`. */
 function stampAfter(last: string): string {
-  const clock = new Date();
-  const now = clock.toISOString();
-  return now < last && Date.parse(last) - clock.getTime() <= CLOCK_SKEW_MS ? last : now;
+  const ms = Date.now();
+  if (ms !== clock.ms) clock = { ms, iso: new Date(ms).toISOString() };
+  return clock.iso < last && Date.parse(last) - ms <= CLOCK_SKEW_MS ? last : clock.iso;
 }
 
 /** The users whose membership an event changes. */

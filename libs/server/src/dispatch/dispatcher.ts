@@ -1,17 +1,8 @@
-import { hash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Subject, type Subscription } from 'rxjs';
-import {
-  isObject,
-  isRefusal,
-  noSuchStream,
-  refuse,
-  type Event,
-  type JsonObject,
-  type Kind,
-  type Refusal,
-} from '#engine';
+import { isRefusal, noSuchStream, refuse, type Event, type Kind, type Refusal } from '#engine';
 import { Log, type Head, type LoadedStream } from '#log';
 import {
   STREAM_RULE,
@@ -137,8 +128,7 @@ export class Dispatcher implements OnModuleDestroy {
     if (kind === systemKind && !sender.privileged) return noSuchStream(stream);
     const checked = checkCommand(kind, sender, stream, body);
     if (isRefusal(checked)) return checked;
-    const refusal = pluginOf(this.plugins, kind.name)?.guard?.(sender, stream, checked.command);
-    return refusal ?? { ...checked, key: copyKeyOf(sender, body as JsonObject) };
+    return pluginOf(this.plugins, kind.name)?.guard?.(sender, stream, checked.command) ?? checked;
   }
 
   /** Queues a checked command. Those of one stream take effect in the order queued. */
@@ -269,26 +259,6 @@ export class Dispatcher implements OnModuleDestroy {
     if (!queue.running && !queue.feed.observed && this.queues.get(queue.stream) === queue)
       this.queues.delete(queue.stream);
   }
-}
-
-/**
- * A digest that is the same for every copy of a command. The id is not stored with it, so it reveals nothing
- * of the args.
- */
-function copyKeyOf({ actor }: Sender, { id, type, args = {}, expect, attempt, dryRun }: JsonObject) {
-  return dryRun
-    ? undefined
-    : hash('sha256', canonical([actor, id, type, args, expect, attempt])).slice(0, 32);
-}
-
-/** JSON in which the order of an object's keys makes no difference. */
-function canonical(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(canonical).join()}]`;
-  if (!isObject(value)) return JSON.stringify(value) ?? '';
-  return `{${Object.keys(value)
-    .sort()
-    .map((key) => `${JSON.stringify(key)}:${canonical(value[key])}`)
-    .join()}}`;
 }
 
 const withoutKey = (checked: Checked): Checked => ({ ...checked, key: undefined });

@@ -15,6 +15,8 @@ export class Follower {
   readonly failing = new Set<string>();
   /** The streams being caught up, and whether each has been written to since its current attempt began. */
   readonly behind = new Map<string, boolean>();
+  /** The types of the events that wake it, unless all do. */
+  readonly types?: readonly string[];
   private readonly limit;
   private stopped = false;
 
@@ -23,12 +25,12 @@ export class Follower {
     private readonly logger: Logger,
     concurrency: number,
   ) {
+    this.types = projector.projection.eventTypes?.concat('stream.erase');
     this.limit = pLimit(concurrency);
   }
 
-  /** Whether an event of this type should wake the follower. */
   wants(type: string): boolean {
-    return type === 'stream.erase' || (this.projector.projection.eventTypes?.includes(type) ?? true);
+    return this.types?.includes(type) ?? true;
   }
 
   wake(stream: string): void {

@@ -74,11 +74,12 @@ export interface Committed {
 }
 
 /**
- * The streams, with their events' types, that any node has written since `last`. `written` is absent if that
- * can't be told. Unlike the feed, this is not held up by a long transaction.
+ * The streams, with their events' types, that any node has written since `last`: only these `types`, if
+ * given. `written` is absent if that can't be told. Unlike the feed, this is not held up by a long transaction.
  */
-export async function writtenSince(db: Db, last: Committed | undefined) {
-  const events = sql`select stream, type from turnback.events where epoch = ${last?.epoch}`;
+export async function writtenSince(db: Db, last: Committed | undefined, types?: readonly string[]) {
+  const events = sql`
+    select stream, type from turnback.events where epoch = ${last?.epoch} and coalesce(type = any(${types}), true)`;
   const { rows } = await sql<Committed & { written: { stream: string; type: string }[] | null }>`
     select epoch, pg_current_snapshot()::text as snapshot, (select json_agg(e) from (
       ${events} and xid >= pg_snapshot_xmax(${last?.snapshot})

@@ -189,7 +189,11 @@ export class Projections implements OnModuleInit, OnModuleDestroy {
   /** Finds the events that this node didn't hear of: those of other nodes, and those from before it started. */
   private async poll(): Promise<void> {
     if (!this.options.database.embedded) {
-      const { now, written } = await writtenSince(this.log.db, this.committed);
+      const lists = [...this.followers.values()].flatMap(({ projector, types }) =>
+        projector.kinds.length ? [types] : [],
+      );
+      const types = lists.every((list) => list !== undefined) ? lists.flat() : undefined;
+      const { now, written } = await writtenSince(this.log.db, this.committed, types);
       this.committed = now;
       if (!written) for (const follower of this.followers.values()) this.unscanned.add(follower);
       for (const { stream, type } of written ?? []) this.wake(stream, (each) => each.wants(type));
