@@ -32,6 +32,54 @@ describeBrowser('the studio screen', () => {
     await screenshot(page, 'studio-forbidden');
   });
 
+  test('keeps a call through leaving and a reload, pays for it once, and cancels it', async () => {
+    const service = await startImageService();
+    const user = await (await (await startServer({ env: service.env })).user()).create('studio');
+    const page = await openApp(user, PHONE, `#/${user.stream.replace(':', '/')}`);
+    const button = (name) => page.getByRole('button', { name, exact: true });
+    async function generate() {
+      let answer;
+      service.next.push(() => new Promise((resolve) => (answer = resolve)));
+      await button('Generate').dblclick();
+      await until(() => !!answer, true);
+      return answer;
+    }
+    await page.getByLabel('Prompt').fill('A lighthouse');
+
+    let answer = await generate();
+    await button('Back').tap();
+    answer([400, { error: { message: 'Too dark' } }]);
+    await page.getByText('Too dark').waitFor();
+    await button('Open').tap();
+    await page.getByRole('alert').getByText('Too dark').waitFor();
+    expect(await page.getByLabel('Prompt').inputValue()).toBe('A lighthouse');
+
+    answer = await generate();
+    await page.reload();
+    await page
+      .getByRole('timer')
+      .getByText(/0:(?!00)/)
+      .waitFor();
+    expect(await button('Generating…').isDisabled()).toBe(true);
+    await screenshot(page, 'studio-generating');
+    expect(await accessibilityFaults(page)).toEqual([]);
+    answer();
+    await page.getByRole('region', { name: 'Iteration 0' }).waitFor();
+
+    await generate();
+    await button('Cancel').tap();
+    await page.getByRole('alert').getByText('cancelled. The service may still charge').waitFor();
+    await screenshot(page, 'studio-cancelled');
+    (await generate())([502, {}]);
+    await page
+      .getByRole('alert')
+      .getByText(/502.*may still charge/)
+      .waitFor();
+    await button('Generate').tap();
+    await page.getByRole('region', { name: 'Iteration 1' }).waitFor();
+    expect(service.calls).toHaveLength(5);
+  });
+
   test('shows an agent’s iterations as pictures on every device, and undoes, redoes and generates', async () => {
     const service = await startImageService();
     const user = await (await startServer({ env: service.env })).user();

@@ -49,3 +49,11 @@ export const studioArgs = {
 };
 
 export type Args<T extends keyof typeof studioArgs> = z.infer<(typeof studioArgs)[T]>;
+
+/** How a request to generate is going. */
+export type GenerationStatus = z.infer<typeof GenerationStatus>;
+export const GenerationStatus = z.object({
+  status: z.enum(['running', 'done', 'cancelled', 'failed']).describe('An unknown request counts as failed'),
+  mayBeCharged: z.boolean().optional().describe('Whether the service may charge although no image came'),
+  detail: z.string().optional().describe('Why it failed, if this node made the call within the last hour'),
+});

@@ -1,6 +1,6 @@
 /** The studio's tables, for Kysely. */
 export type StudioTables = {
-  'turnback.generations': { stream: string; command: string; alive_until: Date };
+  'turnback.generations': { stream: string; command: string; alive_until: Date; cancelled: boolean | null };
   'turnback.image_calls': { stream: string; command: string; actor: string; started: Date };
 };
 
@@ -27,4 +27,6 @@ create table turnback.image_calls (
 );
 create index image_calls_actor on turnback.image_calls (actor);
 `,
+  // Any node may set it. The node that is making the call sees it when it renews its lease.
+  'alter table turnback.generations add cancelled boolean;',
 ];

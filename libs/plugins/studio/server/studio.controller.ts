@@ -1,7 +1,7 @@
-import { Body, Controller, Param, Post } from '@nestjs/common';
+import { Body, Controller, Delete, Get, Param, Post } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { Allow, EventSchema, Responds, Who, type Principal } from 'turnback/plugin';
-import { GenerateArgs } from '../kind/args.js';
+import { GenerateArgs, GenerationStatus } from '../kind/args.js';
 import { Generations } from './generations.js';
 
 @ApiTags('studio')
@@ -18,5 +18,25 @@ export class StudioController {
     @Body({ schema: GenerateArgs }) body: unknown,
   ) {
     return this.generations.generate(who, stream, body);
+  }
+
+  @Get('generations/:requestId')
+  @Responds('How a request to generate is going. It never calls the service', GenerationStatus)
+  status(@Who() who: Principal, @Param('stream') stream: string, @Param('requestId') requestId: string) {
+    return this.generations.status(who, stream, requestId);
+  }
+
+  @Delete('generations/:requestId')
+  @Responds(
+    'Cancel a request that is running, within 2 s. The service may still charge for it',
+    GenerationStatus,
+  )
+  async cancel(
+    @Who() who: Principal,
+    @Param('stream') stream: string,
+    @Param('requestId') requestId: string,
+  ) {
+    await this.generations.cancel(who, stream, requestId);
+    return this.generations.status(who, stream, requestId);
   }
 }

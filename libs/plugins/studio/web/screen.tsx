@@ -1,8 +1,13 @@
 import './studio.css';
 import { Images, Plus } from 'lucide-react';
+import { useState } from 'react';
+import { isStreamName, type TurnbackError } from 'turnback/protocol';
 import {
   Button,
-  Prompt,
+  Dialog,
+  DialogForm,
+  Field,
+  Notice,
   StreamList,
   StreamScreen,
   hrefOf,
@@ -15,16 +20,32 @@ import {
 import { studio } from '../kind/index.js';
 import { Session } from './session.js';
 
-function askForSession(): void {
-  const create = (text: string) => {
-    const name = text.replace(/\s+/g, '-');
+function NewSession() {
+  const [text, setText] = useState('');
+  const name = text.trim().replace(/\s+/g, '-');
+  const stream = `${studio.name}:${name}`;
+  const isValid = isStreamName(stream);
+  const create = () =>
     rest()
-      .command(`${studio.name}:${name}`, { type: 'stream.create' })
-      .then(() => navigate(hrefOf('studio', name)), toastError('Couldn’t start the session'));
-  };
-  const description = 'Its name is the sessionId that an MCP client uses.';
-  openDialog(
-    <Prompt title="New session" description={description} label="Name" action="Start" onSubmit={create} />,
+      .command(stream, { type: 'stream.create' })
+      .then(
+        () => navigate(hrefOf('studio', name)),
+        (error: TurnbackError) =>
+          toastError('Couldn’t start the session')(
+            error.code === 'conflict' ? `The name “${name}” is taken.` : error,
+          ),
+      );
+  return (
+    <Dialog title="New session" description="An MCP client opens it by this name.">
+      <DialogForm action="Start" disabled={!isValid} onSubmit={() => void create()}>
+        <Field label="Name" data-autofocus value={text} onText={setText} />
+        {name && !isValid && (
+          <Notice tone="danger">
+            Use up to 128 letters without accents, digits, spaces, dots, “_” and “-”.
+          </Notice>
+        )}
+      </DialogForm>
+    </Dialog>
   );
 }
 
@@ -39,7 +60,7 @@ export default function StudioScreen() {
     );
   }
   const create = (
-    <Button icon={Plus} onClick={askForSession}>
+    <Button icon={Plus} onClick={() => openDialog(<NewSession />)}>
       New session
     </Button>
   );
