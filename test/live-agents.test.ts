@@ -104,6 +104,22 @@ test('any device answers a permission request, and a hand edit made meanwhile is
   expect(ws.disk()).toEqual({ 'a.txt': expect.stringMatching(/ mine$/) });
 });
 
+test('a request to write has its diff, but never the lines of a private file', async () => {
+  const ws = await attach({ files: { 'a.txt': 'old\n', '.gitignore': 'local/\n', '.env': 'A=hunter1\n' } });
+  const chat = await ws.chat();
+  const paths = ['a.txt', '.env', 'local/notes.txt', `${tempFolder()}/outside.txt`];
+  await chat.send(paths.map((write, at) => ({ write, text: at ? 'hunter2\n' : 'new\n', ask: true })));
+  for (const expected of [/\n-old\n\+new\n$/, /likely secret/, /is ignored/, /not among/]) {
+    const { id, diff } = await chat.question();
+    expect(diff).toMatch(expected);
+    await ws.run('permission.answer', { id, option: 'no' });
+  }
+  const writes = (await ws.user.events()).flatMap(({ writes }) => writes);
+  expect(JSON.stringify(writes.filter(({ path }) => path.startsWith('/permissions/')))).not.toContain(
+    'hunter',
+  );
+});
+
 test('a message waits for the lease and for its own conversation, and undo is busy meanwhile', async () => {
   const ws = await attach();
   const [terminal, chat] = [ws.agent(), await ws.chat('Second')];

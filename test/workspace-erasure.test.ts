@@ -54,7 +54,7 @@ test.each([
   await agent.prompt('And on');
   await ws.run('run.stop', { conversation: agent.id });
   expect(summary(await ws.log())).toEqual(['command b.txt', 'edit a.txt']);
-  expect((await ws.cards()).at(-1).label).toMatch(/^You stopped “.*\[erased]”$/);
+  expect((await ws.cards()).at(-1).label).toMatch(/^You freed the folder from “.*\[erased]”/);
   expect(await leaks(ws)).toEqual([]);
   expect(heldBy(ws)).not.toMatch(/zebedee/i);
 });

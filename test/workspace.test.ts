@@ -59,6 +59,28 @@ describe('undo', () => {
     expect(sessions[agent.id]).toMatchObject({ title: 'Fix the login bug', workspace: ws.stream });
   });
 
+  test('one undone card is redone alone, and each label says what happened to the files', async () => {
+    const ws = await attach({ 'a.txt': 'a', 'b.txt': 'b' });
+    const { run } = await ws.agent().turn({ 'a.txt': 'a1', 'b.txt': 'b1' });
+    const [a, b] = await ws.log();
+    expect(await ws.run('workspace.redo', { change: a.id })).toMatchObject({ code: 'nothing_to_redo' });
+    expect(await ws.undo({ run })).toMatchObject({ by: ws.user.name });
+    await ws.run('workspace.redo', { change: a.id });
+    expect([ws.read('a.txt'), ws.read('b.txt')]).toEqual(['a1', 'b']);
+    const alone = await ws.undo({ change: a.id });
+    expect(await ws.run('workspace.redo', { change: a.id })).toMatchObject({ undid: [alone.id] });
+    await ws.run('workspace.redo', { change: b.id });
+
+    const checkpoint = await ws.run('checkpoint.create');
+    ws.write({ 'a.txt': null, 'b.txt': 'b2' });
+    const restored = await ws.run('workspace.restore', { checkpoint: checkpoint.id });
+    const undone = await ws.undo({ change: restored.id });
+    expect(undone.label).toBe('You undid the restore: 1 file deleted, 1 changed');
+    const redone = await ws.run('workspace.redo', { change: restored.id });
+    expect(redone.label).toBe('You redid the restore: 1 file created, 1 changed');
+    expect((await ws.undo({ change: redone.id })).label).toBe(undone.label);
+  });
+
   test('of a run, or back to a message, leaves other conversations and people alone', async () => {
     const ws = await attach({ 'a.txt': 'a', 'b.txt': 'b' });
     const [agent, other] = [ws.agent(), ws.agent()];

@@ -105,7 +105,7 @@ describeBrowser('a conversation', () => {
     await first(phone).getByRole('button', { expanded: true }).tap();
     await card(phone, 'You undid').scrollIntoViewIfNeeded();
     await screenshot(phone, 'undone');
-    await first(desktop).getByRole('button').click();
+    await first(desktop).getByRole('button', { expanded: false }).click();
     await first(desktop).locator('.patch').waitFor();
     await screenshot(desktop, 'undone');
     expect(await accessibilityFaults(desktop)).toEqual([]);
@@ -126,6 +126,18 @@ describeBrowser('a conversation', () => {
     await button(question(phone), 'Undo').tap();
     await card(phone, 'You undid changes to 3 files').waitFor();
     expect([ws.read('README.md'), ws.read('test/login.test.js')]).toEqual(['# Shop\n', null]);
+    await screenshot(phone, 'own-redo');
+    await button(card(phone, 'Edited README.md'), 'Redo').tap();
+    await question(phone).getByText('Redo the change to README.md?').waitFor();
+    await button(question(phone), 'Redo').tap();
+    await card(phone, 'You brought back the change to README.md').waitFor();
+    expect([ws.read('README.md'), ws.read('test/login.test.js')]).toEqual([
+      '# Shop\n\nSessions last 30 days.\n',
+      null,
+    ]);
+    await button(card(phone, 'You brought back the change to README.md'), 'Undo').tap();
+    await button(question(phone), 'Undo').tap();
+    await card(phone, 'You undid the change to README.md').waitFor();
 
     await tab(phone, 'Changes').tap();
     await button(phone, 'Whole folder').tap();
@@ -158,7 +170,7 @@ describeBrowser('a conversation', () => {
     }
     await screenshot(phone, 'lease');
     expect(await accessibilityFaults(phone)).toEqual([]);
-    await button(phone.getByRole('status').filter({ hasText: busy }), 'Stop').tap();
+    await button(phone.getByRole('status').filter({ hasText: busy }), 'Free the folder').tap();
 
     ws.write({ 'a.txt': lines({ 3: 'mine' }) });
     await button(edit, 'Undo').tap();
@@ -232,8 +244,23 @@ describeBrowser('a conversation', () => {
     await looking.getByText('Generate the pages').waitFor();
     await screenshot(looking, 'workspace');
     await tab(looking, 'Changes').click();
-    await button(card(looking, 'You restored'), 'Undo').click({ force: true });
-    await looking.getByText('You can view this workspace but not change it').waitFor();
+    await card(looking, `${user.name} restored the checkpoint`).waitFor();
+    expect(await looking.getByRole('button', { name: /^(Undo|Redo|New conversation)/ }).count()).toBe(0);
+    await screenshot(looking, 'viewer');
+
+    await button(card(page, 'You restored'), 'Undo').dblclick();
+    await button(question(page), 'Undo').dblclick();
+    await button(card(page, 'You undid the restore: 205 files created'), 'Redo').waitFor();
+    const [{ checkpoint }] = await ws.log();
+    await ws.run('checkpoint.delete', { id: checkpoint });
+    await button(command, 'Restore checkpoint…').click();
+    await question(page).getByText('That checkpoint has been deleted').waitFor();
+    expect(await page.locator('body').innerText()).not.toMatch(/checkpoint-|didn’t work/);
+
+    await page.keyboard.press('Escape');
+    await user.run('session.rename', { id: agent.id, title: 'Static pages' });
+    await page.goto(looking.url());
+    await page.getByRole('tabpanel').getByRole('link', { name: 'Static pages' }).waitFor();
   });
 
   test('a long one opens at its end, and says when its quota is nearly full or its host is away', async () => {

@@ -58,7 +58,7 @@ describeBrowser('live agents in the app', () => {
       { say: ['I will ', 'fix it'], every: 100 },
       { until: gate },
       { say: ' now.' },
-      { write: 'a.txt', text: 'fixed\n' },
+      { write: 'a.txt', text: 'fixed\n', ask: true },
       { sh: 'echo built > out.txt', ask: true },
     ]);
     const desktop = await openConversation(user, DESKTOP, id);
@@ -66,6 +66,10 @@ describeBrowser('live agents in the app', () => {
     await screenshot(phone, 'streaming');
     writeFileSync(gate, '');
     const request = (page) => page.getByRole('region', { name: 'Permission request' });
+    await until(() => request(phone).locator('.patch-line.added').allTextContents(), ['1+fixed']);
+    await screenshot(phone, 'permission-write');
+    await screenshot(desktop, 'permission-write');
+    await button(request(desktop), 'Allow').dblclick();
     await request(phone).getByText('echo built > out.txt').waitFor();
     await screenshot(phone, 'permission');
     await screenshot(desktop, 'permission');
@@ -139,7 +143,8 @@ describeBrowser('live agents in the app', () => {
     await tab(phone, 'Console').tap();
     await button(phone, 'Pause').tap();
     await until(statuses, ['paused', 'paused']);
-    await button(phone, 'Resume').tap();
+    // A second tap there so soon would be a double tap, which does nothing.
+    await button(phone, 'Resume').click();
     await until(statuses, ['running', 'running']);
 
     await ws.killHost();

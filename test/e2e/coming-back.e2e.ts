@@ -85,7 +85,7 @@ test('after a killed host nothing is left unsupervised, every count is true, and
   expect(family.map(processState)).toEqual(Array(6).fill('gone'));
   expect(await app.started(1)).toMatch(/ key= port=3000$/);
   expect((await lastResume(ws)).label).toBe(
-    'Restored your files from this disk. Open apps restarted. · 2 files were not saved (still on this disk) · ' +
+    'Your workspace started again, and its files were left as they were. Open apps restarted. · 2 files were not saved (still on this disk) · ' +
       '1 ignored folder was not saved (still on this disk) · 1 secret variable dropped · 1 background command stopped · 1 agent stopped',
   );
   expect((await ws.log()).map(({ status }) => status)).toEqual([

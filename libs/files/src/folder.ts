@@ -187,11 +187,26 @@ export class Folder {
    */
   snapshot(paths: Iterable<string>): Promise<Map<string, PathState>> {
     return this.store.withLock(async () => {
-      const rules = new Map([['', IgnoreRules.outer(this.#outerFiles()).with(this.#ignoreText(''), '')]]);
+      const rules = this.#rootRules();
       const states = new Map(Array.from(paths, (path) => [path, this.#snapshot(path, rules)]));
       await this.store.flush();
       return states;
     });
+  }
+
+  /** Whether a file with these bytes would be `private`: ignored, or a likely secret. */
+  isPrivate(path: string, bytes: Buffer): boolean {
+    return !this.allows(path) || this.#isPrivate(path, bytes, this.#rootRules());
+  }
+
+  #rootRules(): Map<string, IgnoreRules | undefined> {
+    return new Map([['', IgnoreRules.outer(this.#outerFiles()).with(this.#ignoreText(''), '')]]);
+  }
+
+  #isPrivate(path: string, bytes: Buffer, rules: Map<string, IgnoreRules | undefined>): boolean {
+    return (
+      !!this.#whyHidden(path, rules) || holdsSecret(basename(path), bytes) || this.store.withholds(bytes)
+    );
   }
 
   #snapshot(path: string, rules: Map<string, IgnoreRules | undefined>): PathState {
@@ -199,10 +214,7 @@ export class Folder {
     const reading = readPath(this.root, path, this.maxFileBytes);
     if (reading?.type !== 'read') return reading;
     const content = contentOf(reading, this.store.put(reading.bytes));
-    const hidden =
-      this.#whyHidden(path, rules) ??
-      (holdsSecret(basename(path), reading.bytes) || this.store.withholds(reading.bytes));
-    return hidden ? { ...content, private: true } : content;
+    return this.#isPrivate(path, reading.bytes, rules) ? { ...content, private: true } : content;
   }
 
   /** Why a file is excluded by its path alone. `rules` caches the ignore rules of the folders above it. */

@@ -43,9 +43,10 @@ export function defineChanges(workspace: Command): void {
       },
     );
   withConfirmation(workspace.command('redo'))
-    .description('Bring back what the last undo or restore took away')
-    .action(async (options: ConfirmOptions) =>
-      changeFiles(await CurrentWorkspace.find(), 'redo', {}, options),
+    .description('Bring back what the last undo or restore took away, or one undone change')
+    .argument('[change]', 'a change’s id, from `turnback workspace log`')
+    .action(async (change: string | undefined, options: ConfirmOptions) =>
+      changeFiles(await CurrentWorkspace.find(), 'redo', { change }, options),
     );
   withConfirmation(workspace.command('restore'))
     .description('Put the folder, or some paths, back as a checkpoint has them')

@@ -102,6 +102,7 @@ class Follower {
     if (!id || asked.conversation !== this.conversation) return;
     const what =
       asked.detail && asked.detail !== asked.title ? `${asked.title} (${asked.detail})` : asked.title;
+    if (asked.diff) printMessage(asked.diff.trimEnd().split('\n'));
     if (!process.stdin.isTTY)
       return printMessage([
         `The agent asks: ${what}`,

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Progress } from 'turnback/files';
 import { errorCode, errorText, Failure } from 'turnback/local/failure';
 import { readJson } from 'turnback/local/http';
-import { CHANGE_KINDS, isReversal, resumeReportOf } from '../kind/index.js';
+import { CHANGE_KINDS, isReversal, labelFor, resumeReportOf } from '../kind/index.js';
 import type { Request } from './background/background.js';
 import { finishHelper, startHelper } from './branches/helpers.js';
 import { unmerged } from './branches/unmerged.js';
@@ -85,9 +85,11 @@ export const ROUTES = {
     const { api, changeLists } = tracked.storage;
     await host.sync(workspace);
     await catchUp(workspace, tracked);
+    const { user } = await api.me();
     const changes = [];
     for (const card of await api.cards({ folder: tracked.id, kinds: CHANGE_KINDS })) {
-      const { id, kind, run, conversation, undone, at, label } = card;
+      const { id, kind, run, conversation, undone, at, by } = card;
+      const label = by === undefined || by === user ? card.label : labelFor(user, card);
       const files = await changeLists.filesOf(card);
       const unsaved = files.filter(
         (file) => !file.private && [file.before, file.after].some((side) => side?.type === 'uncaptured'),

@@ -83,7 +83,7 @@ export async function startWorkspace(workspace: AttachedWorkspace): Promise<Comm
     (command) =>
       Object.hasOwn(HANDLERS, command.type)
         ? HANDLERS[command.type as HostedType](workspace, command.args as never, command)
-        : refuse('invalid', `This host is too old for ${command.type}`),
+        : refuse('invalid', 'Turnback on the machine with the files is too old for this. Upgrade it there'),
   );
 }
 

@@ -84,7 +84,10 @@ export const workspaceArgs = {
       ({ change, run, backTo }) => [change, run, backTo].filter(Boolean).length === 1,
       'give exactly one of change, run and backTo, as an id',
     ),
-  'workspace.redo': redo,
+  'workspace.redo': redo.extend({
+    /** One card that is undone. Default: the last undo or restore. */
+    change: id.optional(),
+  }),
   'workspace.restore': write.extend({
     checkpoint: id,
     paths: matching<readonly string[]>(

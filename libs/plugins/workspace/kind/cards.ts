@@ -54,6 +54,8 @@ interface Common {
   run: string | null;
   /** One line that says what happened. */
   label: string;
+  /** Who asked for it, and so whom a label's “You” means. Cards of format 1 don't say. */
+  by?: string;
   files?: CardFile[];
   /** With more than `INLINE_FILES`: how many there are, and the blob with the full list as JSON. */
   more?: { count: number; blob: string };
@@ -80,6 +82,8 @@ export interface Reversal {
   warning?: string;
   /** The checkpoint that was restored. */
   checkpoint?: string;
+  /** What an undo or a redo did to a restore, if it was of one. */
+  restore?: 'undone' | 'redone';
   /** Send this back as the arg `plan`, and the command is refused if the files have changed since. */
   plan: string;
 }

@@ -17,6 +17,22 @@ export function listOf(names: readonly string[], most = 3, total = names.length)
   return shown.join(', ') + (total > shown.length ? ` and ${total - shown.length} more` : '');
 }
 
+/** A card's label as one user should read it. It is stored as its maker reads it: “You undid…”. */
+export function labelFor(user: string, { kind, label, by }: Pick<Card, 'kind' | 'label' | 'by'>): string {
+  if (by === user || !['undo', 'redo', 'restore', 'stop'].includes(kind)) return label;
+  return label.replace(/^You (.)/, (_, first: string) => (by ? `${by} ${first}` : first.toUpperCase()));
+}
+
+/** What writes come to: `6 files deleted, 1 changed`. */
+export function describeWrites(writes: readonly { before: unknown; after: unknown }[]): string {
+  const fates = writes.map(({ before, after }) => (before ? (after ? 'changed' : 'deleted') : 'created'));
+  const parts = ['deleted', 'created', 'changed']
+    .map((fate) => ({ fate, amount: fates.filter((each) => each === fate).length }))
+    .filter(({ amount }) => amount)
+    .map(({ fate, amount }, at) => `${at ? amount : count(amount, 'file')} ${fate}`);
+  return parts.join(', ') || 'no file changed';
+}
+
 /** Why a path was not saved. */
 export const REASONS: Record<Reason, string> = {
   ignored: 'ignored by git',
@@ -79,7 +95,7 @@ export function describeReversal(card: Card<ReversalKind>): string[] {
 }
 
 const FILES = {
-  kept: 'Restored your files from this disk.',
+  kept: 'Your workspace started again, and its files were left as they were.',
   restored: 'Restored your files.',
   lost: 'Your folder is gone or empty: restore a checkpoint to bring its files back.',
 };

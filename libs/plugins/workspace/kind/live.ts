@@ -28,6 +28,8 @@ export type Permission = {
   title: string;
   /** The whole command, or the files, that the answer is about. */
   detail: string;
+  /** The unified diff of a write, as the agent gave it. A file whose lines stay on the host has a note instead. */
+  diff?: string;
   options: readonly PermissionOption[];
   at: string;
 };

@@ -27,7 +27,7 @@ export const rules: KindDefinition<Workspace, never>['rules'] = {
     ['queued'],
     refersTo<Workspace['agents']>('conversations', (_, id) => id),
   ),
-  permissions: erasable(['title', 'detail', 'options/name'], itsConversation()),
+  permissions: erasable(['title', 'detail', 'diff', 'options/name'], itsConversation()),
   branches: erasable(['name', 'path', 'helper'], itsConversation()),
   background: erasable(['command', 'secrets'], itsFolder()),
 };

@@ -2,7 +2,7 @@
 import { Bot, CircleStop, ShieldQuestion, SquareTerminal } from 'lucide-react';
 import { useState } from 'react';
 import { useStream } from 'turnback/react';
-import { Notice } from 'turnback/ui';
+import { Notice, PatchView } from 'turnback/ui';
 import type { SessionProps } from '../../sessions/web/index.js';
 import type { LiveAgent, Permission } from '../kind/index.js';
 import { DisabledReason, HostButton } from './host-button.js';
@@ -55,7 +55,7 @@ export function Activity({ workspace, id, session }: SessionProps & WorkspacePro
             workspace={workspace}
             look="quiet"
             icon={CircleStop}
-            onClick={() => void workspace.run('run.stop', { conversation: id })}
+            onClick={() => workspace.run('run.stop', { conversation: id })}
           >
             Stop
           </HostButton>
@@ -97,6 +97,11 @@ function Request({
         <pre className="command-text" tabIndex={0}>
           {escapeControls(request.detail)}
         </pre>
+      )}
+      {request.diff && (
+        <div className="permission-diff" role="group" aria-label="What it would write" tabIndex={0}>
+          <PatchView patch={escapeControls(request.diff.replaceAll('\r\n', '\n'))} />
+        </div>
       )}
       <div className="answers">
         {request.options.map(({ id: option, name, kind }) => (

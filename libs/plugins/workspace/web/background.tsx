@@ -20,7 +20,7 @@ export function StopBackground({ workspace, id }: WorkspaceProps & { readonly id
   const command = useStream(workspace, ({ background }) => background[id]);
   if (!command || !isRunning(command)) return undefined;
   return (
-    <HostButton workspace={workspace} onClick={() => void workspace.run('background.stop', { id })}>
+    <HostButton workspace={workspace} onClick={() => workspace.run('background.stop', { id })}>
       Stop
     </HostButton>
   );
@@ -37,7 +37,7 @@ export function BackgroundCommands({ workspace }: WorkspaceProps) {
           <HostButton
             workspace={workspace}
             icon={paused ? Play : Pause}
-            onClick={() => void workspace.run(paused ? 'workspace.resume' : 'workspace.pause')}
+            onClick={() => workspace.run(paused ? 'workspace.resume' : 'workspace.pause')}
           >
             {paused ? 'Resume' : 'Pause'}
           </HostButton>

@@ -15,9 +15,17 @@ export function Banners({ workspace, folder }: WorkspaceProps & { readonly folde
     })) ?? {};
   const isOffline = useHostOffline(workspace);
   const lease = useLease(workspace, folder);
+  const isInTerminal = useStream(
+    workspace,
+    ({ conversations }) => conversations[lease?.conversation ?? '']?.observed,
+  );
   const stop = lease && (
-    <HostButton workspace={workspace} onClick={() => void workspace.run('run.stop', { run: lease.run })}>
-      Stop
+    <HostButton
+      workspace={workspace}
+      title={isInTerminal ? 'Its agent can be stopped only in its terminal' : undefined}
+      onClick={() => workspace.run('run.stop', { run: lease.run })}
+    >
+      {isInTerminal ? 'Free the folder' : 'Stop'}
     </HostButton>
   );
   return (

@@ -2,6 +2,7 @@ import { ArchiveRestore, GitBranch, GitMerge, Trash2 } from 'lucide-react';
 import { useStream } from 'turnback/react';
 import { askToApply, askToDiscard } from './confirmations.js';
 import { DisabledReason, HostButton } from './host-button.js';
+import { useTitle } from './sessions.js';
 import type { WorkspaceProps } from './use-workspace.js';
 
 interface BranchProps extends WorkspaceProps {
@@ -13,7 +14,7 @@ export function BranchButtons({ workspace, id }: BranchProps) {
   const branch = useStream(workspace, ({ branches }) => branches[id]);
   if (!branch) return undefined;
   if (branch.status === 'discarded') {
-    const recover = () => void workspace.run('branch.recover', { branch: id });
+    const recover = () => workspace.run('branch.recover', { branch: id });
     return (
       <HostButton workspace={workspace} icon={ArchiveRestore} onClick={recover}>
         Recover branch
@@ -37,7 +38,8 @@ export function BranchButtons({ workspace, id }: BranchProps) {
 /** A branch: whose it is, and what can be done with it. */
 export function BranchSummary({ workspace, id }: BranchProps) {
   const branch = useStream(workspace, ({ branches }) => branches[id]);
-  const title = useStream(workspace, ({ conversations }) => conversations[branch?.conversation ?? '']?.title);
+  const first = useStream(workspace, ({ conversations }) => conversations[branch?.conversation ?? '']?.title);
+  const title = useTitle(branch?.conversation) ?? first;
   if (!branch) return undefined;
   const { name, helper, status } = branch;
   const whose = [helper && `The helper ${helper}`, title && `“${title}”`].filter(Boolean).join(' in ');

@@ -2,7 +2,7 @@
 import { ArchiveRestore, CircleStop, GitBranch, ShieldCheck, ShieldX } from 'lucide-react';
 import { memo } from 'react';
 import { InlineCode, Notice, formatTime, me } from 'turnback/ui';
-import { fileCountOf, listOf, type Card, type ListedCard } from '../kind/index.js';
+import { fileCountOf, labelFor, listOf, type Card, type ListedCard } from '../kind/index.js';
 import { BranchButtons } from './branch.js';
 import { ChangeCard, isChange } from './change-card.js';
 import { FileList } from './files.js';
@@ -70,7 +70,7 @@ export const CardView = memo(function CardView({
     default:
       return (
         <p className="aside">
-          <CircleStop /> {card.label}
+          <CircleStop /> {labelFor(me().user, card)}
         </p>
       );
   }

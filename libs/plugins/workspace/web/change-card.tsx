@@ -11,8 +11,8 @@ import {
 } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { useStream } from 'turnback/react';
-import { count, formatTime } from 'turnback/ui';
-import { fileCountOf, isReversal, type ListedCard, type ReversalKind } from '../kind/index.js';
+import { count, formatTime, me } from 'turnback/ui';
+import { fileCountOf, isReversal, labelFor, type ListedCard, type ReversalKind } from '../kind/index.js';
 import { BackgroundStatus, StopBackground } from './background.js';
 import { askToRestore, askToReverse, isRedoable } from './confirmations.js';
 import { Disclosure } from './disclosure.js';
@@ -41,12 +41,12 @@ interface CardProps<K extends ChangeKind = ChangeKind> extends WorkspaceProps {
 }
 
 export function ChangeCard({ workspace, card }: CardProps) {
-  const Icon = ICONS[card.kind];
+  const Icon = ICONS[isRedoable(card) ? 'undo' : isReversal(card) && card.restore ? 'redo' : card.kind];
   const [summary, body] = partsOf({ workspace, card });
   return (
     <article
       className={`card ${card.kind} ${isReversal(card) ? 'reversal' : ''} ${card.undone ? 'undone' : ''}`}
-      aria-label={card.label}
+      aria-label={labelFor(me().user, card)}
     >
       <Disclosure
         summary={
@@ -56,7 +56,9 @@ export function ChangeCard({ workspace, card }: CardProps) {
             {card.undone && <span className="badge">{isRedoable(card) ? 'Redone' : 'Undone'}</span>}
           </>
         }
-        aside={isReversal(card) && <Reverse workspace={workspace} card={card} look="quiet" />}
+        aside={
+          (isReversal(card) || card.undone) && <Reverse workspace={workspace} card={card} look="quiet" />
+        }
       >
         {body}
       </Disclosure>
@@ -73,7 +75,7 @@ function partsOf({ workspace, card }: CardProps): [summary: ReactNode, body: Rea
       <>
         <FileDiff workspace={workspace} file={file} />
         <div className="card-actions">
-          <Reverse workspace={workspace} card={card} />
+          {!card.undone && <Reverse workspace={workspace} card={card} />}
           <FileButtons workspace={workspace} file={file} />
           {!card.undone && <DisabledReason workspace={workspace} folder={card.folder} />}
         </div>
@@ -86,7 +88,7 @@ function partsOf({ workspace, card }: CardProps): [summary: ReactNode, body: Rea
   }
   return [
     <span key="summary" className="subject grow">
-      {card.label}
+      {labelFor(me().user, card)}
     </span>,
     <>
       <FileList workspace={workspace} card={card} />
@@ -102,7 +104,8 @@ function partsOf({ workspace, card }: CardProps): [summary: ReactNode, body: Rea
 }
 
 function Reverse({ workspace, card, look }: CardProps & { readonly look?: 'quiet' }) {
-  if (card.undone) return undefined;
+  // The card that took back an undo or a redo has the button.
+  if (card.undone && (card.kind === 'undo' || card.kind === 'redo')) return undefined;
   return (
     <HostButton
       workspace={workspace}
@@ -111,7 +114,7 @@ function Reverse({ workspace, card, look }: CardProps & { readonly look?: 'quiet
       icon={look ? undefined : Undo2}
       onClick={() => askToReverse(workspace, card)}
     >
-      {isRedoable(card) ? 'Redo' : 'Undo'}
+      {card.undone || isRedoable(card) ? 'Redo' : 'Undo'}
     </HostButton>
   );
 }

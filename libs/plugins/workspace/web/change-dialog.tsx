@@ -5,8 +5,10 @@
 import { LoaderCircle } from 'lucide-react';
 import { useEffect, useState, type ReactNode } from 'react';
 import { newId, type TurnbackError } from 'turnback/client';
+import { useStream } from 'turnback/react';
 import { Button, Dialog, InlineCode, Notice, closeDialog, rest, toast, toastError } from 'turnback/ui';
 import { effectOf, isReversal, type Card, type HostedType } from '../kind/index.js';
+import { explainRefusal } from './refusals.js';
 import { recordHostResponse, type WorkspaceProps } from './use-workspace.js';
 
 export interface ChangeDialogProps extends WorkspaceProps {
@@ -66,10 +68,15 @@ export function ChangeDialog(props: ChangeDialogProps) {
           if (done?.kind === 'apply' || done?.kind === 'restore') toast(done.label);
         },
         (refusal: TurnbackError) =>
-          dialog.shown ? refused(refusal) : toastError(`${action} didn’t work`)(refusal),
+          dialog.shown
+            ? refused(refusal)
+            : toastError(`${action} didn’t work`)(explainRefusal(type, refusal).text),
       );
   }
 
+  const isInTerminal = useStream(workspace, ({ leases, conversations }) =>
+    Object.values(leases).some(({ conversation }) => conversations[conversation]?.observed),
+  );
   const isBusy = stage.is === 'refused' && stage.refusal.code === 'busy';
   return (
     <Dialog role="alertdialog" shape="wide" title={title}>
@@ -82,20 +89,23 @@ export function ChangeDialog(props: ChangeDialogProps) {
       {stage.is === 'refused' &&
         (instead?.(stage.refusal) || (
           <Notice tone={isBusy ? 'warning' : 'danger'}>
-            <InlineCode text={stage.refusal.detail} />
+            <InlineCode text={explainRefusal(type, stage.refusal).text} />
           </Notice>
         ))}
       {'card' in stage && preview(stage.card)}
       {'card' in stage && args.stop && (
-        <Notice tone="warning">The run that has the folder is stopped first.</Notice>
+        <Notice tone="warning">
+          The run that has the folder is ended first.
+          {isInTerminal && ' An agent in a terminal keeps working until you stop it there.'}
+        </Notice>
       )}
       <footer className="question-foot row" role="none">
         <Button onClick={closeDialog}>
           {stage.is === 'looking' || stage.is === 'asking' ? 'Cancel' : 'Close'}
         </Button>
-        {stage.is === 'refused' && !stage.refusal.code.startsWith('nothing_to_') && (
+        {stage.is === 'refused' && !/^nothing_to_|^not_found$/.test(stage.refusal.code) && (
           <Button onClick={() => setArgs(isBusy ? { ...args, stop: true } : { ...args })}>
-            {isBusy ? 'Stop it and go on…' : 'Check again'}
+            {isBusy ? `${isInTerminal ? 'Free the folder' : 'Stop it'} and go on…` : 'Check again'}
           </Button>
         )}
         {'card' in stage && (

@@ -10,23 +10,29 @@ import {
   type Branch,
   type Card,
   type CardFile,
+  type ListedCard,
   type Reversal,
 } from '../kind/index.js';
 import { ChangeDialog, type ChangeDialogProps } from './change-dialog.js';
 import { FileDiff, FileList } from './files.js';
+import { explainRefusal } from './refusals.js';
 import { SideEffects, extentOf } from './side-effects.js';
 import type { Span } from './timeline.js';
 import type { WorkspaceProps, WorkspaceStream } from './use-workspace.js';
 
 type Commands = NonNullable<Reversal['commands']>;
 
-function CommandsNotice({ workspace, commands }: WorkspaceProps & { readonly commands: Commands }) {
-  const { checkpoint } = commands;
-  const restore = checkpoint && (
+function RestoreButton({ workspace, checkpoint }: WorkspaceProps & { readonly checkpoint: string }) {
+  return (
     <Button icon={History} onClick={() => askToRestore(workspace, checkpoint)}>
       Restore checkpoint…
     </Button>
   );
+}
+
+function CommandsNotice({ workspace, commands }: WorkspaceProps & { readonly commands: Commands }) {
+  const { checkpoint } = commands;
+  const restore = checkpoint && <RestoreButton workspace={workspace} checkpoint={checkpoint} />;
   return (
     <div className="wrapping">
       <Notice tone="warning" action={restore}>
@@ -74,24 +80,27 @@ const mergeNote = ({ files }: Card) =>
   files?.some(({ merged }) => merged) ? ' Later edits are kept, by a merge.' : '';
 
 /** Whether reversing a card brings changes back. */
-export const isRedoable = ({ kind }: Card): boolean => kind === 'undo';
+export const isRedoable = (card: Card): boolean =>
+  isReversal(card) && (card.restore ? card.restore === 'undone' : card.kind === 'undo');
 
-/** Reverses one edit, or one undo, redo, restore or apply. */
-export function askToReverse(workspace: WorkspaceStream, card: Card): void {
-  const [file] = card.kind === 'edit' ? invert(card.files ?? []) : [];
-  const action = isRedoable(card) ? 'Redo' : 'Undo';
+/** Reverses one edit, or one undo, redo, restore or apply. One that is undone is made again. */
+export function askToReverse(workspace: WorkspaceStream, card: ListedCard): void {
+  const { undone, files = [] } = card;
+  const [file] = card.kind !== 'edit' ? [] : undone ? files : invert(files);
+  const action = undone || isRedoable(card) ? 'Redo' : 'Undo';
   ask(workspace, {
-    type: 'workspace.undo',
+    type: undone ? 'workspace.redo' : 'workspace.undo',
     args: { change: card.id },
     title: file
-      ? `Undo the change to ${file.path}?`
-      : isRedoable(card)
+      ? `${action} the change to ${file.path}?`
+      : action === 'Redo'
         ? 'Redo these changes?'
         : 'Undo this?',
     action,
     lines: file,
     lead(extent, plan) {
       if (!fileCountOf(plan)) return 'The files are already as this would leave them.';
+      if (file && undone) return `This change is made again.${mergeNote(plan)}`;
       if (file)
         return `${file.after ? 'These lines are put back.' : 'This change made the file.'}${mergeNote(plan)}`;
       return `This changes ${extent}.${mergeNote(plan)}`;
@@ -114,8 +123,20 @@ export function askToUndoSpan(
     title: how === 'run' ? 'Undo all in this run?' : 'Undo files back to here?',
     action: 'Undo',
     lead: (extent, plan) => `This takes back the edits ${since}: ${extent}.${mergeNote(plan)}`,
-    instead: ({ code }) =>
-      code === 'nothing_to_undo' && commands && <CommandsNotice workspace={workspace} commands={commands} />,
+    instead(refusal) {
+      if (refusal.code === 'nothing_to_undo' && commands)
+        return <CommandsNotice workspace={workspace} commands={commands} />;
+      const { text, checkpoint } = explainRefusal('workspace.undo', refusal);
+      return (
+        checkpoint && (
+          <div className="wrapping">
+            <Notice tone="danger" action={<RestoreButton workspace={workspace} checkpoint={checkpoint} />}>
+              {text}
+            </Notice>
+          </div>
+        )
+      );
+    },
   });
 }
 

@@ -2,6 +2,7 @@ import { FolderGit2 } from 'lucide-react';
 import { lazy } from 'react';
 import { isStreamName } from 'turnback/protocol';
 import type { SessionsExtension } from '../../sessions/web/index.js';
+import { explainRefusal } from './refusals.js';
 import { WorkspaceChoices } from './start.js';
 
 const Component = lazy(() => import('./screen.js'));
@@ -12,6 +13,8 @@ export const workspace: SessionsExtension = {
   requires: ['sessions'],
   screens: [{ path: 'workspaces', title: 'Workspaces', icon: FolderGit2, Component }],
   NewSessionChoices: WorkspaceChoices,
+  onRefusal: ({ stream, command, error }) =>
+    stream.startsWith('workspace:') ? { description: explainRefusal(command.type, error).text } : undefined,
   sessionBody: ({ workspace: name }) =>
     isStreamName(name) && name.startsWith('workspace:') ? Conversation : undefined,
 };

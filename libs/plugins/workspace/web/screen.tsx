@@ -13,10 +13,10 @@ import {
   openDialog,
   useRoute,
 } from 'turnback/ui';
-import { homeName, hrefTo, openSpace, useSpace } from '../../sessions/web/index.js';
 import { MAIN, type Conversation } from '../kind/index.js';
 import { NoAgent } from './activity.js';
-import { useDeniedReason } from './host-button.js';
+import { useDeniedReason, useIsViewer } from './host-button.js';
+import { useSessions } from './sessions.js';
 import { StartDialog, nameOf } from './start.js';
 import { WorkspaceTabs } from './tabs.js';
 import { useWorkspace, type WorkspaceProps } from './use-workspace.js';
@@ -45,20 +45,24 @@ export default function WorkspacesScreen() {
 
 function WorkspaceScreen({ stream }: { readonly stream: string }) {
   const workspace = useWorkspace(stream);
-  const denied = useDeniedReason(workspace);
+  const [denied, isViewer] = [useDeniedReason(workspace), useIsViewer(workspace)];
   return (
     <div className="screen">
       <ScreenHeader title={nameOf(stream)} back={hrefOf('workspaces')}>
-        <Button
-          look="primary"
-          icon={Plus}
-          aria-label="New conversation"
-          title={denied}
-          disabled={Boolean(denied)}
-          onClick={() => openDialog(<StartDialog stream={stream} />)}
-        >
-          New
-        </Button>
+        {isViewer ? (
+          <span className="badge">View only</span>
+        ) : (
+          <Button
+            look="primary"
+            icon={Plus}
+            aria-label="New conversation"
+            title={denied}
+            disabled={Boolean(denied)}
+            onClick={() => openDialog(<StartDialog stream={stream} />)}
+          >
+            New
+          </Button>
+        )}
       </ScreenHeader>
       <WorkspaceTabs
         workspace={workspace}
@@ -69,25 +73,12 @@ function WorkspaceScreen({ stream }: { readonly stream: string }) {
   );
 }
 
-/** A conversation opens as its session, if that is in this space or the user's own. */
-function useSessionLinks(): (id: string) => string | undefined {
-  const [here, home] = [useSpace(), openSpace(homeName())];
-  const spaces = [
-    { space: here.name, sessions: useStream(here, ({ sessions }) => sessions, Object.is) },
-    { space: home.name, sessions: useStream(home, ({ sessions }) => sessions, Object.is) },
-  ];
-  return (id) => {
-    const found = spaces.find(({ sessions }) => sessions?.[id]);
-    return found && hrefTo({ space: found.space, view: 'all', open: id });
-  };
-}
-
 function Conversations({ workspace }: WorkspaceProps) {
   const state = useStream(workspace);
   const [shown, setShown] = useState(PAGE);
-  const hrefToSession = useSessionLinks();
+  const all = Object.entries(state?.conversations ?? {}).sort(([, a], [, b]) => b.at.localeCompare(a.at));
+  const sessions = useSessions(all.slice(0, shown).map(([id]) => id));
   if (!state) return undefined;
-  const all = Object.entries(state.conversations).sort(([, a], [, b]) => b.at.localeCompare(a.at));
   const asking = new Set(Object.values(state.permissions).map(({ conversation }) => conversation));
   const factsOf = ({ at, agent, folder }: Conversation) => [
     formatTime(at),
@@ -105,10 +96,10 @@ function Conversations({ workspace }: WorkspaceProps) {
       <ul className="rows">
         {all.slice(0, shown).map(([id, conversation]) => (
           <li key={id}>
-            <a className="row" href={hrefToSession(id)}>
+            <a className="row" href={sessions[id]?.href}>
               <div className="grow">
                 <p className="clip" dir="auto">
-                  {conversation.title}
+                  {sessions[id]?.title ?? conversation.title}
                 </p>
                 <p className="muted small clip">{factsOf(conversation).filter(Boolean).join(' · ')}</p>
               </div>
@@ -117,7 +108,7 @@ function Conversations({ workspace }: WorkspaceProps) {
               ) : (
                 conversation.run && <span className="badge good">Running</span>
               )}
-              {hrefToSession(id) && <ChevronRight className="muted" />}
+              {sessions[id] && <ChevronRight className="muted" />}
             </a>
           </li>
         ))}

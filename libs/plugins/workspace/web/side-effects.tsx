@@ -4,6 +4,7 @@ import { count } from 'turnback/ui';
 import { INLINE_FILES, REASONS, fileCountOf, type Card, type Reversal } from '../kind/index.js';
 import { Disclosure } from './disclosure.js';
 import { Path } from './files.js';
+import { useSessions } from './sessions.js';
 
 /** A list with more rows than this starts closed. */
 const OPEN_UP_TO = 4;
@@ -53,11 +54,13 @@ function Paths({ title, rows, isLoss }: PathsProps) {
 
 /** The edits of people and other conversations, and the files that are left alone. */
 export function SideEffects({ others, uncaptured }: Reversal): ReactNode {
+  const sessions = useSessions(others.flatMap(({ conversation }) => conversation ?? []));
   const edits = (fate: string) =>
     others
       .filter((edit) => edit.fate === fate)
       .map(
-        ({ path, conversation, title }) => [path, conversation ? `“${title}”` : 'edited outside'] as const,
+        ({ path, conversation, title }) =>
+          [path, conversation ? `“${sessions[conversation]?.title ?? title}”` : 'edited outside'] as const,
       );
   return (
     <>

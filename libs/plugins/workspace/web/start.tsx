@@ -1,8 +1,9 @@
 /** Starting a conversation with a workspace's agent. */
 import { FolderGit2 } from 'lucide-react';
 import { useState } from 'react';
-import { Dialog, DialogForm, NavButton, openDialog, rest, useLoaded } from 'turnback/ui';
-import { createSession, listRoute, openSpace } from '../../sessions/web/index.js';
+import { Dialog, DialogForm, NavButton, me, openDialog, rest, useLoaded } from 'turnback/ui';
+import { createSession, homeName, listRoute, openSpace } from '../../sessions/web/index.js';
+import { isTrusted, type Host } from '../kind/records.js';
 
 const TITLE_LENGTH = 80;
 
@@ -10,7 +11,8 @@ const TITLE_LENGTH = 80;
 export const nameOf = (stream: string): string => stream.replace(/^workspace:|-[^-]+$/g, '');
 
 function start(workspace: string, text: string): void {
-  const space = openSpace(listRoute().space);
+  const shown = openSpace(listRoute().space);
+  const space = shown.state?.members[me().user]?.role === 'viewer' ? openSpace(homeName()) : shown;
   const letters = Array.from(text.split('\n')[0]!.trim());
   const title = letters.slice(0, TITLE_LENGTH).join('') + (letters.length > TITLE_LENGTH ? '…' : '');
   const id = createSession(space, title, workspace);
@@ -38,18 +40,25 @@ export function StartDialog({ stream }: { readonly stream: string }) {
   );
 }
 
-const readStreams = () => rest().streams();
+/** The workspaces whose agent this user may prompt. */
+async function readUsable(): Promise<string[]> {
+  const mine = (await rest().streams()).filter(({ stream }) => stream.startsWith('workspace:'));
+  const checks = mine.map(async ({ stream, role }) => {
+    if (role === 'viewer') return [];
+    const host = (await rest().state<{ host: { current?: Host } }>(stream)).state.host.current;
+    return host && isTrusted(host, me().user) ? [stream] : [];
+  });
+  return (await Promise.all(checks)).flat();
+}
 
 /** The user's workspaces, each a way to start a conversation. Nothing, if there are none. */
 export function WorkspaceChoices() {
-  const usable = useLoaded(readStreams).value?.filter(
-    ({ stream, role }) => stream.startsWith('workspace:') && role !== 'viewer',
-  );
+  const usable = useLoaded(readUsable).value;
   if (!usable?.length) return undefined;
   return (
     <div className="choices" role="group" aria-label="Workspaces">
       <p className="nav-heading row">Or ask an agent to work in</p>
-      {usable.map(({ stream }) => (
+      {usable.map((stream) => (
         <NavButton key={stream} icon={FolderGit2} onClick={() => openDialog(<StartDialog stream={stream} />)}>
           {nameOf(stream)}
         </NavButton>

@@ -4,6 +4,7 @@ import type { Stream } from 'turnback/client';
 import { useStatus, useStream } from 'turnback/react';
 import { Atom, rest, useAtom, useOpenStream } from 'turnback/ui';
 import { describeLease, isHeld, workspace as kind } from '../kind/index.js';
+import { useTitle } from './sessions.js';
 
 export type WorkspaceStream = Stream<typeof kind>;
 
@@ -61,6 +62,9 @@ setInterval(() => ticks.set(ticks.value + 1), 2000);
 /** The lease that a run holds on a folder, with its description in `words`. */
 export function useLease(workspace: WorkspaceStream, folder: string | undefined) {
   const lease = useStream(workspace, ({ leases }) => (folder === undefined ? undefined : leases[folder]));
-  const words = useAtom(ticks, () => (isHeld(lease, Date.now()) ? describeLease(lease, Date.now()) : ''));
+  const renamed = useTitle(lease?.conversation);
+  const words = useAtom(ticks, () =>
+    isHeld(lease, Date.now()) ? describeLease({ ...lease, title: renamed ?? lease.title }, Date.now()) : '',
+  );
   return lease && words ? { ...lease, words } : undefined;
 }

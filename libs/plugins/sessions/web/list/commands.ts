@@ -45,7 +45,7 @@ export function createSession(space: SpaceStream, title: string, workspace?: str
   const project = projectOf(view);
   const projectId = project !== undefined && space.state?.projects[project] ? project : null;
   if (!space.run('session.create', { id, title, projectId, workspace }).predicted.length) return undefined;
-  navigate(hrefTo({ view: projectId === null ? 'all' : view, open: id }));
+  navigate(hrefTo({ space: space.name, view: projectId === null ? 'all' : view, open: id }));
   cursor.set({ id });
   return id;
 }

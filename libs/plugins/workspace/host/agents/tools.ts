@@ -23,7 +23,8 @@ interface Call {
 
 const EDITS = new Set(['edit', 'delete', 'move']);
 
-const diffsOf = ({ content }: ToolCallUpdate) => (content ?? []).filter((item) => item.type === 'diff');
+export const diffsOf = ({ content }: ToolCallUpdate) =>
+  (content ?? []).filter((item) => item.type === 'diff');
 
 const filesOf = (fields: ToolCallUpdate) => [
   ...new Set([...(fields.locations ?? []), ...diffsOf(fields)].map(({ path }) => path)),

@@ -23,7 +23,7 @@ export class Turn implements AgentListener {
 
   constructor(
     private readonly parts: AgentParts,
-    tracked: TrackedFolder,
+    private readonly tracked: TrackedFolder,
     private readonly source: RunSource,
     run: string,
   ) {
@@ -70,7 +70,13 @@ export class Turn implements AgentListener {
     await new Promise(setImmediate);
     this.#reply.finish();
     const call = this.#tools.asking(toolCall);
-    const chosen = await this.parts.permissions.ask(this.source.conversation, call, options, signal);
+    const chosen = await this.parts.permissions.ask(
+      this.source.conversation,
+      this.tracked.folder,
+      call,
+      options,
+      signal,
+    );
     if (!chosen || (allows(chosen) && !(await this.#tools.allow(call.toolCallId, signal)))) return CANCELLED;
     return signal.aborted ? CANCELLED : { outcome: { outcome: 'selected', optionId: chosen.id } };
   }

@@ -30,7 +30,7 @@ export const deleteCheckpoint: Handler<CheckpointDeleteArgs> = async (parts, arg
   const { storage, folders } = parts;
   const card = await storage.api.card(args.id);
   if (card?.kind !== 'checkpoint') return refuse('not_found', `There is no checkpoint “${args.id}”`);
-  const result = { label: `Deleted the checkpoint ${card.name || card.id}`, forget: { ids: [card.id] } };
+  const result = { label: `Deleted the checkpoint “${card.name || card.label}”`, forget: { ids: [card.id] } };
   const tracked = folders.get(card.folder) ?? folders.main;
   return forget(parts, command, await exclusively(parts, tracked, args, command, async () => result));
 };

@@ -44,7 +44,7 @@ export async function exclusively<T>(
 
 /** A tracked folder by id, or a refusal if it has been removed. */
 export function folderOf({ folders }: RecordingParts, folder: string): TrackedFolder | Refusal {
-  const gone = `The folder “${folder}” is no longer part of this workspace`;
+  const gone = 'That branch’s folder is no longer part of this workspace';
   return folders.get(folder) ?? refuse('not_found', gone);
 }
 

@@ -4,6 +4,7 @@ import { download, invert, isContent, planChanges, type Change } from 'turnback/
 import {
   count,
   describeCommands,
+  describeWrites,
   historyOf,
   isReversal,
   listOf,
@@ -73,9 +74,13 @@ export async function reverse(
     const what =
       paths.length === 1 ? `the change to ${paths[0]}` : `changes to ${count(paths.length, 'file')}`;
     const runs = [...new Set(taken.flatMap((card) => (isReversal(card) ? card.runs : (card.run ?? []))))];
+    const restore = fateOfRestore(taken, forward);
     const draft: Draft = {
       kind: takesAway ? 'undo' : 'redo',
-      label: `You ${takesAway ? 'undid' : 'brought back'} ${what}`,
+      label: restore
+        ? `You ${restore === 'undone' ? 'undid' : 'redid'} the restore: ${describeWrites(plan.writes)}`
+        : `You ${takesAway ? 'undid' : 'brought back'} ${what}`,
+      restore,
       conversation,
       run: null,
       ...undoneAndRedone(taken, forward),
@@ -89,6 +94,12 @@ export async function reverse(
     if (!isRefusal(outcome) || !commands) return outcome;
     return refuse(outcome.code, `${outcome.detail}. ${describeCommands(commands)}`);
   });
+}
+
+/** What becomes of a restore, if the one card is a restore, or an undo or a redo of one. */
+function fateOfRestore([card, ...others]: readonly ListedCard[], forward: boolean): Reversal['restore'] {
+  if (others.length || !isReversal(card!) || !(card.kind === 'restore' || card.restore)) return undefined;
+  return (card.restore === 'undone') === forward ? 'undone' : 'redone';
 }
 
 /** Which cards end up undone, and which back in effect. */

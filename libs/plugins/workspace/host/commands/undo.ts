@@ -51,7 +51,7 @@ function oneCard(card: ListedCard): Choice {
     return { ...refuse('conflict', `${why}. Restore a checkpoint instead`), folder };
   }
   if (card.kind !== 'edit' && !isReversal(card)) return noSuch('change', id);
-  if (card.undone) return { ...refuse('nothing_to_undo', `${id} is already undone`), folder };
+  if (card.undone) return { ...refuse('nothing_to_undo', 'That change is already undone'), folder };
   return { cards: [card] };
 }
 
@@ -79,7 +79,25 @@ export const undo = reversing<UndoArgs>(async (api, { change, run, backTo }) => 
   return card ? oneCard(card) : noSuch('change', change);
 });
 
-export const redo = reversing<RedoArgs>(async (api, { conversation }) => {
+/** Makes one undone card's changes again. If an undo took back that card alone, this reverses that undo. */
+async function redoCard(api: ServerApi, id: string): Promise<Choice> {
+  const card = await api.card(id);
+  if (!card) return noSuch('change', id);
+  const { folder, seq, undone } = card;
+  if (!undone) return { ...refuse('nothing_to_redo', 'That change is already in effect'), folder };
+  const later = await api.cards({ folder, after: seq, kinds: ['undo', 'redo', 'restore'] });
+  const last = later.findLast((each) => isReversal(each) && each.undid.includes(id));
+  if (last && isReversal(last) && last.kind !== 'restore' && !last.undone) {
+    const reversals = new Set(later.map((each) => each.id));
+    const isAlone = isReversal(card) || last.undid.every((each) => each === id || reversals.has(each));
+    if (isAlone) return { cards: [last] };
+  }
+  if (!isReversal(card) || !card.moves) return { cards: [card], forward: true };
+  return { ...refuse('conflict', 'Undo the later card that took this one back'), folder };
+}
+
+export const redo = reversing<RedoArgs>(async (api, { conversation, change }) => {
+  if (change !== undefined) return redoCard(api, change);
   for (let before: number | undefined, more = true; more;) {
     const page = await api.page({ conversation, kinds: ['undo', 'restore'], before });
     for (const card of page.cards.toReversed()) {

@@ -58,6 +58,7 @@ export async function write(
     ...draft,
     ...storage.changeLists.list(plan.writes, plan.merged),
     id: command.id,
+    by: command.actor,
     at: now(),
     folder: tracked.id,
     directories: directoriesOf(tracked, plan),

@@ -15,7 +15,7 @@ type Fields = Record<string, unknown>;
 const TEXT_FIELDS = {
   conversations: ['title'],
   background: ['command', 'secrets'],
-  permissions: ['title', 'detail', 'options'],
+  permissions: ['title', 'detail', 'diff', 'options'],
   branches: ['name', 'path', 'helper'],
   folders: ['path'],
 };

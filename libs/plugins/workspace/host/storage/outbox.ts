@@ -174,7 +174,7 @@ export class Outbox {
     logFault('The server refused a record', error);
     const card = cardIn(item);
     if (card && card.kind !== 'warning')
-      this.parts.warn(`The server refused a card (${card.kind}): ${errorText(error)}`);
+      this.parts.warn(`The server refused to record a step, so it is missing here: ${errorText(error)}`);
   }
 
   /** Uploads a card's bytes and gives the blobs to declare. A checkpoint's follow later, as they may be many. */
