@@ -296,7 +296,7 @@ test.each([
   [{ kinds: [undefined] }, /must be made by defineKind/],
   [{ pool: 'postgres://' }, /pool must be a Pool/],
   [{ prefix: '/:tenant' }, /prefix must be a plain path/],
-  [{ auth() {} }, /no option “auth”/],
+  [{ auth() {} }, /no field “auth”/],
   [{ adminToken: 'short' }, /32 characters/],
 ])('wrong options stop the app from starting: %#', async (options, cause) => {
   await expect(startHostApp({ home: tempFolder(), ...options })).rejects.toThrow(cause);

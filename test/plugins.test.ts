@@ -1,5 +1,6 @@
 /** The server with no plug-in, and with small ones of the tests' own. */
 import { execFileSync } from 'node:child_process';
+import { Controller, Get } from '@nestjs/common';
 import { z } from 'zod';
 import { refuse } from '#engine';
 import { SYSTEM, Tokens, createApp } from '#server';
@@ -34,6 +35,15 @@ test('the core names no plug-in', () => {
   }
   expect(found).toBe('');
 });
+
+function strayModule() {
+  @Controller('stray')
+  class Stray {
+    @Get()
+    get() {}
+  }
+  return { module: class {}, controllers: [Stray] };
+}
 
 describeDatabases('plug-ins', ({ open }) => {
   let database;
@@ -152,8 +162,9 @@ describeDatabases('plug-ins', ({ open }) => {
   test.each([
     [[{ name: 'a' }, { name: 'a' }], 'two plug-ins named “a”'],
     [[{ name: 'a', migration: [] }], 'migration'],
-    [[{ name: 'a', kinds: printer }], '“a” is wrongly defined: kinds must be a list'],
+    [[{ name: 'a', kinds: printer }], '“a”: kinds must be a list'],
     [[{ name: 'a', remote: {} }], 'remote.kind must be an object'],
+    [[{ name: 'a', module: strayModule() }], 'The route /stray must begin with /v1/'],
     [[printer.actions], 'an object with a name'],
   ])('a wrong one stops the server with the cause: %#', (plugins, cause) =>
     expect(serve({ plugins })).rejects.toThrow(cause),

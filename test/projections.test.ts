@@ -235,7 +235,7 @@ function onOneNode(options) {
       'apply and reset',
     );
     await expect(service.project('a', { ...journal('t'), kinds: ['notes'] })).rejects.toThrow(
-      'must list one or more kinds',
+      'kinds must be a list of one or more kinds',
     );
     await expect(service.project('a', { ...journal('t'), kind: notes })).rejects.toThrow('no field “kind”');
     await expect(service.projected('nobody', 'notes:a', 1)).rejects.toThrow('no projection named');

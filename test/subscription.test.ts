@@ -98,9 +98,9 @@ describePostgres('a durable subscription', () => {
   });
 
   test.each([
-    [{ kind: 'board' }, /no option “kind”/],
+    [{ kind: 'board' }, /no field “kind”/],
     [{ kinds: [] }, /one or more kinds/],
-    [{ kinds: ['board:a'] }, /one or more kinds/],
+    [{ kinds: ['board:a'] }, /kinds.0 must be a kind/],
   ])('refuses the options %j', async (options, cause) => {
     await expect(one.service.subscribe('wrong', () => {}, options)).rejects.toThrow(cause);
   });

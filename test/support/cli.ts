@@ -1,7 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { DAEMONS, daemonSocket } from '#local/daemon-files';
+import { daemonSocket } from '#local/daemon-files';
+import { DAEMONS } from '../../apps/cli/src/commands.js';
 import { atEnd, ROOT, tempFolder } from './scratch.js';
 
 /** The built `turnback`. */

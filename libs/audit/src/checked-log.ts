@@ -9,11 +9,11 @@
 import { hash as digest } from 'node:crypto';
 import { sql } from 'kysely';
 import { LRUCache } from 'lru-cache';
-import pLimit, { type LimitFunction } from 'p-limit';
 import { Model, emptyState, equal, noSuchStream, type Event, type RawState } from '#engine';
 import type { Head, Log, Stored } from '#log';
 import { unpack } from '#log/snapshots';
 import { GENESIS, PAGE, TurnbackError, isStreamName, type Cursor } from '#protocol';
+import { KeyedQueue } from '#protocol/keyed-queue';
 import { checkErasure, checkLink, startOf, type Link } from './link.js';
 import type { Heads, Manifest } from './manifest.js';
 
@@ -58,7 +58,7 @@ export class CheckedLog {
     sizeCalculation: ({ hashes, snapshots }) =>
       Math.min(hashes.length + (snapshots.size + 1) * ENTRY_BYTES, KEPT_BYTES),
   });
-  private readonly queues = new LRUCache<string, LimitFunction>({ max: 1000, memoMethod: () => pLimit(1) });
+  private readonly queues = new KeyedQueue();
 
   constructor(
     private readonly log: Log,
@@ -115,7 +115,7 @@ export class CheckedLog {
 
   /** Checks a stream up to its head as it is now. One check of a stream runs at a time. */
   private check(stream: string): Promise<CheckedStream> {
-    return this.queues.memo(stream)(async () => {
+    return this.queues.run(stream, async () => {
       const checked = await this.extend(stream, this.signatures.latest()?.heads).catch(async (error) => {
         if (!(error instanceof Altered)) throw error;
         // An erasure may have emptied rows meanwhile, or another node may have recorded a restore.

@@ -4,12 +4,12 @@
  * An update leaves the old row in its page, and a plain vacuum only marks that space as free. So the tables
  * are rewritten, with their indexes and TOAST. An erasure stays in `turnback.purges` until that is done.
  */
-import { setTimeout as sleep } from 'node:timers/promises';
 import { sql, type Kysely } from 'kysely';
 import { errorText } from '#local/failure';
 import type { Tables } from '#log';
 import type { Database } from '#log/database/database';
 import { LONG_RUNNING } from '#log/database/watchdog';
+import { poll } from '#protocol/retry';
 
 const TEXT_TABLES = ['events', 'snapshots', 'mailbox'];
 const BLOB_TABLES = ['blobs', 'blob_chunks'];
@@ -17,8 +17,8 @@ const BLOB_TABLES = ['blobs', 'blob_chunks'];
 /** A rewrite locks the table exclusively, so on PostgreSQL larger tables are left for the operator to rewrite. */
 const REWRITE_BYTES = 256 * 1024 * 1024;
 
-/** How long to wait on PostgreSQL for other sessions: this many tries, this far apart. */
-const RETRY = { tries: 40, ms: 50 };
+/** Whether `done` comes true within two seconds, as other sessions of PostgreSQL end their work. */
+const eventually = async (done: () => Promise<boolean>) => Boolean(await poll(done, 2000, 50));
 
 const OUTSIDE = 'PostgreSQL’s write-ahead log until it is reused, and its archives, replicas and backups.';
 
@@ -105,14 +105,6 @@ async function rewriteAll(db: Db, tables: readonly Table[]): Promise<void> {
   );
   await run(db, `vacuum (full, analyze) ${names.join()}`);
   await run(db, 'vacuum full pg_statistic');
-}
-
-async function eventually(done: () => Promise<boolean>): Promise<boolean> {
-  for (let tries = 1; !(await done()); tries++) {
-    if (tries === RETRY.tries) return false;
-    await sleep(RETRY.ms);
-  }
-  return true;
 }
 
 /** Rewrites the tables that it can on PostgreSQL. It never waits for a lock, since that would block other queries. */

@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { daemonStatus } from './daemon.js';
-import { BACKGROUND_VARIABLE, daemonFiles, type DaemonName, type DaemonStatus } from './daemon-files.js';
+import { BACKGROUND_VARIABLE, daemonFiles, type DaemonStatus } from './daemon-files.js';
 import { errorText, Failure } from './failure.js';
 import { privateFolder, writePrivateFile } from './home.js';
 import { waitForLock } from './lock.js';
@@ -38,7 +38,7 @@ export interface Claim {
 }
 
 /** Becomes the home's daemon of that name, or returns nothing if it has one already. */
-export async function claimDaemon(home: string, name: DaemonName): Promise<Claim | undefined> {
+export async function claimDaemon(home: string, name: string): Promise<Claim | undefined> {
   privateFolder(home);
   privateFolder(home, 'run');
   const files = daemonFiles(home, name);

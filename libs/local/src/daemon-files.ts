@@ -1,15 +1,12 @@
+/** A daemon is a home's one `server`, or the one process of a plug-in's command, under that command's name. */
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { readPrivateFile } from './home.js';
 
-/** The long-running processes of a home, in the order to stop them. There is at most one of each. */
-export const DAEMONS = ['host', 'server'] as const;
-export type DaemonName = (typeof DAEMONS)[number];
-
 /** Set for a daemon that a command started, rather than one that a person runs. */
 export const BACKGROUND_VARIABLE = 'TURNBACK_BACKGROUND';
 
-/** Set for all that the host supervises, so that it can find and end them. A daemon never inherits it. */
+/** Set for all that a daemon supervises, so that it can find and end them. A daemon never inherits it. */
 export const MARK_VARIABLE = 'TURNBACK_SUPERVISED';
 
 /** What a running daemon says about itself. */
@@ -19,7 +16,7 @@ export interface DaemonStatus {
 }
 
 /** A daemon's files in the home folder. */
-export function daemonFiles(home: string, name: DaemonName) {
+export function daemonFiles(home: string, name: string) {
   const run = join(home, 'run', name);
   return {
     /** Held for as long as the daemon lives. */
@@ -34,7 +31,7 @@ export function daemonFiles(home: string, name: DaemonName) {
 }
 
 /** The socket that the daemon last listened on, if it is there and is this user's. It may be dead. */
-export function daemonSocket(home: string, name: DaemonName): string | undefined {
+export function daemonSocket(home: string, name: string): string | undefined {
   const path = readPrivateFile(daemonFiles(home, name).address);
   if (!path) return undefined;
   // After a restart of the machine, anyone could have made a socket at an old temporary path.

@@ -3,10 +3,11 @@
  * whoever answers there is this user's own process. `claim.ts` is the daemon's side.
  */
 import type { IncomingMessage } from 'node:http';
-import { daemonFiles, type DaemonName, daemonSocket, type DaemonStatus } from './daemon-files.js';
+import { poll } from '#protocol/retry';
+import { daemonFiles, daemonSocket, type DaemonStatus } from './daemon-files.js';
 import { errorCode, Failure } from './failure.js';
 import { readJson, type RequestOptions, send } from './http.js';
-import { poll, tryLock } from './lock.js';
+import { tryLock } from './lock.js';
 
 const NOT_RUNNING = new Set(['ENOENT', 'ECONNREFUSED', 'ECONNRESET', 'EPIPE']);
 const STOP_TIMEOUT_MS = 60_000;
@@ -14,7 +15,7 @@ const STOP_TIMEOUT_MS = 60_000;
 /** One request to a daemon. Returns nothing if it isn't running, or went away without answering. */
 export async function askDaemon(
   home: string,
-  name: DaemonName,
+  name: string,
   method: string,
   path: string,
   options?: RequestOptions,
@@ -30,7 +31,7 @@ export async function askDaemon(
 }
 
 /** The daemon's status, even while it is starting; or nothing if it isn't running. */
-export async function daemonStatus(home: string, name: DaemonName): Promise<DaemonStatus | undefined> {
+export async function daemonStatus(home: string, name: string): Promise<DaemonStatus | undefined> {
   const response = await askDaemon(home, name, 'GET', '/daemon');
   return response && readJson<DaemonStatus>(response);
 }
@@ -38,7 +39,7 @@ export async function daemonStatus(home: string, name: DaemonName): Promise<Daem
 /** Returns once the daemon is serving, having started it in the background if need be. */
 export async function ensureDaemon(
   home: string,
-  name: DaemonName,
+  name: string,
   env: NodeJS.ProcessEnv = process.env,
 ): Promise<void> {
   const ready = async () => (await askDaemon(home, name, 'GET', '/daemon/ready'))?.resume() !== undefined;
@@ -48,7 +49,7 @@ export async function ensureDaemon(
 }
 
 /** Asks a daemon to drain and end, and waits until it has. */
-export async function stopDaemon(home: string, name: DaemonName): Promise<void> {
+export async function stopDaemon(home: string, name: string): Promise<void> {
   const response = await askDaemon(home, name, 'POST', '/daemon/stop');
   if (!response) return;
   const { pid } = await readJson<DaemonStatus>(response);

@@ -19,7 +19,6 @@ type HttpResponse = FetchResponse & { message: IncomingMessage };
 
 const HINTS: Record<string, string> = {
   unauthorized: 'Check TURNBACK_TOKEN; an admin makes a new one with `turnback token <user>`.',
-  host_offline: 'Start `turnback host` on the machine that has the folder.',
   rate_limited: 'Try again in a moment.',
   unavailable: 'Try again in a moment.',
 };

@@ -1,6 +1,6 @@
 import { closeSync, openSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { poll } from '#protocol/retry';
 import { errorCode } from './failure.js';
 
 /** An exclusive lock that the kernel holds, so it is free the moment its process dies, however it dies. */
@@ -45,12 +45,4 @@ export function tryLock(file: string): Lock | undefined {
 /** Locks `file`, waiting up to `timeoutMs` for its holder to release it. */
 export function waitForLock(file: string, timeoutMs: number): Promise<Lock | undefined> {
   return poll(() => tryLock(file), timeoutMs);
-}
-
-/** Calls `check` until it gives a value. Gives nothing if `timeoutMs` passes first. */
-export async function poll<T>(check: () => T | Promise<T>, timeoutMs: number): Promise<T | undefined> {
-  for (const deadline = Date.now() + timeoutMs; ; await sleep(10)) {
-    const value = await check();
-    if (value || Date.now() >= deadline) return value || undefined;
-  }
 }

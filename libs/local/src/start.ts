@@ -1,12 +1,12 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { appendFileSync, closeSync, fstatSync, openSync, readFileSync, renameSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { BACKGROUND_VARIABLE, daemonFiles, MARK_VARIABLE, type DaemonName } from './daemon-files.js';
+import { poll } from '#protocol/retry';
+import { BACKGROUND_VARIABLE, daemonFiles, MARK_VARIABLE } from './daemon-files.js';
 import { errorText, Failure } from './failure.js';
 import { privateFolder } from './home.js';
-import { poll, tryLock, waitForLock } from './lock.js';
+import { tryLock, waitForLock } from './lock.js';
 
-const COMMANDS: Record<DaemonName, string> = { server: 'serve', host: 'host' };
 const START_TIMEOUT_MS = 120_000;
 const MAX_LOG_BYTES = 8 * 1024 * 1024;
 
@@ -16,7 +16,7 @@ const MAX_LOG_BYTES = 8 * 1024 * 1024;
  */
 export async function startDaemon(
   home: string,
-  name: DaemonName,
+  name: string,
   env: NodeJS.ProcessEnv,
   ready: () => Promise<boolean>,
 ): Promise<void> {
@@ -44,14 +44,15 @@ export async function startDaemon(
 
 function launch(
   home: string,
-  name: DaemonName,
+  name: string,
   env: NodeJS.ProcessEnv,
 ): { child: ChildProcess; logOffset: number } {
   const { log } = daemonFiles(home, name);
   if ((statSync(log, { throwIfNoEntry: false })?.size ?? 0) > MAX_LOG_BYTES) renameSync(log, `${log}.old`);
   const output = openSync(log, 'a', 0o600);
   const logOffset = fstatSync(output).size;
-  const child = spawn(process.execPath, [fileURLToPath(import.meta.resolve('#bin')), COMMANDS[name]], {
+  const command = name === 'server' ? 'serve' : name;
+  const child = spawn(process.execPath, [fileURLToPath(import.meta.resolve('#bin')), command], {
     // Not the user's folder, which it would keep from being unmounted.
     cwd: home,
     env: { ...env, TURNBACK_HOME: home, [BACKGROUND_VARIABLE]: '1', [MARK_VARIABLE]: undefined },
@@ -63,7 +64,7 @@ function launch(
   return { child, logOffset };
 }
 
-function startFailure(name: DaemonName, log: string, offset: number): Failure {
+function startFailure(name: string, log: string, offset: number): Failure {
   const logged = readFileSync(log).subarray(offset).toString();
   const reason = /^turnback: (.*)$/m.exec(logged)?.[1] ?? explainEmptyLog(log);
   return new Failure(`The local ${name} did not start. ${reason}`, { code: 'unavailable' });

@@ -13,8 +13,8 @@ import {
   type CallToolResult,
   type Tool as Listing,
 } from '@modelcontextprotocol/server';
-import pLimit, { type LimitFunction } from 'p-limit';
 import { z } from 'zod';
+import { KeyedQueue } from '#protocol/keyed-queue';
 import type { Backend } from './backend.js';
 import { IMAGE, refused, type Image, type Tool } from './tool.js';
 
@@ -48,7 +48,7 @@ export class Toolbox {
     mcp.server.setRequestHandler('tools/list', () => ({
       tools: (this.listing ??= [...this.tools.values()].map(({ tool, input }) => listingOf(tool, input))),
     }));
-    const queues = new Map<string, LimitFunction>();
+    const queues = new KeyedQueue();
     mcp.server.setRequestHandler('tools/call', async ({ params: { name, arguments: args = {} } }) => {
       const found = this.tools.get(name);
       if (!found) throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool named ${name}`);
@@ -58,12 +58,9 @@ export class Toolbox {
       if (!subject) return call();
 
       // One queue for each subject, or an undo could overtake the action that it is meant for.
-      const key = JSON.stringify(subject);
-      const queue = queues.get(key) ?? queues.set(key, pLimit(1)).get(key)!;
-      const { result } = await queue(async () => {
+      const { result } = await queues.run(JSON.stringify(subject), async () => {
         const result = call();
         if (!openWorld) await result;
-        if (!queue.pendingCount) queues.delete(key);
         return { result };
       });
       return result;

@@ -9,9 +9,7 @@ import type { Duplex } from 'node:stream';
 import { Server as TlsServer, type TLSSocket } from 'node:tls';
 import type { AbstractHttpAdapter } from '@nestjs/core';
 import type { FastifyInstance } from 'fastify';
-
-/** Other paths under the prefix belong to the host app. */
-const ROUTES = /^\/(v1\/|(readyz|metrics|mcp)(\?|$))/;
+import { API_ROUTES } from '#server/app';
 
 export class Mount {
   constructor(
@@ -74,7 +72,7 @@ export class Mount {
 
   private routeOf({ url = '' }: IncomingMessage): string | undefined {
     const route = url.startsWith(this.prefix) ? url.slice(this.prefix.length) : '';
-    return ROUTES.test(route) ? route : undefined;
+    return API_ROUTES.test(route) ? route : undefined;
   }
 }
 

@@ -1,49 +1,42 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import pg from 'pg';
+import { z } from 'zod';
 import { homePath, privateFolder } from '#local/home';
+import { list, matching, method, stringThat } from '#protocol/checks';
+import { assertValid } from '#server/dispatch/check-args';
 import { readSettings, type Settings } from '#server/settings';
 import type { TurnbackOptions } from './options.js';
 
 /** The default home of an app. `~/.turnback` belongs to its developer. */
 const DEFAULT_HOME = '.turnback-data';
 
-const OPTION_NAMES: Record<keyof TurnbackOptions, true> = {
-  kinds: true,
-  plugins: true,
-  prefix: true,
-  pool: true,
-  authenticate: true,
-  recheckMs: true,
-  jwt: true,
-  origins: true,
-  adminToken: true,
-  home: true,
-};
+/** What `readSettings` checks is left to it. */
+const OptionsSchema = z
+  .object({
+    kinds: list,
+    plugins: list,
+    prefix: stringThat((prefix) => /^[\w.~/-]*$/.test(prefix), 'a plain path such as /api/undo'),
+    pool: matching(
+      (pool) => typeof (pool as pg.Pool).totalCount === 'number',
+      'a Pool of the pg package',
+    ).nullable(),
+    authenticate: method.nullable(),
+    recheckMs: matching((ms) => Number(ms) > 0, 'a positive number'),
+    jwt: z.unknown(),
+    origins: list.nullable(),
+    adminToken: z.unknown(),
+    home: z.unknown(),
+  } satisfies Record<keyof TurnbackOptions, z.ZodType>)
+  .partial();
 
 /** The server's settings, with the module's options in place of the variables that they stand for. */
 export type ResolvedOptions = Omit<Settings, 'home'> & { home?: string; prefix: string };
 
 /** Checks the options, and fills in the rest from the environment. */
 export function resolveOptions(options: TurnbackOptions, env: NodeJS.ProcessEnv): ResolvedOptions {
-  const { prefix = '/turnback', pool, authenticate, recheckMs, jwt, origins, adminToken } = options;
-  const check = (holds: boolean, cause: string) => {
-    if (!holds) throw new TypeError(`TurnbackModule: ${cause}`);
-  };
-  for (const name of Object.keys(options)) {
-    check(
-      name in OPTION_NAMES,
-      `there is no option “${name}”; it takes ${Object.keys(OPTION_NAMES).join(', ')}`,
-    );
-  }
-  check(options.kinds === undefined || Array.isArray(options.kinds), 'kinds must be a list');
-  check(Array.isArray(options.plugins ?? []), 'plugins must be a list');
-  check(/^[\w.~/-]*$/.test(prefix), `prefix must be a plain path such as /api/undo, not “${prefix}”`);
-  check(!pool || typeof pool.totalCount === 'number', 'pool must be a Pool of the pg package');
-  check(!authenticate || typeof authenticate === 'function', 'authenticate must be a function');
-  check(recheckMs === undefined || recheckMs > 0, 'recheckMs must be a positive number');
-  check(!origins || Array.isArray(origins), 'origins must be a list');
-
+  assertValid(OptionsSchema, options, 'TurnbackModule');
+  const { prefix = '/turnback', pool, jwt, origins, adminToken } = options;
   const given = {
     ...env,
     TURNBACK_HOME: options.home ?? env.TURNBACK_HOME,

@@ -42,6 +42,8 @@ export const isSha256 = (value: unknown): value is string =>
 
 export const string = z.string('must be a string');
 export const flag = z.boolean('must be true or false');
+export const list = z.array(z.unknown(), 'must be a list');
+export const method = matching((value) => typeof value === 'function', 'a function');
 export const jsonObject = matching<JsonObject>(isObject, 'a JSON object').meta({ type: 'object' });
 export const id = stringThat(isId, ID_RULE);
 export const idOrNull = stringThat(isId, `null, or ${ID_RULE}`).nullable();

@@ -8,7 +8,6 @@ export const STATUS: Record<RefusalCode, number> = {
   not_found: 404,
   conflict: 409,
   busy: 409,
-  host_offline: 409,
   nothing_to_undo: 409,
   nothing_to_redo: 409,
   too_large: 413,

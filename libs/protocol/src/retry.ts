@@ -1,4 +1,4 @@
-/** Retrying with backoff. It has no imports, so it runs anywhere and costs nothing to load. */
+/** Retrying and polling. It has no imports, so it runs anywhere and costs nothing to load. */
 
 export interface Backoff {
   /** The delay after the first failure. It doubles with each further one. */
@@ -52,5 +52,17 @@ export async function retry<T>(attempt: () => T | Promise<T>, options: RetryOpti
       await pause(backoffMs(options, failures), signal);
       if (signal?.aborted) throw error;
     }
+  }
+}
+
+/** Calls `check` until it gives a truthy value. Gives nothing if `timeoutMs` passes first. */
+export async function poll<T>(
+  check: () => T | Promise<T>,
+  timeoutMs: number,
+  everyMs = 10,
+): Promise<T | undefined> {
+  for (const deadline = performance.now() + timeoutMs; ; await pause(everyMs)) {
+    const value = await check();
+    if (value || performance.now() >= deadline) return value || undefined;
   }
 }

@@ -19,6 +19,9 @@ import { admitPlugins } from './plugins/admit-plugins.js';
 import { withoutNestLogs } from './silence-nest.js';
 import { SyncAdapter } from './sync/sync.adapter.js';
 
+/** The paths that an app passes on when it mounts the server. A route elsewhere would never be reached. */
+export const API_ROUTES = /^\/(v1\/|(readyz|metrics|mcp)(\?|$))/;
+
 /**
  * Builds the server as a Nest application of its own, ready to listen. Its guard, filter and
  * adapter are global only within it. Closing it drains it, and leaves the database open.
@@ -42,6 +45,14 @@ async function build(options: Options, log: Log): Promise<NestFastifyApplication
   limitLargeResponses(app.getHttpAdapter().getInstance(), app.get(SendBudget));
   const origin = allowedOrigins(options);
   if (origin.length) app.enableCors({ origin, methods: ['GET', 'POST', 'PUT', 'DELETE'], maxAge: 600 });
+  app
+    .getHttpAdapter()
+    .getInstance()
+    .addHook('onRoute', ({ url, method, config }) => {
+      const isFileOrPreflight = 'file' in Object(config) || method === 'OPTIONS';
+      if (!isFileOrPreflight && !API_ROUTES.test(url))
+        throw new TypeError(`The route ${url} must begin with /v1/`);
+    });
   serveOpenApi(app, options.mountedAt);
   await app.init();
   return app;

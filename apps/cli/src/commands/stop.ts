@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { daemonStatus, stopDaemon } from '#local/daemon';
-import { type DaemonName, DAEMONS } from '#local/daemon-files';
 import { homePath } from '#local/home';
 import { printJson, printMessage, wantsJson } from '#cli-kit/output';
+import { DAEMONS } from '../commands.js';
 
 export function define(command: Command): void {
   command.option('--all', 'also end a server or host that someone started by hand').action(stop);
@@ -10,8 +10,8 @@ export function define(command: Command): void {
 
 async function stop({ all }: { all?: boolean }): Promise<void> {
   const home = homePath();
-  const stopped: DaemonName[] = [];
-  const left: DaemonName[] = [];
+  const stopped: string[] = [];
+  const left: string[] = [];
   for (const name of DAEMONS) {
     const status = await daemonStatus(home, name);
     if (!status) continue;

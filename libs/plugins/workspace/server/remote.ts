@@ -16,5 +16,8 @@ export const remote: Remote<Workspace, RemoteResult> = {
   result: z.custom<RemoteResult>(isResult, 'must be a host’s result'),
   record: (state, result, { commandId }) => plansOf(state, result, commandId),
   checkWorker: ({ host }, caller) => notTheHost(host.current, caller),
-  offline: refuse('host_offline', 'The machine that has this folder is not connected, so nothing was done'),
+  offline: refuse(
+    'host_offline',
+    'The machine that has this folder is not connected, so nothing was done. Start `turnback host` on it',
+  ),
 };

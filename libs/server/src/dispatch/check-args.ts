@@ -104,3 +104,9 @@ export function parse<A>(schema: ArgsSchema<A>, value: unknown, what: string): A
   if (isRefusal(checked)) throw TurnbackError.from(checked);
   return checked.args;
 }
+
+/** Checks a definition or options that a program gave, since plain JavaScript has no compiler to do it. */
+export function assertValid(schema: ArgsSchema, value: unknown, what: string): void {
+  const checked = checkArgs(schema, value, what);
+  if (isRefusal(checked)) throw new TypeError(checked.detail);
+}

@@ -1,26 +1,31 @@
 import { Observable, share, type Subscriber } from 'rxjs';
 import type { Logger } from 'pino';
+import { z } from 'zod';
 import { FEED_START, feedEnd } from '#audit';
-import { ID_RULE, isId, type Event } from '#engine';
+import type { Event } from '#engine';
 import type { Log } from '#log';
 import { isStreamName } from '#protocol';
+import { id, method, numberThat, oneOf, stringThat } from '#protocol/checks';
 import { retry } from '#protocol/retry';
 import { SYSTEM_STREAM } from '../auth/system-kind.js';
 import { logFault, type Background } from '../background.js';
+import { assertValid } from '../dispatch/check-args.js';
 import { DurableSubscription } from './durable.js';
 import { FeedReader } from './feed-reader.js';
 
 const LEASE_MS = 10_000;
 const RETRY_MS = 1000;
 
-export interface SubscribeOptions {
-  /** Only the streams of these kinds. Default: all. */
-  readonly kinds?: readonly string[];
-  /** Where a subscription of a new name, or a kind that is new to it, begins. Default `start`. */
-  readonly from?: 'start' | 'now';
-  /** How long after a node's crash another takes over. Default 10,000. */
-  readonly leaseMs?: number;
-}
+const Subscribe = z.object({
+  name: id,
+  handle: method,
+  kinds: z
+    .array(stringThat((kind) => isStreamName(`${kind}:any`), 'a kind'))
+    .min(1, 'must list one or more kinds')
+    .optional(),
+  from: oneOf(['start', 'now']).optional(),
+  leaseMs: numberThat((ms) => ms >= 100, '100 or more').optional(),
+});
 
 /** The events of all streams, from every node, for code in this process. Credentials are left out. */
 export class Feed {
@@ -50,17 +55,10 @@ export class Feed {
   async subscribe(
     name: string,
     handle: (event: Event) => unknown,
-    { kinds, from = 'start', leaseMs = LEASE_MS, ...others }: SubscribeOptions = {},
+    options: Omit<z.infer<typeof Subscribe>, 'name' | 'handle'> = {},
   ): Promise<() => Promise<void>> {
-    if (!isId(name)) throw new TypeError(`A subscription's name must be ${ID_RULE}`);
-    if (typeof handle !== 'function') throw new TypeError(`The subscription ${name} needs a handler`);
-    const [unknown] = Object.keys(others);
-    if (unknown)
-      throw new TypeError(`A subscription has no option “${unknown}”; it takes kinds, from, leaseMs`);
-    if (kinds && !(kinds.length && kinds.every((kind) => isStreamName(`${kind}:any`))))
-      throw new TypeError('kinds must list one or more kinds, or their names');
-    if (from !== 'start' && from !== 'now') throw new TypeError('from must be “start” or “now”');
-    if (!(leaseMs >= 100)) throw new TypeError('leaseMs must be 100 or more');
+    assertValid(Subscribe, { ...options, name, handle }, 'A subscription');
+    const { kinds, from = 'start', leaseMs = LEASE_MS } = options;
     const deliver = async (event: Event) => {
       try {
         await handle(event);

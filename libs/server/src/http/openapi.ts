@@ -6,7 +6,7 @@ import { named } from './route.js';
 
 const Problem = named('Problem', {
   status: z.number(),
-  code: z.enum(Object.keys(STATUS)),
+  code: z.enum(Object.keys(STATUS)).or(z.string().regex(/_offline$/)),
   detail: z.string(),
 });
 

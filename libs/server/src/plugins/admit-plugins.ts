@@ -2,11 +2,11 @@ import type { Logger } from 'pino';
 import { z } from 'zod';
 import { isRefusal, refuse, type Refusal } from '#engine';
 import { TurnbackError } from '#protocol';
+import { list, method } from '#protocol/checks';
 import { logFault } from '../background.js';
+import { assertValid } from '../dispatch/check-args.js';
 import type { Plugin } from './plugin.js';
 
-const method = z.custom((value) => typeof value === 'function', 'must be a function');
-const list = z.array(z.unknown(), 'must be a list');
 const object = z.looseObject({}, 'must be an object');
 
 const REMOTE = z.looseObject({
@@ -17,20 +17,22 @@ const REMOTE = z.looseObject({
   checkWorker: method,
 });
 
-const FIELDS = {
-  name: z.string(),
-  kinds: list,
-  module: z.union([method, object], 'must be a Nest module'),
-  migrations: z.array(z.string(), 'must be a list of SQL scripts'),
-  projections: object,
-  remote: REMOTE,
-  tools: z.union([list, method], 'must be a list or a function'),
-  identity: method,
-  onFirstSignIn: method,
-  guard: method,
-  beyondErasure: z.string(),
-  namesBlobsByHash: z.boolean(),
-} satisfies Record<keyof Plugin, z.ZodType>;
+const PluginSchema = z
+  .object({
+    name: z.string(),
+    kinds: list,
+    module: z.union([method, object], 'must be a Nest module'),
+    migrations: z.array(z.string(), 'must be a list of SQL scripts'),
+    projections: object,
+    remote: REMOTE,
+    tools: z.union([list, method], 'must be a list or a function'),
+    identity: method,
+    onFirstSignIn: method,
+    guard: method,
+    beyondErasure: z.string(),
+    namesBlobsByHash: z.boolean(),
+  } satisfies Record<keyof Plugin, z.ZodType>)
+  .partial();
 
 /** Checks plug-ins, and makes a fault in a hook fail only its request, with the cause. Throws if one is wrongly defined. */
 export function admitPlugins(plugins: readonly Plugin[], logger: Logger): Plugin[] {
@@ -39,11 +41,7 @@ export function admitPlugins(plugins: readonly Plugin[], logger: Logger): Plugin
     if (typeof name !== 'string' || !name) throw new TypeError('A plug-in must be an object with a name');
     if (plugins.findIndex((other) => other.name === name) < at)
       throw new TypeError(`There are two plug-ins named “${name}”`);
-    const [issue] = z.strictObject(FIELDS).partial().safeParse(plugin).error?.issues ?? [];
-    if (issue)
-      throw new TypeError(
-        `The plug-in “${name}” is wrongly defined: ${[issue.path.join('.'), issue.message].filter(Boolean).join(' ')}`,
-      );
+    assertValid(PluginSchema, plugin, `The plug-in “${name}”`);
 
     const fault = (hook: string, error: unknown): Refusal => {
       logFault(logger, `${hook} of the plug-in ${name} failed`, Object(error));

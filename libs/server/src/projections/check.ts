@@ -13,7 +13,7 @@ const RETRY = { firstMs: 20, tries: 10, retryIf: (error: unknown) => errorCode(e
 
 /** The tables in which a stream's rows are not as the log would make them. */
 export function tablesThatDiffer(log: Log, projector: Projector, stream: string): Promise<string[]> {
-  return retry(() => projector.inTurn(stream, () => compare(log, projector, stream)), RETRY);
+  return retry(() => projector.exclusively(stream, () => compare(log, projector, stream)), RETRY);
 }
 
 async function compare(log: Log, { name, projection }: Projector, stream: string): Promise<string[]> {

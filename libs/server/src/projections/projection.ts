@@ -1,5 +1,7 @@
 import type { Transaction } from 'kysely';
-import { ID_RULE, isId, type Event, type Kind, type Shape, type StateOf } from '#engine';
+import { z } from 'zod';
+import { isId, type Event, type Kind, type Shape, type StateOf } from '#engine';
+import { matching, method } from '#protocol/checks';
 
 /** The default kind and schema: a projection of any kind and tables fits. */
 // oxlint-disable-next-line typescript/no-explicit-any
@@ -32,19 +34,15 @@ export interface Projection<K extends Kind = Any, DB = Any> {
   reset(tx: Transaction<DB>, stream: string): unknown;
 }
 
-/** Throws, with the cause, unless this is a well-formed projection. */
-export function checkProjection(name: string, projection: Projection): void {
-  if (!isId(name)) throw new TypeError(`A projection's name must be ${ID_RULE}`);
-  const { kinds, eventTypes, apply, reset, ...others } = Object(projection) as Record<string, unknown>;
-  const fail = (cause: string) => new TypeError(`The projection “${name}” ${cause}`);
-  const isListOf = (list: unknown, test: (item: unknown) => boolean) =>
-    Array.isArray(list) && list.length > 0 && list.every(test);
-  const [unknown] = Object.keys(others);
-  if (unknown) throw fail(`has no field “${unknown}”; it takes kinds, eventTypes, apply, reset`);
-  if (!isListOf(kinds, (kind) => isId((kind as Partial<Kind> | null)?.name)))
-    throw fail('must list one or more kinds');
-  if (eventTypes !== undefined && !isListOf(eventTypes, isId))
-    throw fail('must list one or more types in eventTypes, or leave it out');
-  if (typeof apply !== 'function' || typeof reset !== 'function')
-    throw fail('needs the functions apply and reset');
-}
+const isListOf = (test: (item: unknown) => boolean) => (list: unknown) =>
+  Array.isArray(list) && list.length > 0 && list.every(test);
+
+export const ProjectionSchema = z.object({
+  kinds: matching(
+    isListOf((kind) => isId((kind as Partial<Kind> | null)?.name)),
+    'a list of one or more kinds',
+  ),
+  eventTypes: matching(isListOf(isId), 'a list of one or more types').optional(),
+  apply: method,
+  reset: method,
+});

@@ -1,17 +1,18 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
+import { ID_RULE, isId } from '#engine';
 import { errorText } from '#local/failure';
 import { Log } from '#log';
 import { TurnbackError, isStreamName } from '#protocol';
-import { retry } from '#protocol/retry';
+import { poll, retry } from '#protocol/retry';
 import { Background } from '../background.js';
+import { assertValid } from '../dispatch/check-args.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
 import { OPTIONS, type Options } from '../options.js';
 import { tablesThatDiffer } from './check.js';
 import { Follower } from './follower.js';
 import { MIRROR, mirrorOf } from './mirror.js';
 import { notErased, streamsAhead, writtenSince, type Committed } from './positions.js';
-import { checkProjection, type Projection } from './projection.js';
+import { ProjectionSchema, type Projection } from './projection.js';
 import { Projector } from './projector.js';
 
 /** How soon the events of other nodes are noticed. */
@@ -104,11 +105,10 @@ export class Projections implements OnModuleInit, OnModuleDestroy {
 
   /** The projections that still hold what was erased at `seq`, after a short wait for other nodes. */
   async notErased(stream: string, seq: number): Promise<string[]> {
-    const deadline = performance.now() + (this.options.database.embedded ? 0 : OTHER_NODES_MS);
-    for (; ; await sleep(RECHECK_MS)) {
-      const names = await notErased(this.log.db, stream, seq);
-      if (!names.length || performance.now() >= deadline) return names;
-    }
+    const names = () => notErased(this.log.db, stream, seq);
+    if (!this.options.database.embedded)
+      await poll(async () => !(await names()).length, OTHER_NODES_MS, RECHECK_MS);
+    return names();
   }
 
   /** Says in words what disagrees with a stream's log. */
@@ -159,7 +159,8 @@ export class Projections implements OnModuleInit, OnModuleDestroy {
   }
 
   private register(name: string, projection: Projection): Follower {
-    checkProjection(name, projection);
+    if (!isId(name)) throw new TypeError(`A projection's name must be ${ID_RULE}`);
+    assertValid(ProjectionSchema, projection, `The projection “${name}”`);
     if (this.background.signal.aborted)
       throw new Error(`The projection ${name} can't start: the app is shutting down`);
     if (this.followers.has(name)) throw new TypeError(`There are two projections named “${name}”`);

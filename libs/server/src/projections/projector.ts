@@ -8,6 +8,7 @@ import { sql } from 'kysely';
 import { LRUCache } from 'lru-cache';
 import type { Log } from '#log';
 import { TurnbackError, kindNameOf } from '#protocol';
+import { KeyedQueue } from '#protocol/keyed-queue';
 import { Records, applyEvents, nextPage, pageSizeOf } from './changes.js';
 import { movePosition, progressOf, tablesWritten, type Position, type Progress } from './positions.js';
 import type { Projection } from './projection.js';
@@ -20,8 +21,8 @@ export class Projector {
   readonly kinds: readonly string[];
   /** How many of its transactions have failed. */
   failures = 0;
-  /** The last step queued for each stream. A stream's steps run one at a time. */
-  private readonly steps = new Map<string, Promise<unknown>>();
+  /** A stream's steps run one at a time. */
+  private readonly steps = new KeyedQueue();
   /** After a failure a stream's page size starts again at 1, so that it stops just before a bad event. */
   private readonly pageSizes = new Map<string, number>();
   /** A stream too large for the cache is cached anyway, to avoid reloading it for each event. */
@@ -47,7 +48,7 @@ export class Projector {
   /** Brings a stream up to `seq`, or to its head if that comes first. Resolves to the `seq` reached. */
   async catchUp(stream: string, seq = Infinity, limit = <T>(step: () => Promise<T>) => step()) {
     for (;;) {
-      const { reached, head } = await limit(() => this.inTurn(stream, () => this.step(stream, seq)));
+      const { reached, head } = await limit(() => this.exclusively(stream, () => this.step(stream, seq)));
       seq = Math.min(seq, head);
       if (reached >= seq) return reached;
     }
@@ -55,7 +56,7 @@ export class Projector {
 
   /** Removes a stream's data from before an erasure, even if the projection no longer follows that kind. */
   resetIfStale(stream: string): Promise<void> {
-    return this.inTurn(stream, async () => {
+    return this.exclusively(stream, async () => {
       for (;;) {
         const progress = await progressOf(this.log.db, this.name, stream);
         if (!progress || progress.valid || !(progress.position || this.follows(stream))) return;
@@ -65,20 +66,17 @@ export class Projector {
   }
 
   /** Runs `work` when this node is doing nothing else for the stream. */
-  inTurn<T>(stream: string, work: () => Promise<T>): Promise<T> {
-    const start = () =>
-      this.closed ? Promise.reject(new TurnbackError('unavailable', 'The server is shutting down')) : work();
-    const step = (this.steps.get(stream) ?? Promise.resolve()).then(start, start).finally(() => {
-      if (this.steps.get(stream) === step) this.steps.delete(stream);
+  exclusively<T>(stream: string, work: () => Promise<T>): Promise<T> {
+    return this.steps.run(stream, async () => {
+      if (this.closed) throw new TurnbackError('unavailable', 'The server is shutting down');
+      return work();
     });
-    this.steps.set(stream, step);
-    return step;
   }
 
   /** Waits for the running steps, and starts no new ones. */
   async close(): Promise<void> {
     this.closed = true;
-    await Promise.allSettled(this.steps.values());
+    await this.steps.settled();
   }
 
   /** Resets a stream or applies one page of it. `reached` is 0 if the position must be read again. */
