@@ -185,6 +185,18 @@ describe('commands', () => {
     expect(stream.refusal('member.set', { user: 'alice', role: 'editor' }).code).toBe('conflict');
   });
 
+  test('any member may leave, but not promote themselves or remove another', () => {
+    const stream = open();
+    const vera = { actor: 'vera' };
+    stream.run('member.set', { user: 'vera', role: 'viewer' });
+    expect(stream.refusal('member.set', { user: 'vera', role: 'editor' }, vera).code).toBe('forbidden');
+    expect(stream.refusal('member.set', { user: 'vera', role: null }, bob).code).toBe('forbidden');
+    stream.run('member.set', { user: 'vera', role: null }, vera);
+    stream.run('member.set', { user: 'bob', role: null }, bob);
+    expect(Object.keys(stream.state.members)).toEqual(['alice']);
+    expect(stream.refusal('member.set', { user: 'alice', role: null }).code).toBe('conflict');
+  });
+
   test('a collection added later arrives by an upgrade, which undo leaves alone', () => {
     const old = open();
     old.set({ a: {} });

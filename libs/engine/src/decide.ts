@@ -22,7 +22,7 @@ export function decide(
 ): Fact[] | Refusal | MissingEvents {
   const action = kind.actions.get(command.type);
   if (!action) return unknownType(kind, command.type);
-  const refusal = admit(model, command.type, action, commandContext) ?? unexpected(model, command);
+  const refusal = admit(model, command, action, commandContext) ?? unexpected(model, command);
   if (refusal) return refusal;
 
   try {
@@ -67,7 +67,7 @@ export function unknownType(kind: Kind, type: string): Refusal {
 
 function admit(
   model: Model,
-  type: string,
+  { type, args }: Command,
   { by }: Action,
   commandContext: CommandContext,
 ): Refusal | undefined {
@@ -80,12 +80,16 @@ function admit(
   if (privileged && model.seq) return undefined;
   const role = model.role(actor);
   if (!role) return noSuchStream(stream);
+  if (type === 'member.set' && isLeaving(args as JsonObject, actor)) return undefined;
   if (role === 'viewer') return refuse('forbidden', `You can view ${stream}, but not change it`);
   if (allows(role, by)) return undefined;
   return by === 'owner'
     ? refuse('forbidden', `Only an owner of ${stream} may run ${type}`)
     : refuse('forbidden', `Only the server itself runs ${type}`);
 }
+
+/** Any member may remove themselves. */
+const isLeaving = ({ user, role }: JsonObject, actor: string) => user === actor && role === null;
 
 function unexpected(model: Model, { expect }: Command): Refusal | undefined {
   const broken = expect?.find(({ path, value }) => !equal(valueAt(model.state, path), value));
