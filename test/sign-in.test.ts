@@ -64,6 +64,12 @@ describeDatabases('the app’s routes', ({ env, embedded }) => {
     expect(Date.parse(expiresAt) - Date.now()).toBeLessThan(3_660_000);
   });
 
+  test('a user can ask whether a name is anyone’s', async () => {
+    const [alice, bob] = [await server.user(), await server.user()];
+    const ask = (name) => alice.must('GET', `/v1/sign-in/known?user=${name}`);
+    expect([await ask(bob.name), await ask(`${bob.name}x`)]).toEqual([{ known: true }, { known: false }]);
+  });
+
   test('signing out leaves paired devices in; revoking takes them, and unused links, along', async () => {
     const alice = await server.user();
     const laptop = await pair(alice);

@@ -97,6 +97,12 @@ export class Tokens implements OnModuleInit {
     return record?.expiresAt && Date.parse(record.expiresAt) <= Date.now() ? undefined : record;
   }
 
+  /** Whether an admin has made this user, or a token for them. */
+  async hasUser(user: string): Promise<boolean> {
+    if (!this.isFresh) await this.refresh();
+    return this.cache.get('users', user) !== undefined;
+  }
+
   /** Brings the cache up to date with the log, and subscribes to later events. */
   async refresh(): Promise<void> {
     const started = performance.now();

@@ -3,12 +3,12 @@ import { Controller, Delete, Get, Headers, Inject, Post } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
-import { id, numberThat, oneOf, string } from '#protocol/checks';
+import { flag, id, numberThat, oneOf, string } from '#protocol/checks';
 import { TurnbackError } from '#protocol';
 import { Allow, Anyone, Who } from '../auth/access.js';
 import type { Principal } from '../auth/authenticator.js';
 import { Tokens } from '../auth/tokens.js';
-import { Responds, ValidBody, named } from '../http/route.js';
+import { Responds, ValidBody, ValidQuery, named } from '../http/route.js';
 import { OPTIONS, type Options } from '../options.js';
 import { addressForDevices, adviceFor } from './device-address.js';
 import { LINK_SCOPES, LINK_SECONDS, SignIn } from './sign-in.js';
@@ -45,6 +45,10 @@ const SignedIn = named('SignedIn', {
   ...AppUser.shape,
 });
 
+const UserQuery = z.looseObject({ user: id });
+
+const Known = named('Known', { known: flag });
+
 /** Whom a caller's link signs in. An admin may name anyone; all others only themselves. */
 function holderOf(who: Principal, { user, scope = 'user' }: z.infer<typeof NewLink>): string {
   if (who.scope === 'admin') {
@@ -78,12 +82,7 @@ export class SignInController {
     @ValidBody(NewLink) request: z.infer<typeof NewLink>,
   ) {
     // A token from a link would also outlive a sign-out from the host app.
-    if (this.options.mountedAt !== undefined) {
-      throw new TurnbackError(
-        'not_found',
-        'Mounted in another app, Turnback serves no web app to sign in to',
-      );
-    }
+    this.refuseIfMounted();
     const { scope = 'user', expiresIn } = request;
     const bound = scope === 'user' ? (this.http.httpAdapter.getHttpServer() as Server).address() : null;
     const base = this.options.publicUrl ?? addressForDevices(host, bound);
@@ -105,11 +104,25 @@ export class SignInController {
     return this.signIn.describe(actor);
   }
 
+  @Get('known')
+  @Allow('user')
+  @Responds('Whether the server knows a user of this name, to catch a misspelling before sharing', Known)
+  async known(@ValidQuery(UserQuery) { user }: z.infer<typeof UserQuery>) {
+    // Who has an account in a host app is for that app to tell.
+    this.refuseIfMounted();
+    return { known: await this.signIn.isKnown(user) };
+  }
+
   @Delete()
   @Allow('user', 'auditor')
   @Responds('Sign out: end the caller’s own token, but not those of the devices that it paired')
   async signOut(@Who() who: Principal): Promise<{ id: string }> {
     await this.tokens.surrender(who);
     return { id: who.credential };
+  }
+
+  private refuseIfMounted(): void {
+    if (this.options.mountedAt === undefined) return;
+    throw new TurnbackError('not_found', 'Mounted in another app, Turnback serves no web app to sign in to');
   }
 }
