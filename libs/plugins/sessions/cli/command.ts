@@ -57,7 +57,7 @@ export function define(parent: Command): void {
   list.action(listSessions);
   defineRows(parent);
   defineLifecycle(parent);
-  defineProjects(parent.command('project').description('List, make and delete projects'));
+  defineProjects(parent.command('project').description('List, make, rename and delete projects'));
   defineHistory(parent);
 
   add(parent, 'share <user> <role>', 'Make a user an owner, editor or viewer of the space, or none').action(
@@ -158,6 +158,10 @@ function defineProjects(parent: Command): void {
     .action((name: string, options: Options<{ id: string }>) =>
       create(options, 'project.create', () => ({ name })),
     );
+  add(parent, 'rename <project> <name>', 'Give a project another name').action(
+    (old: string, name: string, options: SpaceOptions) =>
+      act(options, 'project.rename', ({ project }) => ({ id: project(old), name })),
+  );
   add(parent, 'delete <project>', 'Delete a project for good; its sessions stay')
     .option('-y, --yes', "don't ask")
     .action(async (name: string, options: Options<{ yes: boolean }>) => {

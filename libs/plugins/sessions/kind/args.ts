@@ -19,9 +19,9 @@ import type { Attachment } from './records.js';
 
 function isAttachment(value: unknown): boolean {
   if (!isObject(value)) return isSha256(value);
-  const { blob, name = '', type = '', size = 0, ...rest } = value;
+  const { blob, name = '', type = '', size = 0, item, ...rest } = value;
   const described = typeof name === 'string' && typeof type === 'string' && Number.isSafeInteger(size);
-  return isSha256(blob) && described && !Object.keys(rest).length;
+  return isSha256(blob) && described && (item === undefined || isId(item)) && !Object.keys(rest).length;
 }
 
 function problemIn(write: unknown): string | undefined {
@@ -46,13 +46,15 @@ const writes = matching<Patch>(Array.isArray, 'a list of patch operations').chec
 
 const one = z.object({ id });
 const many = z.object({ ids });
+const beside = { before: id.optional(), after: id.optional() };
 
 const ON_MANY = 'pause unpause unsnooze archive unarchive close reopen bookmark unbookmark pin unpin';
 
 export const spaceArgs = {
   ...Object.fromEntries(ON_MANY.split(' ').map((verb) => [`session.${verb}`, many])),
   'session.snooze': z.object({ ids, until: time }),
-  'session.move': z.object({ ids, projectId: idOrNull, before: id.optional() }),
+  'session.move': z.object({ ids, projectId: idOrNull, ...beside }),
+  'session.reorderPinned': z.object({ ids, ...beside }),
   'session.rename': z.object({ id, title: text() }),
   'session.create': z.object({
     id,
@@ -70,7 +72,7 @@ export const spaceArgs = {
     text: string,
     attachments: matching<readonly Attachment[]>(
       (list) => Array.isArray(list) && list.every(isAttachment),
-      'a list of blobs, each its SHA-256 in lower-case hex, or { blob, name?, type?, size? }',
+      'a list of blobs, each its SHA-256 in lower-case hex, or { blob, name?, type?, size?, item? }',
     ).optional(),
   }),
   'session.report': z.object({ id, status: oneOf(['running', 'ended']) }),
@@ -94,6 +96,7 @@ export const spaceArgs = {
     keys: jsonObject.optional(),
   }),
   'project.create': z.object({ id, name: text() }),
+  'project.rename': z.object({ id, name: text() }),
   'project.delete': z.object({
     id,
     confirm: z.literal(true, 'must be true: deleting a project is permanent'),

@@ -2,6 +2,8 @@ import { collection, defineKind, type JsonObject, type Rule } from 'turnback/eng
 import { erasable } from 'turnback/protocol/erasable';
 import { writeItems } from './items.js';
 import { lifecycleActions } from './lifecycle.js';
+import { sendMessage } from './message.js';
+import { moveActions } from './move.js';
 import { setPreferences } from './preferences.js';
 import { projectActions } from './projects.js';
 import { isLive, type Preferences, type Project, type Session, type Space } from './records.js';
@@ -29,6 +31,11 @@ export const space = defineKind({
   },
   indexes: {
     rows: { of: 'sessions', group: (row) => row.projectId, order: (row) => row.position },
+    pinned: {
+      of: 'sessions',
+      group: (row) => (row.pinned ? 'all' : undefined),
+      order: (row) => row.position,
+    },
     snoozed: {
       of: 'sessions',
       group: (row) => (row.snoozedUntil ? 'all' : undefined),
@@ -44,7 +51,9 @@ export const space = defineKind({
   timer: { next: (index) => index('snoozed', 'all')[0]?.order, action: 'session.wake' },
   actions: {
     ...rowActions,
+    ...moveActions,
     ...lifecycleActions,
+    'session.message': sendMessage,
     ...projectActions,
     'items.write': writeItems,
     'preferences.set': setPreferences,

@@ -1,6 +1,6 @@
 /** Creating, starting, stopping and waking sessions. Starting an agent costs money, so none of it is undoable. */
 import { placeOf, refuse, type Refusal, type Write } from 'turnback/engine';
-import type { Args, IdArgs, MessageArgs } from './args.js';
+import type { Args, IdArgs } from './args.js';
 import { positionsBetween } from './position.js';
 import { isLive, type Session, type Space, type SpaceAction, type Status } from './records.js';
 import { noProject, noSession, updateRows } from './rows.js';
@@ -25,7 +25,7 @@ const setStatus = (id: string, status: Status, label: string): Write<Space> => (
   changes: [{ update: 'sessions', id, fields: { status } }],
 });
 
-function whyNotStart({ archived, closed, title }: Session): Refusal | undefined {
+export function whyNotStart({ archived, closed, title }: Session): Refusal | undefined {
   if (archived) return refuse('conflict', `“${title}” is archived; unarchive it first`);
   return closed ? refuse('conflict', `“${title}” is closed; reopen it first`) : undefined;
 }
@@ -50,25 +50,6 @@ const create: SpaceAction<Args<'session.create'>> = {
     };
     return { label: `Created “${title}”`, changes: [{ put: 'sessions', id, record }] };
   },
-};
-
-const deliver = onSession<MessageArgs>((session, { id, text, attachments = [] }) => {
-  return (
-    whyNotStart(session) ?? {
-      ...setStatus(id, isLive(session) ? session.status : 'starting', `Sent a message to “${session.title}”`),
-      always: true,
-      data: { session: id, text, attachments },
-      blobs: attachments.map((attachment) => (typeof attachment === 'string' ? attachment : attachment.blob)),
-    }
-  );
-});
-
-const message: SpaceAction<MessageArgs> = {
-  undoable: false,
-  run: (state, args, context) =>
-    args.text.trim() || args.attachments?.length
-      ? deliver.run(state, args, context)
-      : refuse('invalid', 'A message needs text or an attachment'),
 };
 
 const report = onSession<Args<'session.report'>>((session, { id, status }) => {
@@ -98,7 +79,6 @@ export const lifecycleActions = {
   'session.restart': onSession<IdArgs>(
     (session, { id }) => whyNotStart(session) ?? setStatus(id, 'starting', `Restarted “${session.title}”`),
   ),
-  'session.message': message,
   'session.report': report,
   'session.wake': wake,
 };

@@ -11,6 +11,17 @@ const create: SpaceAction<Args<'project.create'>> = {
       : { label: `Created the project ${name}`, changes: [{ put: 'projects', id, record: { name } }] },
 };
 
+const rename: SpaceAction<Args<'project.rename'>> = {
+  run({ projects }, { id, name }) {
+    const project = projects[id];
+    if (!project) return noProject(id);
+    return {
+      label: `Renamed the project ${project.name} to ${name}`,
+      changes: [{ update: 'projects', id, fields: { name } }],
+    };
+  },
+};
+
 const remove: SpaceAction<Args<'project.delete'>> = {
   undoable: false,
   run({ projects }, { id }, { index }) {
@@ -28,4 +39,8 @@ const remove: SpaceAction<Args<'project.delete'>> = {
   },
 };
 
-export const projectActions = { 'project.create': create, 'project.delete': remove };
+export const projectActions = {
+  'project.create': create,
+  'project.rename': rename,
+  'project.delete': remove,
+};

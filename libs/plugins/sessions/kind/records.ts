@@ -23,8 +23,12 @@ export type Toasts = { sessionActions: boolean; sessionArchived: boolean; deleti
 
 export type Preferences = { toasts: Toasts; keys: JsonObject };
 
-/** A message's attachment: a blob's hash, alone or with what a screen needs to show it. */
-export type Attachment = string | { blob: string; name?: string; type?: string; size?: number };
+/**
+ * A message's attachment: a blob's hash, alone or with what a screen needs to show it. In a command, `item` is the
+ * id of the item that holds it in a draft.
+ */
+export type Attachment =
+  string | { blob: string; name?: string; type?: string; size?: number; item?: string };
 
 export type Space = {
   sessions: Session;

@@ -1,8 +1,7 @@
 /** The undoable actions on rows of the session list, and pinning, which works on a selection too. */
-import { isRefusal, placeOf, refuse, type Change, type Refusal, type State } from 'turnback/engine';
+import { isRefusal, refuse, type Change, type Refusal, type State } from 'turnback/engine';
 import { utcOf } from 'turnback/protocol/time';
 import type { Args, IdsArgs } from './args.js';
-import { positionsBetween } from './position.js';
 import { isLive, type Session, type Space, type SpaceAction } from './records.js';
 
 /** What an action does to one row; nothing if the row is already as asked. */
@@ -11,7 +10,7 @@ type Update = { fields: Partial<Session>; undoTo?: Partial<Session> } | undefine
 export const noSession = (id: string) => refuse('not_found', `There is no session “${id}”`);
 export const noProject = (id: string) => refuse('not_found', `There is no project “${id}”`);
 
-function select({ sessions }: State<Space>, ids: readonly string[]): Map<string, Session> | Refusal {
+export function select({ sessions }: State<Space>, ids: readonly string[]): Map<string, Session> | Refusal {
   const rows = new Map<string, Session>();
   for (const id of ids) {
     const session = sessions[id];
@@ -22,7 +21,7 @@ function select({ sessions }: State<Space>, ids: readonly string[]): Map<string,
 }
 
 /** “Fix login”, or 3 sessions. */
-function describe(titles: readonly string[]): string {
+export function describe(titles: readonly string[]): string {
   return titles.length === 1 ? `“${titles[0]}”` : `${titles.length.toLocaleString('en')} sessions`;
 }
 
@@ -86,44 +85,6 @@ const rename: SpaceAction<Args<'session.rename'>> = {
   },
 };
 
-const move: SpaceAction<Args<'session.move'>> = {
-  run(state, { ids, projectId, before }, { index, seq }) {
-    if (before !== undefined && ids.includes(before))
-      return refuse('invalid', 'before must not be one of ids');
-    const selected = select(state, ids);
-    if (isRefusal(selected)) return selected;
-    const project = projectId === null ? undefined : state.projects[projectId];
-    if (projectId !== null && !project) return noProject(projectId);
-
-    const rows = index('rows', projectId);
-    let moving = [...selected.keys()];
-    let place = rows.length;
-    if (before === undefined) {
-      moving = moving.filter((id) => selected.get(id)!.projectId !== projectId);
-    } else {
-      const anchor = state.sessions[before];
-      if (!anchor) return noSession(before);
-      if (anchor.projectId !== projectId)
-        return refuse('conflict', `The session “${before}” is not in that project`);
-      place = placeOf(rows, { id: before, order: anchor.position });
-      // Rows that already stand just above the anchor, in the order asked, stay where they are.
-      for (; moving.length && rows[place - 1]?.id === moving.at(-1); place--) moving.pop();
-    }
-
-    const positions = positionsBetween(rows[place - 1]?.order, rows[place]?.order, moving.length, seq);
-    const what = describe(moving.map((id) => selected.get(id)!.title));
-    const reordered = moving.every((id) => selected.get(id)!.projectId === projectId);
-    return {
-      label: `Moved ${what}${reordered ? '' : project ? ` to ${project.name}` : ' to no project'}`,
-      changes: moving.map((id, i) => ({
-        update: 'sessions',
-        id,
-        fields: { projectId, position: positions[i]! },
-      })),
-    };
-  },
-};
-
 export const rowActions = {
   'session.pause': onRows('Paused', ({ status }) =>
     status === 'paused' ? undefined : { fields: { status: 'paused' }, undoTo: ENDED },
@@ -139,7 +100,6 @@ export const rowActions = {
   'session.unarchive': setFlag('Unarchived', 'archived', false),
   'session.close': putAway('Closed', 'closed'),
   'session.reopen': setFlag('Reopened', 'closed', false),
-  'session.move': move,
   'session.rename': rename,
   'session.bookmark': setFlag('Bookmarked', 'bookmarked', true),
   'session.unbookmark': setFlag('Unbookmarked', 'bookmarked', false),

@@ -134,6 +134,43 @@ describe('moving', () => {
     );
   });
 
+  test('rows go after an anchor, also the last one', () => {
+    const stream = spaceWith('a', 'b', 'c');
+    expect(stream.run('session.move', { ids: ['b'], projectId: null, after: 'a' })).toEqual([]);
+    stream.run('session.move', { ids: ['a', 'b'], projectId: null, after: 'c' });
+    expect(order(stream)).toEqual(['c', 'a', 'b']);
+    for (const beside of [{ after: 'a' }, { before: 'b', after: 'c' }])
+      expect(stream.refusal('session.move', { ids: ['a'], projectId: null, ...beside }).code).toBe('invalid');
+  });
+
+  test('pinned rows are reordered across projects, and keep their own', () => {
+    const stream = spaceWith('a', 'b', 'c', 'd');
+    stream.run('project.create', { id: 'p', name: 'P' });
+    stream.run('session.move', { ids: ['b'], projectId: 'p' });
+    stream.run('session.pin', { ids: ['a', 'b', 'c'] });
+    const pinned = () =>
+      ['a', 'b', 'c'].sort((x, y) =>
+        stream.state.sessions[x].position < stream.state.sessions[y].position ? -1 : 1,
+      );
+    stream.run('session.reorderPinned', { ids: ['b'], after: 'c' });
+    expect(pinned()).toEqual(['a', 'c', 'b']);
+    stream.run('session.reorderPinned', { ids: ['a'], before: 'b' });
+    expect(pinned()).toEqual(['c', 'a', 'b']);
+    expect(order(stream, 'p')).toEqual(['b']);
+    expect(stream.refusal('session.reorderPinned', { ids: ['d'], before: 'a' }).code).toBe('conflict');
+    expect(stream.refusal('session.reorderPinned', { ids: ['a'] }).code).toBe('invalid');
+  });
+
+  test('a project is renamed undoably', () => {
+    const stream = spaceWith();
+    stream.run('project.create', { id: 'p', name: 'P' });
+    stream.run('project.rename', { id: 'p', name: 'Q' });
+    expect(stream.state.projects.p.name).toBe('Q');
+    undo(stream);
+    expect(stream.state.projects.p.name).toBe('P');
+    expect(stream.refusal('project.rename', { id: 'x', name: 'Q' }).code).toBe('not_found');
+  });
+
   test('a deleted project frees its sessions, and undo never goes back to it', () => {
     const stream = spaceWith('a', 'b');
     stream.run('project.create', { id: 'p', name: 'P' });
@@ -150,6 +187,18 @@ describe('moving', () => {
 });
 
 describe('a session’s life', () => {
+  test('a message takes its attachments out of the draft, and goes without those that have left it', () => {
+    const stream = spaceWith('a');
+    const [kept, removed] = ['a', 'b'].map((item) => ({ blob: item.repeat(64), item }));
+    stream.run('items.write', { label: 'Attached', writes: [{ op: 'add', path: '/items/a', value: {} }] });
+    const [event] = stream.run('session.message', { id: 'a', text: '', attachments: [removed, kept] });
+    expect(event.attachments).toEqual([{ blob: kept.blob }]);
+    expect(stream.state.items).toEqual({});
+    expect(stream.refusal('session.message', { id: 'a', text: '', attachments: [kept] }).code).toBe(
+      'conflict',
+    );
+  });
+
   test('starts, reports and stops outside the history', () => {
     const stream = spaceWith('a');
     expect(stream.refusal('session.create', { id: 'a', title: 'again' }).code).toBe('conflict');

@@ -7,7 +7,7 @@ import type { Attachment } from '../../kind/records.js';
 const PICTURE = /^image\/(png|jpeg|gif|webp|avif)$/;
 const PICTURE_BYTES = 20e6;
 
-export type Described = Exclude<Attachment, string>;
+export type Described = Omit<Exclude<Attachment, string>, 'item'>;
 
 /** A file's icon, name and size, for inside a `.chip`. */
 export function FileLabel({ name = 'Attachment', size }: Partial<Described>) {
