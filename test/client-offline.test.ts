@@ -1,6 +1,7 @@
 /** A command that waited offline doesn't overwrite what another device set meanwhile. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { collection, defineKind } from '#engine';
+import { sessions as sessionsPlugin } from '#plugins/index';
 import { space } from '#plugins/sessions/kind/index';
 import { anyArgs, startNetwork } from './support/network.js';
 import { waitFor } from './support/scratch.js';
@@ -40,7 +41,7 @@ const todo = defineKind({
 });
 
 let network;
-beforeAll(async () => (network = await startNetwork({ kinds: [todo] })));
+beforeAll(async () => (network = await startNetwork({ plugins: [sessionsPlugin], kinds: [todo] })));
 
 const outcomes = (commands) =>
   Promise.all(

@@ -4,9 +4,9 @@ import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import WebSocket from 'ws';
 import { createClient } from '#client';
-import { space } from '#plugins/sessions/kind/index';
 import { TestDevice } from './support/device.js';
 import { startNetwork } from './support/network.js';
+import { tasks } from './support/tasks-kind.js';
 import { atEnd } from './support/scratch.js';
 
 const { jest } = import.meta;
@@ -69,7 +69,7 @@ async function start() {
     socket: (url) => new WebSocket(url),
   });
   atEnd(() => client.close());
-  return { user, link, client, home: (await client.me()).home };
+  return { user, link, client, home: user.stream };
 }
 
 // The emoji fall across the cuts of a frame.
@@ -84,7 +84,7 @@ async function withItems(user, home) {
 
 test('a command that takes minutes to send and to answer keeps its socket', async () => {
   const { link, client, home } = await start();
-  const stream = client.open(home, space);
+  const stream = client.open(home, tasks);
   await stream.synced();
   link.slow = true;
   const pending = stream.run('items.write', add('a'));
@@ -98,7 +98,7 @@ test('so does a snapshot', async () => {
   const { user, link, client, home } = await start();
   await withItems(user, home);
   link.slow = true;
-  const stream = client.open(home, space);
+  const stream = client.open(home, tasks);
   const seconds = await link.passUntil(() => stream.state);
   expect(link).toMatchObject({ sockets: 1, closed: 0 });
   expect(seconds).toBeGreaterThan(180);
@@ -122,7 +122,7 @@ test('the server keeps a client that only reads, and sends it whole frames', asy
 
 test('a link that stops in the middle of an upload is still given up', async () => {
   const { link, client, home } = await start();
-  const stream = client.open(home, space);
+  const stream = client.open(home, tasks);
   await stream.synced();
   link.slow = true;
   void stream.run('items.write', add('a'));

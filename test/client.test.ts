@@ -1,9 +1,9 @@
 import { firstValueFrom, take, toArray } from 'rxjs';
 import { memoryStorage } from '#client';
 import { collection, defineKind } from '#engine';
-import { space } from '#plugins/sessions/kind/index';
 import { anyArgs, startNetwork } from './support/network.js';
 import { waitFor } from './support/scratch.js';
+import { tasks } from './support/tasks-kind.js';
 
 const write = {
   args: anyArgs,
@@ -21,30 +21,30 @@ beforeAll(async () => {
   network = await startNetwork({ kinds: [book] });
 });
 
-const home = async ({ client }) => client.open((await client.me()).home, space);
+const home = ({ client, user }) => client.open(user.stream, tasks);
 
 async function joined(user, options?) {
   const device = network.device(user, options);
-  const stream = await home(device);
+  const stream = home(device);
   await stream.synced();
   return { user, device, stream, client: device.client };
 }
 
-/** A new user's device, on a space with the sessions `a` and `b`. */
+/** A new user's device, on a list with the tasks `a` and `b`. */
 async function start(options?) {
   const made = await joined(await network.user(), options);
-  await Promise.all(['a', 'b'].map((id) => made.stream.run('session.create', { id, title: id })));
+  await Promise.all(['a', 'b'].map((id) => made.stream.run('task.create', { id, title: id })));
   return made;
 }
 
 async function reloaded(device) {
   await device.reload();
-  const stream = await home(device);
+  const stream = home(device);
   await stream.ready();
   return stream;
 }
 
-const rename = (stream, title, options?) => stream.run('session.rename', { id: 'a', title }, options);
+const rename = (stream, title, options?) => stream.run('task.rename', { id: 'a', title }, options);
 const commandsSent = ({ link }) =>
   link.sent.filter(({ event }) => event === 'command').map(({ data }) => data);
 
@@ -58,12 +58,12 @@ describe('the view', () => {
   test('shows a command at once, and keeps the identity of all that it left alone', async () => {
     const { stream } = await start();
     const before = stream.state;
-    const pending = stream.run('session.archive', { ids: ['a'] });
+    const pending = stream.run('task.archive', { ids: ['a'] });
     const shown = stream.state;
     expect(pending.predicted[0].label).toBe('Archived “a”');
-    expect([before.sessions.a.archived, shown.sessions.a.archived]).toEqual([false, true]);
-    expect(shown.sessions.b).toBe(before.sessions.b);
-    expect(shown.projects).toBe(before.projects);
+    expect([before.tasks.a.archived, shown.tasks.a.archived]).toEqual([false, true]);
+    expect(shown.tasks.b).toBe(before.tasks.b);
+    expect(shown.items).toBe(before.items);
     expect(stream.history.nextUndo.entry).toBe(pending.id);
     await pending;
     expect(stream.state).toBe(shown);
@@ -72,7 +72,7 @@ describe('the view', () => {
   test('tells its observers of a command before run returns, and of a long loop’s together', async () => {
     const { stream } = await start();
     const titles = [];
-    stream.state$.subscribe(({ sessions }) => titles.push(sessions.a.title));
+    stream.state$.subscribe(({ tasks }) => titles.push(tasks.a.title));
     void rename(stream, 'first');
     expect(titles).toEqual(['a', 'first']);
     await Promise.all(Array.from({ length: 200 }, (_, i) => rename(stream, `t${i}`)));
@@ -84,9 +84,9 @@ describe('the view', () => {
   test('rolls a refused command back and says why', async () => {
     const { stream, device } = await start();
     const pending = rename(stream, '  ');
-    expect(stream.state.sessions.a.title).toBe('  ');
+    expect(stream.state.tasks.a.title).toBe('  ');
     await expect(pending).rejects.toMatchObject({ code: 'invalid', detail: expect.stringMatching(/title/) });
-    expect([stream.state.sessions.a.title, stream.history.undo]).toEqual(['a', 0]);
+    expect([stream.state.tasks.a.title, stream.history.undo]).toEqual(['a', 0]);
     expect(device.refusals).toMatchObject([{ restored: false, command: { id: pending.id } }]);
   });
 
@@ -110,9 +110,9 @@ describe('the view', () => {
   test('is emptied, with its cache, when the member is removed', async () => {
     const [owner, guest] = [await start(), await start()];
     await owner.stream.run('member.set', { user: guest.user.name, role: 'viewer' });
-    const shared = guest.client.open(owner.stream.name, space);
+    const shared = guest.client.open(owner.stream.name, tasks);
     await shared.synced();
-    await expect(shared.run('session.pin', { ids: ['a'] })).rejects.toMatchObject({ code: 'forbidden' });
+    await expect(shared.run('task.pin', { ids: ['a'] })).rejects.toMatchObject({ code: 'forbidden' });
     await owner.stream.run('member.set', { user: guest.user.name, role: null });
     await waitFor('the removal', () => shared.status.error);
     await expect(shared.ready()).rejects.toMatchObject({ code: 'not_found' });
@@ -132,7 +132,7 @@ describe('the view', () => {
     await device.storage.write(new Map(forged));
     device.set('offline');
     const again = await reloaded(device);
-    expect(again.state.sessions.a.title).toBe('lost');
+    expect(again.state.tasks.a.title).toBe('lost');
     device.set('online');
     expect(await again.synced()).toEqual(truth);
   });
@@ -165,7 +165,7 @@ describe('the outbox', () => {
     device.set('offline');
     void stream.undo();
     const again = await reloaded(device);
-    expect([again.state.sessions.a.title, again.history.redo, again.status.pending]).toEqual(['one', 1, 1]);
+    expect([again.state.tasks.a.title, again.history.redo, again.status.pending]).toEqual(['one', 1, 1]);
     device.set('online');
     await again.synced();
     const log = await laptop.client.rest.events(stream.name);
@@ -174,20 +174,20 @@ describe('the outbox', () => {
 
   test('an undo names what the user saw, not what another device did meanwhile', async () => {
     const { user, stream, device } = await start();
-    await stream.run('session.archive', { ids: ['b'] });
+    await stream.run('task.archive', { ids: ['b'] });
     device.set('offline');
     const undo = stream.undo();
     await rename((await joined(user)).stream, 'newer');
     device.set('online');
-    expect(await undo).toMatchObject({ outcome: 'applied', event: { type: 'session.archive' } });
-    expect(stream.state.sessions.a.title).toBe('newer');
+    expect(await undo).toMatchObject({ outcome: 'applied', event: { type: 'task.archive' } });
+    expect(stream.state.tasks.a.title).toBe('newer');
   });
 
   test('a command is frozen, and a lost answer is recovered', async () => {
     const { stream, device } = await start();
     const args = { ids: ['a'] };
     device.set('deaf');
-    const pending = stream.run('session.archive', args);
+    const pending = stream.run('task.archive', args);
     args.ids.push('b');
     await loseAnswers(device);
     device.set('online');
@@ -198,12 +198,12 @@ describe('the outbox', () => {
   test('a no-op whose answer was lost does not come back to life', async () => {
     const { stream, device } = await start();
     device.set('deaf');
-    void stream.run('session.unarchive', { ids: ['a'] });
-    void stream.run('session.archive', { ids: ['a'] });
+    void stream.run('task.unarchive', { ids: ['a'] });
+    void stream.run('task.archive', { ids: ['a'] });
     await loseAnswers(device);
     const again = await reloaded(device);
     device.set('online');
-    expect((await again.synced()).sessions.a.archived).toBe(true);
+    expect((await again.synced()).tasks.a.archived).toBe(true);
     expect(device.refusals).toEqual([]);
   });
 
@@ -215,7 +215,7 @@ describe('the outbox', () => {
     const other = await joined(user);
     await Promise.all(Array.from({ length: 1001 }, (_, i) => rename(other.stream, `t${i}`)));
     const titles = [];
-    stream.state$.subscribe(({ sessions }) => titles.push(sessions.a.title));
+    stream.state$.subscribe(({ tasks }) => titles.push(tasks.a.title));
     const followed = firstValueFrom(stream.follow(stream.seq).pipe(take(1002), toArray()));
     device.set('online');
     expect((await first).events[0].label).toBe('Renamed “a” to “mine”');
@@ -226,7 +226,7 @@ describe('the outbox', () => {
   test('a refusal after a reload is reported, even if the stream is not opened again', async () => {
     const { user, stream, device } = await start();
     device.set('offline');
-    void rename(stream, 'stale', { expect: [{ path: '/sessions/a/title', value: 'a' }] });
+    void rename(stream, 'stale', { expect: [{ path: '/tasks/a/title', value: 'a' }] });
     await rename((await joined(user)).stream, 'newer');
     await device.reload();
     device.set('online');
@@ -244,7 +244,7 @@ describe('the outbox', () => {
     const guest = await start();
     await stream.run('member.set', { user: guest.user.name, role: 'editor' });
     await rename(stream, 'mine');
-    const theirs = guest.client.open(stream.name, space);
+    const theirs = guest.client.open(stream.name, tasks);
     await theirs.synced();
     device.set('manual');
     const undo = stream.undo();
@@ -257,16 +257,16 @@ describe('the outbox', () => {
       actor: user.name,
       command: undo.id,
       outcome: 'failed',
-      skipped: [{ path: '/sessions/a', reason: 'changed' }],
+      skipped: [{ path: '/tasks/a', reason: 'changed' }],
     });
   });
 
   test('the events of pending commands can be read, after a reload too', async () => {
     const { stream, device } = await start();
     device.set('offline');
-    void stream.run('session.message', { id: 'a', text: 'Carry on' });
+    void stream.run('task.message', { id: 'a', text: 'Carry on' });
     const again = await reloaded(device);
-    expect(again.predicted).toMatchObject([{ type: 'session.message', text: 'Carry on' }]);
+    expect(again.predicted).toMatchObject([{ type: 'task.message', text: 'Carry on' }]);
     expect(again.predicted).toBe(again.predicted);
     device.set('online');
     await again.synced();
@@ -278,7 +278,7 @@ describe('the outbox', () => {
     device.set('offline');
     await expect(rename(stream, 'é'.repeat(600_000))).rejects.toMatchObject({ code: 'too_large' });
     await expect(rename(stream, 1n)).rejects.toMatchObject({ code: 'invalid' });
-    await expect(stream.run('session.pin', { ids: ['x'] })).rejects.toMatchObject({ code: 'not_found' });
+    await expect(stream.run('task.pin', { ids: ['x'] })).rejects.toMatchObject({ code: 'not_found' });
     expect(await stream.undo()).toMatchObject({ outcome: 'nothing' });
     expect(stream.status.pending).toBe(0);
   });
@@ -286,12 +286,12 @@ describe('the outbox', () => {
   test('a stream can be made offline', async () => {
     const { client, device, user } = await start();
     device.set('offline');
-    const made = client.open(`space:${user.name}-2`, space);
+    const made = client.open(`tasks:${user.name}-2`, tasks);
     void made.run('stream.create');
-    void made.run('session.create', { id: 'n', title: 'New' });
-    expect((await made.ready()).sessions.n.title).toBe('New');
+    void made.run('task.create', { id: 'n', title: 'New' });
+    expect((await made.ready()).tasks.n.title).toBe('New');
     device.set('online');
-    expect((await made.synced()).sessions.n.title).toBe('New');
+    expect((await made.synced()).tasks.n.title).toBe('New');
     expect(made.seq).toBe(2);
   });
 });
@@ -315,7 +315,7 @@ describe('signing in', () => {
     device.user = await network.user(user.name);
     await device.reload();
     await device.until('the first user', ({ identity }) => identity?.user === user.name);
-    expect((await (await home(device)).synced()).sessions.a.title).toBe('kept');
+    expect((await home(device).synced()).tasks.a.title).toBe('kept');
   });
 
   test('another user’s token takes over a live socket', async () => {
@@ -335,7 +335,7 @@ describe('signing in', () => {
     expect((await device.storage.read('')).map(([key]) => key.split('\n')[0])).toEqual(['outbox']);
     expect(stream.state).toBeUndefined();
     device.set('online');
-    expect((await stream.synced()).sessions.a.title).toBe('kept');
+    expect((await stream.synced()).tasks.a.title).toBe('kept');
   });
 });
 
@@ -362,13 +362,13 @@ describe('storage', () => {
     await client.saved();
     expect(client.status.storageError).toBeUndefined();
     device.set('offline');
-    expect((await reloaded(device)).state.sessions.a.title).toBe('two');
+    expect((await reloaded(device)).state.tasks.a.title).toBe('two');
   });
 
   test('when blocked it is reported, and the client works without it', async () => {
     const blocked = () => Promise.reject(new Error('Access denied'));
     const { stream, client } = await start({ storage: { read: blocked, write: blocked } });
-    expect(Object.keys(stream.state.sessions)).toEqual(['a', 'b']);
+    expect(Object.keys(stream.state.tasks)).toEqual(['a', 'b']);
     expect(client.status.storageError).toMatch(/Access denied/);
   });
 
@@ -384,14 +384,14 @@ describe('storage', () => {
     const second = await joined(first.user, { storage });
     expect(commandsSent(second.device)).toEqual([]);
     second.device.set('deaf');
-    void second.stream.run('session.archive', { ids: ['b'] });
+    void second.stream.run('task.archive', { ids: ['b'] });
     await loseAnswers(second.device);
     await first.client.close();
 
     // The second tab's later command committed. That says nothing of the first tab's, which must still go.
     const stream = await reloaded(second.device);
     second.device.set('online');
-    const { a, b } = (await stream.synced()).sessions;
+    const { a, b } = (await stream.synced()).tasks;
     expect([a.title, b.archived]).toEqual(['from the first', true]);
   });
 });
@@ -401,7 +401,7 @@ describe('beside the outbox', () => {
     const made = await start();
     const stream = made.client.open(`book:${made.user.name}`, kind);
     await stream.run('stream.create');
-    return { ...made, space: made.stream, stream };
+    return { ...made, other: made.stream, stream };
   }
 
   test.each([
@@ -420,7 +420,7 @@ describe('beside the outbox', () => {
   });
 
   test('an online action follows the queue, is never queued, and holds up no stream', async () => {
-    const { stream, device, client, space: other } = await startBook(book);
+    const { stream, device, client, other } = await startBook(book);
     void stream.run('write', { text: 'draft' });
     const { command } = client.rest;
     let release;
@@ -441,9 +441,9 @@ describe('beside the outbox', () => {
 
   test('a preview changes nothing, and the past can be read', async () => {
     const { stream, client } = await start();
-    const { preview } = await stream.preview('session.archive', { ids: ['a'] });
-    expect([preview[0].label, stream.state.sessions.a.archived]).toEqual(['Archived “a”', false]);
-    expect(Object.keys((await client.rest.state(stream.name, 2)).state.sessions)).toEqual(['a']);
+    const { preview } = await stream.preview('task.archive', { ids: ['a'] });
+    expect([preview[0].label, stream.state.tasks.a.archived]).toEqual(['Archived “a”', false]);
+    expect(Object.keys((await client.rest.state(stream.name, 2)).state.tasks)).toEqual(['a']);
     expect(await client.rest.streams()).toEqual([{ stream: stream.name, role: 'owner' }]);
   });
 
@@ -464,6 +464,6 @@ describe('beside the outbox', () => {
     stream.close();
     await pending;
     await waitFor('the unsubscribe', () => device.link.sent.at(-1).event === 'unsubscribe');
-    expect((await client.open(stream.name, space).synced()).sessions.a.title).toBe('last');
+    expect((await client.open(stream.name, tasks).synced()).tasks.a.title).toBe('last');
   });
 });

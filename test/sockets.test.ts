@@ -3,18 +3,13 @@ import { SYSTEM } from '#server';
 import { PER_USER } from '../libs/server/src/limits/user-limits.js';
 import { TestDevice, waitFor } from './support/index.js';
 import { startNetwork } from './support/network.js';
-import { TestUser } from './support/user.js';
 
 let network;
 beforeAll(async () => (network = await startNetwork()));
 
-async function newUser() {
-  const user = new TestUser({ server: network, ...(await network.user()) });
-  return user.on((await user.get('/v1/me')).home);
-}
-
+const newUser = () => network.user();
 const usageOf = ({ name }) => network.services.userLimits.usageOf({ actor: name });
-const create = (client, id) => client.attempt('session.create', { id, title: id }, { id });
+const create = (client, id) => client.attempt('task.create', { id, title: id }, { id });
 const idsUpTo = (count) => Array.from({ length: count }, (_, n) => `s${n}`);
 const commandsOf = async (user) => (await user.events()).slice(1).map(({ command }) => command);
 const idle = (user) =>
@@ -48,7 +43,7 @@ describe('a client that pipelines and closes without waiting', () => {
 
   /** The second command waits in the inbox behind the first, which is for another stream. */
   async function leaveBehind(user, ...command) {
-    const other = await user.create('space');
+    const other = await user.create('tasks');
     const release = await hold(other);
     await sendAndClose(user, async (device) => {
       await device.next('welcome');
@@ -61,18 +56,18 @@ describe('a client that pipelines and closes without waiting', () => {
   test('has none come to life after what it went on to do elsewhere', async () => {
     const user = await newUser();
     await create(user, 'a');
-    const unarchive = ['session.unarchive', { ids: ['a'] }, { id: 'no-op' }];
+    const unarchive = ['task.unarchive', { ids: ['a'] }, { id: 'no-op' }];
     const release = await leaveBehind(user, ...unarchive);
     expect((await user.run(...unarchive)).events).toEqual([]);
-    await user.run('session.archive', { ids: ['a'] });
+    await user.run('task.archive', { ids: ['a'] });
     release();
     await idle(user);
-    expect((await user.state()).sessions.a.archived).toBe(true);
+    expect((await user.state()).tasks.a.archived).toBe(true);
   });
 
   test('has none run once its token is revoked', async () => {
     const user = await newUser();
-    const release = await leaveBehind(user, 'session.create', { id: 'a', title: 'a' });
+    const release = await leaveBehind(user, 'task.create', { id: 'a', title: 'a' });
     await network.revoke(user);
     release();
     await idle(user);
@@ -106,7 +101,7 @@ describe('at the cap on', () => {
 
   test('a user’s subscriptions, the next is refused until one ends', async () => {
     const user = await newUser();
-    const { stream } = await user.create('space');
+    const { stream } = await user.create('tasks');
     usageOf(user).subscriptions = PER_USER.subscriptions - 1;
     const device = await user.device();
     device.send('subscribe', { stream });

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
-import { sessions } from '../libs/plugins/index.js';
 import { board } from './support/board-kind.js';
 import { startHostApp } from './support/host-app.js';
+import { tasks } from './support/tasks-kind.js';
 import { atEnd, describePostgres, postgresUrl, waitFor } from './support/index.js';
 
 describePostgres('a durable subscription', () => {
@@ -10,7 +10,7 @@ describePostgres('a durable subscription', () => {
   beforeAll(async () => {
     pool = new pg.Pool({ connectionString: await postgresUrl() });
     atEnd(() => pool.end());
-    [one, two] = [await startHostApp({ pool, plugins: [sessions] }), await startHostApp({ pool })];
+    [one, two] = [await startHostApp({ pool, kinds: [board, tasks] }), await startHostApp({ pool })];
   });
 
   async function newBoard(name) {
@@ -74,9 +74,9 @@ describePostgres('a durable subscription', () => {
 
   test('keeps its place kind by kind, so a change of its kinds loses and repeats nothing', async () => {
     const { add } = await newBoard('kinds');
-    await one.service.execute('ada', 'space:kinds', { type: 'stream.create' });
+    await one.service.execute('ada', 'tasks:kinds', { type: 'stream.create' });
     const note = (id) =>
-      one.service.execute('ada', 'space:kinds', { type: 'session.create', args: { id, title: id } });
+      one.service.execute('ada', 'tasks:kinds', { type: 'task.create', args: { id, title: id } });
     let round = 0;
     /** Writes to both streams, then runs the subscription until it has the board's event. */
     async function deploy(kinds) {
@@ -91,10 +91,10 @@ describePostgres('a durable subscription', () => {
       return seen.join();
     }
     expect(await deploy(['board', 'spaec'])).toBe('board 1,board 2');
-    expect(await deploy(['board', 'space'])).toBe('space 1,space 2,space 3,board 3');
+    expect(await deploy(['board', 'tasks'])).toBe('tasks 1,tasks 2,tasks 3,board 3');
     expect(await deploy(['board'])).toBe('board 4');
-    expect(await deploy(undefined)).toBe('space 4,space 5,board 5');
-    expect(await deploy(['board', 'space'])).toBe('space 6,board 6');
+    expect(await deploy(undefined)).toBe('tasks 4,tasks 5,board 5');
+    expect(await deploy(['board', 'tasks'])).toBe('tasks 6,board 6');
   });
 
   test.each([

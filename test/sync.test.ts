@@ -1,19 +1,20 @@
-import { describeDatabases, startServer, waitFor } from './support/index.js';
+import { describeDatabases } from './support/index.js';
+import { startNetwork } from './support/network.js';
 
 const set = (path, value) => ({ label: 'Wrote', writes: [{ op: 'add', path, value }] });
 
-describeDatabases('undo and sync', ({ env }) => {
+describeDatabases('undo and sync', ({ open }) => {
   let server;
-  beforeAll(async () => (server = await startServer({ env: await env() })));
+  beforeAll(async () => (server = await startNetwork({ database: await open() })));
 
-  async function withSession() {
+  async function withTask() {
     const user = await server.user();
-    await user.run('session.create', { id: 'a', title: 'First' });
+    await user.run('task.create', { id: 'a', title: 'First' });
     return user;
   }
 
   async function colleagues() {
-    const ana = await withSession();
+    const ana = await withTask();
     const bo = (await server.user()).on(ana.stream);
     await ana.run('member.set', { user: bo.name, role: 'editor' });
     return [ana, bo];
@@ -21,24 +22,22 @@ describeDatabases('undo and sync', ({ env }) => {
 
   test("an undo takes back the user's own action, not a colleague's later one", async () => {
     const [ana, bo] = await colleagues();
-    await ana.run('session.bookmark', { ids: ['a'] });
-    await bo.run('session.rename', { id: 'a', title: 'By Bo' });
+    await ana.run('task.bookmark', { ids: ['a'] });
+    await bo.run('task.rename', { id: 'a', title: 'By Bo' });
     await ana.run('history.undo');
-    expect((await ana.state()).sessions.a).toMatchObject({ bookmarked: false, title: 'By Bo' });
+    expect((await ana.state()).tasks.a).toMatchObject({ bookmarked: false, title: 'By Bo' });
     expect((await bo.history()).undo).toHaveLength(1);
   });
 
   test('one press uses one entry, and says what it skipped', async () => {
     const [ana, bo] = await colleagues();
-    await ana.run('session.bookmark', { ids: ['a'] });
-    await ana.run('session.rename', { id: 'a', title: 'By Ana' });
-    await bo.run('session.rename', { id: 'a', title: 'By Bo' });
+    await ana.run('task.bookmark', { ids: ['a'] });
+    await ana.run('task.rename', { id: 'a', title: 'By Ana' });
+    await bo.run('task.rename', { id: 'a', title: 'By Bo' });
     const { events, history } = await ana.run('history.undo');
-    expect(events).toMatchObject([
-      { outcome: 'failed', skipped: [{ path: '/sessions/a', reason: 'changed' }] },
-    ]);
+    expect(events).toMatchObject([{ outcome: 'failed', skipped: [{ path: '/tasks/a', reason: 'changed' }] }]);
     expect(history.undo).toBe(1);
-    expect((await ana.state()).sessions.a).toMatchObject({ bookmarked: true, title: 'By Bo' });
+    expect((await ana.state()).tasks.a).toMatchObject({ bookmarked: true, title: 'By Bo' });
   });
 
   test('a field that was absent is absent again, not null', async () => {
@@ -50,9 +49,9 @@ describeDatabases('undo and sync', ({ env }) => {
   });
 
   test('events stay one size over 1,000 cycles, and are numbered past 9, 99 and 999', async () => {
-    const user = await withSession();
+    const user = await withTask();
     const device = await user.device();
-    const { seq } = await device.run('session.archive', { ids: ['a'] });
+    const { seq } = await device.run('task.archive', { ids: ['a'] });
     await Promise.all(
       Array.from({ length: 2000 }, (_, n) => device.run(n % 2 ? 'history.redo' : 'history.undo')),
     );
@@ -73,9 +72,9 @@ describeDatabases('undo and sync', ({ env }) => {
 
   test('a resent command gets its first answer; a changed one is refused', async () => {
     const [ana, bo] = await colleagues();
-    const create = (who, title) => who.attempt('session.create', { id: 'b', title }, { id: 'once' });
+    const create = (who, title) => who.attempt('task.create', { id: 'b', title }, { id: 'once' });
     const [first, twin] = await Promise.all([create(ana, 'B'), create(ana, 'B')]);
-    await ana.run('session.rename', { id: 'b', title: 'Later' });
+    await ana.run('task.rename', { id: 'b', title: 'Later' });
     expect(twin.events).toEqual(first.events);
     expect(await create(ana, 'B')).toMatchObject({ seq: first.seq, events: first.events });
     expect([(await create(ana, 'Other')).code, (await create(bo, 'B')).code]).toEqual([
@@ -92,7 +91,7 @@ describeDatabases('undo and sync', ({ env }) => {
       Array.from({ length: 60 }, (_, n) =>
         n % 3 === 2
           ? device.run('history.undo')
-          : device.run('session.rename', { id: 'a', title: `${who} ${n}` }),
+          : device.run('task.rename', { id: 'a', title: `${who} ${n}` }),
       );
     const last = Math.max(...(await Promise.all(devices.flatMap(queue))).map(({ seq }) => seq));
     await Promise.all(devices.map((device) => device.caughtUp(last)));
@@ -101,7 +100,7 @@ describeDatabases('undo and sync', ({ env }) => {
   });
 
   test("a cursor from another log gets a snapshot, and this log's gets the events since", async () => {
-    const user = await withSession();
+    const user = await withTask();
     const [{ seq, hash }, ...since] = await user.events();
     const firstFrame = async (after) => (await user.device('phone', { after })).frames[1];
     expect(await firstFrame({ seq, hash })).toMatchObject({ event: 'events', data: { events: since } });
@@ -110,7 +109,7 @@ describeDatabases('undo and sync', ({ env }) => {
   });
 
   test('a socket closes when its token expires, unless it has renewed it', async () => {
-    const user = await withSession();
+    const user = await withTask();
     const [stale, renewed] = [await user.device(), await user.device()];
     // On a slow machine a brief token may expire before it is used, which closes the socket just the same.
     const brief = await server.admin.post('/v1/admin/tokens', { user: user.name, expiresIn: 0.3 });
@@ -119,35 +118,21 @@ describeDatabases('undo and sync', ({ env }) => {
     renewed.send('hello', { token: fresh.token });
     await renewed.next('welcome');
     await stale.closed();
-    await server.admin.must('DELETE', `/v1/admin/tokens/${user.tokenId}`);
-    expect((await renewed.run('session.bookmark', { ids: ['a'] })).events).toHaveLength(1);
+    await server.admin.must('DELETE', `/v1/admin/tokens/${user.id}`);
+    expect((await renewed.run('task.bookmark', { ids: ['a'] })).events).toHaveLength(1);
   });
 
   test('a viewer cannot write, and a removed member hears no more', async () => {
     const [ana, bo] = await colleagues();
-    await bo.run('session.bookmark', { ids: ['a'] });
+    await bo.run('task.bookmark', { ids: ['a'] });
     const device = await bo.device();
     await ana.run('member.set', { user: bo.name, role: 'viewer' });
     expect((await device.attempt('history.undo')).code).toBe('forbidden');
     expect((await bo.history()).undo).toHaveLength(1);
 
     await ana.run('member.set', { user: bo.name, role: null });
-    await ana.run('session.rename', { id: 'a', title: 'A secret' });
+    await ana.run('task.rename', { id: 'a', title: 'A secret' });
     expect((await device.attempt('history.undo')).code).toBe('not_found');
     expect(JSON.stringify(device.frames)).not.toContain('A secret');
-  });
-
-  test('a snooze wakes once, and leaves redo alone', async () => {
-    const user = await withSession();
-    const snooze = () =>
-      user.attempt('session.snooze', { ids: ['a'], until: new Date(Date.now() + 400).toISOString() });
-    await waitFor('a snooze that is still ahead when it arrives', async () => (await snooze()).seq);
-    await user.run('session.bookmark', { ids: ['a'] });
-    await user.run('history.undo');
-    await waitFor('the wake', async () => (await user.state()).sessions.a.snoozedUntil === null);
-    expect((await user.events()).filter(({ type }) => type === 'session.wake')).toMatchObject([
-      { actor: 'system' },
-    ]);
-    expect((await user.history()).redo).toHaveLength(1);
   });
 });

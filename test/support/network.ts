@@ -3,11 +3,13 @@ import { randomUUID } from 'node:crypto';
 import { setImmediate as tick } from 'node:timers/promises';
 import { createClient, memoryStorage } from '#client';
 import { openDatabase } from '#log/database/open';
-import { createApp, SYSTEM, Tokens } from '#server';
+import { createApp, Dispatcher, SYSTEM, Tokens } from '#server';
 import { Connection } from '../../libs/server/src/sync/connection.js';
 import { SyncGateway } from '../../libs/server/src/sync/sync.gateway.js';
 import { atEnd, tempFolder, waitFor } from './scratch.js';
-import { PLUGINS } from '#serve/plugins';
+import { ADMIN_TOKEN } from './server.js';
+import { servedTasks } from './tasks-kind.js';
+import { TestUser } from './user.js';
 
 /** A client's socket and the server's connection, with a queue in each direction. */
 class Link {
@@ -132,10 +134,15 @@ class Device {
   }
 }
 
-/** Starts a server on the embedded database. `options` are those of `createApp`. */
-export async function startNetwork(options = {}) {
-  const database = await openDatabase({ folder: tempFolder() });
-  const app = await createApp({ database, plugins: PLUGINS, ...options });
+/** Starts a server with the kind `tasks` and no plug-in, on the embedded database. `options` are those of `createApp`. */
+export async function startNetwork({ kinds = [], ...options } = {}) {
+  const database = options.database ?? (await openDatabase({ folder: tempFolder() }));
+  const app = await createApp({
+    database,
+    adminToken: ADMIN_TOKEN,
+    kinds: [servedTasks, ...kinds],
+    ...options,
+  });
   await app.listen(0, '127.0.0.1');
   atEnd(async () => {
     await app.close();
@@ -145,9 +152,17 @@ export async function startNetwork(options = {}) {
   const network = {
     url: await app.getUrl(),
     services: app.get(SyncGateway).services,
-    /** `{name, id, token}`. */
+    /** A user with a new token, acting on a list of tasks of their own. */
     async user(name = `user-${randomUUID().slice(0, 8)}`, expiresIn?) {
-      return { name, ...(await tokens.create(SYSTEM, { user: name, expiresIn })) };
+      const [stream, { id, token }] = [
+        `tasks:${name}`,
+        await tokens.create(SYSTEM, { user: name, expiresIn }),
+      ];
+      await app.get(Dispatcher).ensure({ actor: name, device: null, credential: id }, stream);
+      return new TestUser({ server: network, name, id, token, stream });
+    },
+    get admin() {
+      return new TestUser({ server: network, token: ADMIN_TOKEN });
     },
     revoke: ({ id }) => tokens.revoke(SYSTEM, id),
     device: (user, settings?) => new Device(network, user, settings),

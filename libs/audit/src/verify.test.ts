@@ -2,9 +2,9 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { EVENT_FIELDS, defineKind } from '#engine';
-import { space } from '#plugins/sessions/kind/index';
 import { commitmentOf } from '#log/chain';
 import { FORGE_PUBLIC_KEY, Forge } from '../../../test/support/forge.js';
+import { tasks } from '../../../test/support/tasks-kind.js';
 import { tempFolder } from '../../../test/support/scratch.js';
 import { withExport } from './export-file.js';
 import { formatLine, parseLine } from './line.js';
@@ -16,24 +16,24 @@ const verdictOn = (options = {}) =>
   withExport(path, (file) => verify(file, { key: FORGE_PUBLIC_KEY, ...options }));
 const judged = (log, options?) => (log.save(path), verdictOn(options));
 const linesOf = (log) => readFileSync(log.save(path), 'utf8').trimEnd().split('\n');
-const rename = (log, id, title, more?) => log.run('session.rename', { id, title }, more);
+const rename = (log, id, title, more?) => log.run('task.rename', { id, title }, more);
 
-/** Events 1 to 3 make the space; alice then renames `a` (4) and `b` (5). */
+/** Events 1 to 3 make the list; alice then renames `a` (4) and `b` (5). */
 function started() {
-  const log = new Forge(space);
-  for (const id of ['a', 'b']) log.run('session.create', { id, title: `Old “${id}”\u2028\\` });
+  const log = new Forge(tasks);
+  for (const id of ['a', 'b']) log.run('task.create', { id, title: `Old “${id}”\u2028\\` });
   for (const id of ['a', 'b']) rename(log, id, 'Alice’s');
   return log;
 }
 
 const id = fc.constantFrom('a', 'b');
 const command = fc.oneof(
-  fc.tuple(fc.constant('session.rename'), fc.record({ id, title: fc.constantFrom('x', 'é"\n', '😀') })),
+  fc.tuple(fc.constant('task.rename'), fc.record({ id, title: fc.constantFrom('x', 'é"\n', '😀') })),
   fc.tuple(
-    fc.constantFrom('session.archive', 'session.unarchive', 'session.pause', 'session.bookmark'),
+    fc.constantFrom('task.archive', 'task.unarchive', 'task.pin', 'task.bookmark'),
     fc.record({ ids: fc.uniqueArray(id, { minLength: 1 }) }),
   ),
-  fc.tuple(fc.constantFrom('session.restart', 'session.stop'), fc.record({ id })),
+  fc.tuple(fc.constantFrom('task.start', 'task.stop'), fc.record({ ids: fc.tuple(id) })),
   fc.tuple(
     fc.constantFrom('history.undo', 'history.redo'),
     fc.record({ steps: fc.integer({ min: 1, max: 2 }) }),
@@ -57,10 +57,10 @@ test('honest logs verify, and replay gives the state that there was at every seq
   });
   const property = fc.asyncProperty(commands, async (all) => {
     const log = started();
-    // Undoing this would archive a live session, which the kind's rules forbid.
-    log.run('session.archive', { ids: ['a'] });
-    log.run('session.unarchive', { ids: ['a'] });
-    log.run('session.restart', { id: 'a' });
+    // Undoing this would archive a running task, which the kind's rules forbid.
+    log.run('task.archive', { ids: ['a'] });
+    log.run('task.unarchive', { ids: ['a'] });
+    log.run('task.start', { ids: ['a'] });
     const states = new Map();
     for (const [[type, args], actor] of all) {
       const events = log.run(type, args, { actor });
@@ -123,8 +123,8 @@ test('any line that is changed, removed, repeated or swapped fails, and the plac
 });
 
 test('no byte can change unseen, not even in an escape or the last line break', async () => {
-  const log = new Forge(space);
-  log.run('session.create', { id: 'a', title: '\ufffd\u001b' });
+  const log = new Forge(tasks);
+  log.run('task.create', { id: 'a', title: '\ufffd\u001b' });
   const bytes = readFileSync(log.save(path));
   expect((await verdictOn()).status).toBe('verified');
   const unseen = [];
@@ -167,7 +167,7 @@ test('a field that the hash would not cover has no room in a line', async () => 
 
 test('escapes that spell a character’s bytes are not taken for that character', async () => {
   const log = started();
-  log.run('session.create', { id: 'c', title: 'é' });
+  log.run('task.create', { id: 'c', title: 'é' });
   log.lines[5] = log.lines[5].replace('é', String.raw`\u00c3\u00a9`);
   expect((await judged(log)).fault).toMatchObject({ seq: 6 });
 });
@@ -183,7 +183,7 @@ describe('against an earlier manifest', () => {
   test.each([
     ['a rewritten chain', () => started().heads, { seq: 5, cause: /rewritten/ }],
     ['a cut tail', (log) => ({ [log.stream]: [9, log.hash] }), { seq: 6, cause: /tail was cut/ }],
-    ['a deleted stream', (log) => ({ 'space:gone': [1, log.hash] }), { seq: 1, cause: /deleted/ }],
+    ['a deleted stream', (log) => ({ 'tasks:gone': [1, log.hash] }), { seq: 1, cause: /deleted/ }],
   ])('%s fails', async (_, earlierOf, { seq, cause }) => {
     const log = started();
     expect((await judged(log)).status).toBe('verified');
@@ -193,7 +193,7 @@ describe('against an earlier manifest', () => {
 });
 
 describe('a validly signed log fails if', () => {
-  const title = (id, value) => [{ op: 'replace', path: `/sessions/${id}/title`, value }];
+  const title = (id, value) => [{ op: 'replace', path: `/tasks/${id}/title`, value }];
   const lying = (lie) => ({ lie: (fact) => ({ ...fact, ...lie }) });
   const overwritten = (log) => rename(log, 'b', 'Bob’s', { actor: 'bob' });
 
@@ -238,7 +238,7 @@ describe('a validly signed log fails if', () => {
             writes: [],
             inverse: [],
             outcome: 'failed',
-            skipped: [{ path: '/sessions/b', reason: 'changed' }],
+            skipped: [{ path: '/tasks/b', reason: 'changed' }],
           }),
         ),
       /rules skip nothing/,
@@ -253,7 +253,7 @@ describe('a validly signed log fails if', () => {
           lying({ writes: title('b', 'Old'), inverse: title('b', 'Bob’s'), outcome: 'applied', skipped: [] }),
         );
       },
-      /rules skip \/sessions\/b \(changed\)/,
+      /rules skip \/tasks\/b \(changed\)/,
     ],
     [
       'a revert forces unasked',
@@ -325,5 +325,5 @@ test('a jump of the clock is listed, and a replay by time sees past it', async (
     clockJumps: [{ seq: back.seq, from: '2031-01-01T00:00:00.000Z', to: back.at }],
   });
   const { state } = await withExport(path, (file) => replay(file, log.stream, back.at));
-  expect(state.sessions.a.title).toBe('Back');
+  expect(state.tasks.a.title).toBe('Back');
 });
