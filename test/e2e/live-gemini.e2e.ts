@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { prepareGemini } from '../support/gemini.js';
 import { startServer, tempFolder, tempHome } from '../support/index.js';
@@ -6,8 +7,11 @@ import { ROOT, waitFor } from '../support/scratch.js';
 
 test('the real Gemini CLI works on its own branch, asks a phone, and is recorded once despite its hooks', async () => {
   const [server, userHome] = [await startServer(), tempFolder()];
-  prepareGemini(userHome, 'echo $PPID > pid.txt');
   const ws = await liveWorkspace(await server.user(), tempHome(), { root: repository({ 'a.txt': 'old\n' }) });
+  prepareGemini(userHome, 'echo $PPID > pid.txt', ws.root);
+  // Gemini reads a project's settings only in a folder that it trusts.
+  const theirs = { hooks: [{ type: 'command', command: 'touch "$HOME/trusted"' }] };
+  ws.write({ '.gemini/settings.json': JSON.stringify({ hooks: { BeforeAgent: [theirs] } }) });
   const PATH = `${join(ROOT, 'test/e2e/agents/node_modules/.bin')}:${process.env.PATH}`;
   const run = (...args) =>
     ws.turnback(args, { env: { ...ws.env, PATH, HOME: userHome, GEMINI_API_KEY: 'not-a-real-key' } });
@@ -36,6 +40,7 @@ test('the real Gemini CLI works on its own branch, asks a phone, and is recorded
   const cards = await ws.cards('kinds=message,edit,command,reply,warning');
   expect(cards.map(({ kind }) => kind)).toEqual(['message', 'edit', 'command', 'reply']);
   expect(ws.read('a.txt')).toBe('old\n');
+  expect(existsSync(join(userHome, 'trusted'))).toBe(true);
 
   expect((await run('branch', 'apply', 'Change it', '--yes', '--json')).json.files).toEqual([
     'a.txt',

@@ -133,7 +133,7 @@ test('an agent lists, undoes and redoes changes over MCP', async () => {
 
 test('the real Gemini CLI edits a file through the installed hooks, and that edit is undone', async () => {
   const ws = await attach({ 'a.txt': 'old\n' });
-  prepareGemini(ws.env.HOME, 'touch built.txt');
+  prepareGemini(ws.env.HOME, 'touch built.txt', ws.root);
   expect((await ws.turnback(['hook', 'install', 'gemini'])).code).toBe(0);
   const gemini = join(ROOT, 'test/e2e/agents/node_modules/.bin/gemini');
   const args = [

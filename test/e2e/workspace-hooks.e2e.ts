@@ -155,3 +155,43 @@ test('nothing that the host runs inherits Turnback’s credentials or the server
   expect(seen).toContain('TURNBACK_HOME');
   expect(seen).not.toMatch(/TURNBACK_(URL|TOKEN|IMAGE_KEY|DATABASE_URL)/);
 });
+
+test('Cursor’s calls of Claude Code’s hooks record nothing, and say that it is not supported', async () => {
+  const ws = await attach({ 'a.txt': 'a' });
+  const agent = ws.agent();
+  const cursor = { conversation_id: agent.id, cursor_version: '3.2.1', workspace_roots: [ws.root], cwd: '' };
+  expect(await agent.hook('beforeSubmitPrompt', { ...cursor, prompt: 'Go' })).toEqual({
+    continue: true,
+    user_message: expect.stringContaining('does not support Cursor'),
+  });
+  const tool = { ...cursor, ...agent.editing('a.txt'), cwd: ws.root };
+  for (const event of ['preToolUse', 'PreToolUse']) expect(await agent.hook(event, tool)).toEqual({});
+  ws.write({ 'a.txt': 'b' });
+  for (const event of ['postToolUse', 'PostToolUse']) expect(await agent.hook(event, tool)).toEqual({});
+  expect(summary(await ws.log())).toEqual(['outside a.txt']);
+  expect(await ws.cards('kinds=message,warning')).toMatchObject([
+    { label: expect.stringContaining('Cursor') },
+  ]);
+});
+
+test('the hooks in a user’s own settings serve each project that has the hooks, until the last drops them', async () => {
+  const [HOME, ownHome] = [tempFolder(), tempHome()];
+  const user = await server.user();
+  const one = await TestWorkspace.attach(user, ownHome, { 'src/a': '' });
+  const two = await TestWorkspace.attach(user, ownHome, { 'src/a': '' });
+  const settings = () => fs.readFileSync(`${HOME}/.gemini/settings.json`, 'utf8');
+  const change = (ws, verb) => ws.turnback(['hook', verb, 'gemini'], { env: { HOME } });
+  const prompt = (ws, prompt) => {
+    const cwd = ws.path(prompt);
+    const input = JSON.stringify({ session_id: 's', cwd, hook_event_name: 'BeforeAgent', prompt });
+    return ws.turnback(['hook', 'gemini', '--subfolders'], { input, env: { GEMINI_PROJECT_DIR: cwd } });
+  };
+  for (const ws of [one, two]) await change(ws, 'install');
+  await change(one, 'uninstall');
+  for (const ws of [one, two]) for (const folder of ['.', 'src']) await prompt(ws, folder);
+  expect(await one.cards('kinds=message')).toEqual([]);
+  expect(await two.cards('kinds=message')).toMatchObject([{ text: 'src' }]);
+  expect(settings()).toContain('hook gemini --subfolders');
+  await change(two, 'uninstall');
+  expect(JSON.parse(settings())).toEqual({});
+});

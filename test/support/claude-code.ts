@@ -20,7 +20,7 @@ const API_KEY = 'not-a-real-key';
 
 const LOOPBACK_ONLY = ['sh', '-c', 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"', 'sh'];
 /** Runs a command in a network namespace of its own. Empty where the system allows none. */
-const ISOLATE =
+export const ISOLATE =
   [
     ['unshare', '--net', ...LOOPBACK_ONLY],
     ['unshare', '--net', '--map-root-user', ...LOOPBACK_ONLY],

@@ -26,11 +26,19 @@ export function tempHome(name = 'home') {
   return home;
 }
 
+/** `hook install` can edit a user's own settings for an agent, so those are in a temporary home. */
+const agentHomes = (HOME = tempFolder()) => ({
+  HOME,
+  CLAUDE_CONFIG_DIR: undefined,
+  CODEX_HOME: undefined,
+  GEMINI_CLI_HOME: undefined,
+});
+
 /** Runs the built CLI to its end: `{code, stdout, stderr, json}`. Without a `home`, it gets a new one. */
 export async function turnback(args, { home = tempHome(), env = {}, input = '', ...options } = {}) {
   const child = spawn(process.execPath, [BIN, ...args], {
     ...options,
-    env: cleanEnv({ TURNBACK_HOME: home, ...env }),
+    env: cleanEnv({ TURNBACK_HOME: home, ...(args.includes('hook') && agentHomes(env.HOME)), ...env }),
   });
   atEnd(() => child.kill('SIGKILL'));
   let [stdout, stderr] = ['', ''];

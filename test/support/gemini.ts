@@ -6,14 +6,15 @@ const turn = (part) =>
     response: [{ candidates: [{ content: { role: 'model', parts: [part] }, finishReason: 'STOP' }] }],
   });
 
-/** Sets a home up for Gemini CLI with no network. Its file `model` writes a.txt, runs `command` and stops. */
-export function prepareGemini(home, command) {
+/** Sets a home up for Gemini CLI with no network, which trusts one folder. Its file `model` writes a.txt, runs `command` and stops. */
+export function prepareGemini(home, command, trusted) {
   writeFiles(home, {
     '.gemini/settings.json': JSON.stringify({
       privacy: { usageStatisticsEnabled: false },
       general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
-      security: { folderTrust: { enabled: false }, auth: { selectedType: 'gemini-api-key' } },
+      security: { auth: { selectedType: 'gemini-api-key' } },
     }),
+    '.gemini/trustedFolders.json': JSON.stringify({ [trusted]: 'TRUST_FOLDER' }),
     model: [
       { functionCall: { name: 'write_file', args: { file_path: 'a.txt', content: 'new\n' } } },
       { functionCall: { name: 'run_shell_command', args: { command } } },

@@ -1,19 +1,44 @@
-import { liesIn, readConfigs } from '../host/storage/config.js';
-import { HOOK_PROTOCOLS, type AgentName } from '../host/hooks/protocols.js';
-import { install, uninstall } from '../host/hooks/install.js';
-import { homePath } from 'turnback/local/home';
+import { join } from 'node:path';
 import { printResult, printMessage } from 'turnback/cli-kit/output';
+import { errorText } from 'turnback/local/failure';
+import { homePath } from 'turnback/local/home';
+import { inheritedFile, install, setSubfolderHooks, uninstall, type Edited } from '../host/hooks/install.js';
+import { HOOK_PROTOCOLS, type AgentName, type HookProtocol } from '../host/hooks/protocols.js';
+import { hasHooks } from '../host/hooks/subfolders.js';
+import { liesIn, readConfigs } from '../host/storage/config.js';
 
 /** `turnback hook install` and `uninstall`: at the root of the workspace, or else here. */
 export function changeSettings(verb: 'install' | 'uninstall', agent: AgentName): void {
-  const root = readConfigs(homePath()).find((each) => liesIn(process.cwd(), each.root))?.root;
-  const { file, changed } = (verb === 'install' ? install : uninstall)(root ?? process.cwd(), agent);
-  const hooks = `hooks for ${HOOK_PROTOCOLS[agent].title}`;
-  const words = {
-    install: changed ? `Added the ${hooks} to ${file}.` : `${file} already has the ${hooks}.`,
-    uninstall: changed ? `Took the ${hooks} out of ${file}.` : `${file} has no ${hooks}.`,
-  };
-  printResult({ file, changed }, () => [words[verb]]);
-  if (verb === 'install' && !root)
+  const { title, trust, settings }: HookProtocol = HOOK_PROTOCOLS[agent];
+  const roots = readConfigs(homePath()).map(({ root }) => root);
+  const attached = roots.find((root) => liesIn(process.cwd(), root));
+  const root = attached ?? process.cwd();
+  const [main, ...others] = (verb === 'install' ? install : uninstall)(root, agent);
+
+  // The hooks in the user's own settings serve every project that needs them.
+  const needsThem = (each: string) =>
+    hasHooks(join(each, settings.file), agent) && !inheritedFile(each, agent);
+  try {
+    if (verb === 'install' ? needsThem(root) : !roots.some(needsThem))
+      others.push(...setSubfolderHooks(agent, verb === 'install'));
+  } catch (error) {
+    const effect =
+      verb === 'install' ? ` ${title} is recorded only when it is started in ${root} itself.` : '';
+    printMessage(`${errorText(error)}${effect}`);
+  }
+
+  const also = others.filter(({ changed }) => changed);
+  const describe = ({ file, changed }: Edited, hooks: string) =>
+    ({
+      install: changed ? `Added the ${hooks} to ${file}.` : `${file} already has the ${hooks}.`,
+      uninstall: changed ? `Took the ${hooks} out of ${file}.` : `${file} has no ${hooks}.`,
+    })[verb];
+  printResult({ ...main, also: also.map(({ file }) => file) }, () => [
+    describe(main!, `hooks for ${title}`),
+    ...also.map((edited) => describe(edited, 'hooks for a start in a subfolder')),
+  ]);
+  if (verb === 'uninstall') return;
+  if (trust) printMessage(trust);
+  if (!attached)
     printMessage('Nothing is recorded until you attach this folder with `turnback workspace init`.');
 }

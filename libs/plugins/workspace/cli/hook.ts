@@ -1,17 +1,19 @@
 import type { Command } from 'commander';
 import type { AgentName } from '../host/hooks/protocols.js';
 import { LEASE_WAIT_SECONDS, runHook } from '../host/hooks/run.js';
+import { SUBFOLDERS_FLAG } from '../host/hooks/subfolders.js';
 
-const NAMES: AgentName[] = ['claude-code', 'gemini'];
+const NAMES: AgentName[] = ['claude-code', 'codex', 'gemini'];
 
 /** A hook must end when it has answered, whatever it started and still waits for. */
-async function hook(agent: string, wait?: number): Promise<never> {
-  await runHook(agent, wait);
+async function hook(agent: AgentName, subfolders?: boolean, wait?: number): Promise<never> {
+  await runHook(agent, subfolders, wait);
   return new Promise(() => process.stdout.write('', () => process.exit(0)));
 }
 
 export async function shortcut([agent, ...rest]: string[]): Promise<boolean> {
-  return rest.length === 0 && NAMES.includes(agent as AgentName) && hook(agent!);
+  const name = NAMES.find((each) => each === agent);
+  return name !== undefined && rest.every((word) => word === SUBFOLDERS_FLAG) && hook(name, rest.length > 0);
 }
 
 export function define(command: Command): void {
@@ -20,7 +22,8 @@ export function define(command: Command): void {
       .command(name)
       .description('Record the hook event on stdin. The agent runs this')
       .option('--wait <seconds>', `how long a tool waits for the lease (default: ${LEASE_WAIT_SECONDS})`)
-      .action(async ({ wait }: { wait?: string }) => {
+      .option(SUBFOLDERS_FLAG, 'record only an agent that was started below a folder that has the hooks')
+      .action(async ({ wait, subfolders }: { wait?: string; subfolders?: boolean }) => {
         const { integer } = await import('turnback/cli-kit/arguments');
         let seconds: number | undefined;
         try {
@@ -29,7 +32,7 @@ export function define(command: Command): void {
           // Wrong usage exits with 2, which an agent takes as an order to block the prompt or the tool.
           process.stderr.write(`turnback: ${(error as Error).message}\n`);
         }
-        await hook(name, seconds);
+        await hook(name, subfolders, seconds);
       });
   }
   for (const verb of ['install', 'uninstall'] as const) {

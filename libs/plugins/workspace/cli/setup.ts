@@ -90,7 +90,7 @@ async function init({ quota }: { quota?: number }): Promise<void> {
   );
   printResult(made, () => [
     `Attached ${made.root} as ${made.stream}: ${count(made.files, 'file')}, ${sizeText(made.bytes)}.`,
-    'To record an agent, run `turnback hook install claude-code` or `turnback hook install gemini`.',
+    'To record an agent, run `turnback hook install claude-code`, or the same with `codex` or `gemini`.',
   ]);
   const left = made.uncaptured.filter(({ reason }) => reason !== 'ignored');
   if (left.length)

@@ -5,9 +5,12 @@ import { isAbsolute, resolve } from 'node:path';
 import { isId, isObject } from 'turnback/engine';
 import { errorText } from 'turnback/local/failure';
 import { readBytes } from 'turnback/local/http';
-import { folderOfAgent, placesOf } from './hook-folder.js';
+import { answerCursor } from './hook-cursor.js';
+import { dropRemovedWorktrees, folderOfAgent, placesOf } from './hook-folder.js';
+import { pathsOfPatch } from './hooks/patch.js';
 import {
   HOOK_PROTOCOLS,
+  cursorRoots,
   notRecording,
   outputOf,
   parseInput,
@@ -42,7 +45,9 @@ export async function answerHook(
 
   const input = await readBytes(request).then(parseInput, () => undefined);
   let output = '';
-  if (input && Object.hasOwn(HOOK_PROTOCOLS, name)) {
+  const roots = input && cursorRoots(input);
+  if (roots) output = answerCursor(host, roots, textOf(input.hook_event_name));
+  else if (input && Object.hasOwn(HOOK_PROTOCOLS, name)) {
     const reply = await record(host, name as AgentName, input, waiting.signal).catch((error: unknown) => {
       logFault('A hook was not recorded', error);
       return notRecording(errorText(error));
@@ -62,6 +67,7 @@ async function record(host: Host, name: AgentName, input: Input, signal: AbortSi
   const source = { conversation, agent: name, observed: true };
   const phase = protocol.events[event];
 
+  await dropRemovedWorktrees(host);
   // An agent can edit files in other workspaces than the one that it was started in.
   const visited = host.workspaces.filter(({ conversations }) => conversations.get(conversation));
   if (phase === 'stop') {
@@ -82,8 +88,12 @@ async function record(host: Host, name: AgentName, input: Input, signal: AbortSi
     return { warning, context: [...notices, ...(context ? [context] : [])].join('\n') };
   }
 
-  const calls = callsOf(host, protocol, input, here);
+  const calls = await callsOf(host, protocol, input, here);
   if (phase === 'before') {
+    // Codex turns a shell call of `apply_patch` into a call of that tool, and never ends the shell call.
+    const wrapper = textOf(input.parent_tool_use_id);
+    if (here && wrapper && input.tool_name === protocol.patcher)
+      await here.workspace.recorder.cancelTool(here.tracked, conversation, `${digest(wrapper)}//0`);
     for (const { workspace, tracked, tool } of calls) {
       const busy = await workspace.recorder.beforeTool(tracked, source, tool, signal);
       if (busy)
@@ -125,12 +135,12 @@ function troubleIn({ tracked }: Located): HookReply {
 }
 
 /** The tool that an event is about, with each folder that it can change files in. */
-function callsOf(
+async function callsOf(
   host: Host,
   protocol: HookProtocol,
   input: Input,
   here: Located | undefined,
-): (Located & { tool: Tool })[] {
+): Promise<(Located & { tool: Tool })[]> {
   const name = textOf(input.tool_name);
   const given = isObject(input.tool_input) ? input.tool_input : {};
   // Gemini's calls have no id, so two on one file differ only in their input.
@@ -141,11 +151,14 @@ function callsOf(
     const command = textOf(given.command);
     return here ? [{ ...here, tool: { key: keyOf(command), name, command } }] : [];
   }
-  const named = Object.hasOwn(protocol.editors, name) ? textOf(given[protocol.editors[name]!]) : '';
-  if (!named || named.includes('\0')) return [];
-  const file = resolve(textOf(input.cwd), named.toWellFormed());
-  return placesOf(host, file).map(({ path, part, ...found }) => ({
-    ...found,
-    tool: { key: keyOf(file, part), name, path },
-  }));
+  const field = Object.hasOwn(protocol.editors, name) ? protocol.editors[name]! : '';
+  const named = name === protocol.patcher ? pathsOfPatch(textOf(given.command)) : [textOf(given[field])];
+  const calls = [];
+  for (const [at, each] of named.entries()) {
+    if (!each || each.includes('\0')) continue;
+    const file = resolve(textOf(input.cwd), each.toWellFormed());
+    for (const { path, part, ...found } of await placesOf(host, file))
+      calls.push({ ...found, tool: { key: keyOf(file, 2 * at + part), name, path } });
+  }
+  return calls;
 }

@@ -15,6 +15,7 @@ import { reportHelpers } from '../branches/helpers.js';
 import type { Running } from '../recording/conversations.js';
 import { logFault } from '../storage/common.js';
 import type { AgentConnection } from './connection.js';
+import { geminiTrust } from './gemini-trust.js';
 import { prepare, savedSessions, type AgentLaunch, type AgentParts } from './prepare.js';
 import { attachmentBlock, recap, repositoryMap } from './prompt-context.js';
 import type { Message, SessionRef } from './session-watcher.js';
@@ -115,7 +116,8 @@ export class AgentRunner {
     const cwd = tracked.folder.root;
     const { AgentConnection } = await import('./connection.js');
     this.#ending.signal.throwIfAborted();
-    const agent = (this.#agent = await AgentConnection.start(storage, setup, cwd));
+    const env = { ...setup.env, ...geminiTrust(tracked, setup) };
+    const agent = (this.#agent = await AgentConnection.start(storage, { ...setup, env }, cwd));
     this.#ending.signal.throwIfAborted();
     void agent.gone.then((why) => this.end({ why }));
 

@@ -1,5 +1,5 @@
 /**
- * One folder that the host records: the main one, or a branch's worktree.
+ * One folder that the host records: the main one, a branch's worktree, or an agent's own worktree.
  *
  * It keeps the folder's known state, up to which every change has been attributed: the last captured tree, plus the
  * single paths that were saved since. Each capture or snapshot returns the changes from that state exactly once. So
@@ -30,6 +30,9 @@ import { LeaseManager } from './lease-manager.js';
 
 /** By branch, where it came from. */
 export const originsOf = ({ stateFile }: WorkspaceStorage) => stateFile.table<Origin>('origins');
+
+/** Where agents make their own git worktrees. Each is a folder of its own, and no part of the one around it. */
+export const AGENT_WORKTREES = ['.claude/worktrees', '.gemini/worktrees'];
 
 const UNSAVED: PathState = { type: 'uncaptured', reason: 'unreadable' };
 
@@ -67,7 +70,8 @@ export class TrackedFolder {
   ) {
     const { stateFile, store, dir, home } = storage;
     const stateDir = join(dir, 'folders', encodeURIComponent(id));
-    this.folder = new Folder({ root, store, stateDir, watch: true, exclude: [home] });
+    const exclude = [home, ...AGENT_WORKTREES.map((path) => join(root, path))];
+    this.folder = new Folder({ root, store, stateDir, watch: true, exclude });
     this.#trees = stateFile.table('trees');
     this.#seen = stateFile.table(`seen/${id}`);
     const report = (record: Lease | null) => storage.report({ collection: 'leases', id, record });
@@ -172,13 +176,16 @@ export class TrackedFolder {
   async #captureOrThrow(options?: CaptureOptions): Promise<Capture> {
     await this.#loadBase();
     if (options?.full) this.keepIgnored = false;
-    return this.folder.capture({ ...options, keepIgnored: this.keepIgnored && this.id === MAIN });
+    return this.folder.capture({
+      ...options,
+      keepIgnored: this.keepIgnored && !originsOf(this.storage).has(this.id),
+    });
   }
 
   /** A branch's first known state is what git checked out, even if it was edited before its first capture. */
   async #loadBase(): Promise<void> {
-    if (this.id === MAIN || this.tree) return;
-    const origin = originsOf(this.storage).get(this.id)!;
+    const origin = originsOf(this.storage).get(this.id);
+    if (!origin || this.tree) return;
     const base = origin.base ?? (await baseTree(this.folder, origin, join(this.storage.dir, 'scratch')));
     originsOf(this.storage).set(this.id, { ...origin, base });
     this.#trees.set(this.id, base);
@@ -224,7 +231,7 @@ export class TrackedFolders extends Map<string, TrackedFolder> {
     return tracked;
   }
 
-  /** Stops recording a branch's folder. */
+  /** Stops recording a worktree. */
   async remove(tracked: TrackedFolder): Promise<void> {
     this.delete(tracked.id);
     this.storage.report({ collection: 'folders', id: tracked.id, record: null });

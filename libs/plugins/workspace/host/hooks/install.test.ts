@@ -15,10 +15,10 @@ function project(files = {}) {
 
 test('installing twice adds each hook once, with its agent’s own unit of time', () => {
   const { root, read } = project();
-  expect([install(root, 'claude-code', BIN).changed, install(root, 'claude-code', BIN).changed]).toEqual([
-    true,
-    false,
-  ]);
+  expect([
+    install(root, 'claude-code', BIN)[0].changed,
+    install(root, 'claude-code', BIN)[0].changed,
+  ]).toEqual([true, false]);
   install(root, 'gemini', BIN);
   expect(JSON.parse(read(CLAUDE)).hooks.PreToolUse).toEqual([
     {

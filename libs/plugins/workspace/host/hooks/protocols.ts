@@ -15,13 +15,34 @@ export interface HookProtocol {
   events: Record<string, HookPhase>;
   /** Its tools that write one file, each with the input that names the file. */
   editors: Record<string, string>;
+  /** Its tool whose `command` is a patch of any number of files. */
+  patcher?: string;
   shells: string[];
   /** The field of a stop event that holds the agent's final reply. */
   replyField: string;
   deny(reason: string, event: string): object;
-  /** The project's settings file, whether it may hold comments, and the unit of its timeouts. */
-  settings: { file: string; comments: boolean; second: number };
+  settings: {
+    /** The project's settings file. The user's own has the same path below their home folder. */
+    file: string;
+    /** The file at the top of a git repository that it reads even when it is started in a subfolder. */
+    inherited?: string;
+    /** The variable that moves the user's own file, and its path below it. */
+    userHome: [variable: string, file: string];
+    /** The variable that tells a hook where the agent was started. Without one, the hook runs there. */
+    startVariable?: string;
+    comments: boolean;
+    /** A second, in the unit of its timeouts. */
+    second: number;
+    /** The seconds that it allows some events at most. */
+    timeouts?: Record<string, number>;
+  };
+  /** What the user must do before it runs the hooks. */
+  trust?: string;
 }
+
+const denyTool = (permissionDecisionReason: string, hookEventName: string) => ({
+  hookSpecificOutput: { hookEventName, permissionDecision: 'deny', permissionDecisionReason },
+});
 
 export const HOOK_PROTOCOLS = {
   'claude-code': {
@@ -37,10 +58,41 @@ export const HOOK_PROTOCOLS = {
     editors: { Write: 'file_path', Edit: 'file_path', MultiEdit: 'file_path', NotebookEdit: 'notebook_path' },
     shells: ['Bash', 'PowerShell'],
     replyField: 'last_assistant_message',
-    deny: (permissionDecisionReason, hookEventName) => ({
-      hookSpecificOutput: { hookEventName, permissionDecision: 'deny', permissionDecisionReason },
-    }),
-    settings: { file: '.claude/settings.json', comments: false, second: 1 },
+    deny: denyTool,
+    settings: {
+      file: '.claude/settings.json',
+      inherited: '.claude/settings.local.json',
+      userHome: ['CLAUDE_CONFIG_DIR', 'settings.json'],
+      startVariable: 'CLAUDE_PROJECT_DIR',
+      comments: false,
+      second: 1,
+    },
+  },
+  codex: {
+    title: 'Codex CLI',
+    events: {
+      UserPromptSubmit: 'prompt',
+      PreToolUse: 'before',
+      PostToolUse: 'after',
+      Stop: 'stop',
+      Interrupt: 'stop',
+      SessionEnd: 'stop',
+    },
+    editors: {},
+    patcher: 'apply_patch',
+    shells: ['Bash'],
+    replyField: 'last_assistant_message',
+    deny: denyTool,
+    settings: {
+      file: '.codex/hooks.json',
+      inherited: '.codex/hooks.json',
+      userHome: ['CODEX_HOME', 'hooks.json'],
+      comments: false,
+      second: 1,
+      timeouts: { Interrupt: 3, SessionEnd: 3 },
+    },
+    trust:
+      'Codex skips hooks silently until you trust them. Start `codex` here, trust the project, and then trust each hook in `/hooks`.',
   },
   gemini: {
     title: 'Gemini CLI',
@@ -55,7 +107,15 @@ export const HOOK_PROTOCOLS = {
     shells: ['run_shell_command'],
     replyField: 'prompt_response',
     deny: (reason) => ({ decision: 'deny', reason }),
-    settings: { file: '.gemini/settings.json', comments: true, second: 1000 },
+    settings: {
+      file: '.gemini/settings.json',
+      userHome: ['GEMINI_CLI_HOME', '.gemini/settings.json'],
+      startVariable: 'GEMINI_PROJECT_DIR',
+      comments: true,
+      second: 1000,
+    },
+    trust:
+      'Gemini CLI runs hooks only in a folder that you have trusted. It asks when you start `gemini` here.',
   },
 } satisfies Record<string, HookProtocol>;
 
@@ -90,4 +150,11 @@ export function parseInput(bytes: Uint8Array): Record<string, unknown> | undefin
   } catch {
     return undefined;
   }
+}
+
+/** The open folders of Cursor, if the input is from it. Cursor runs Claude Code's hooks with input of its own. */
+export function cursorRoots(input: Record<string, unknown>): string[] | undefined {
+  const { cursor_version: version, workspace_roots: roots, conversation_id: conversation } = input;
+  if (!version && !(roots && conversation)) return undefined;
+  return [roots, input.cwd].flat().filter((root): root is string => typeof root === 'string' && root !== '');
 }

@@ -4,6 +4,8 @@
  */
 import { daemonSocket } from 'turnback/local/daemon-files';
 import { homePath } from 'turnback/local/home';
+import type { AgentName } from './protocols.js';
+import { missesProjectHooks } from './subfolders.js';
 
 /** How long a tool waits for another conversation's lease, unless told otherwise. */
 export const LEASE_WAIT_SECONDS = 45;
@@ -52,9 +54,13 @@ async function readInput(): Promise<Buffer> {
 }
 
 /** Records the hook event on stdin, and prints the agent's answer. Never throws. */
-export async function runHook(agent: string, waitSeconds = LEASE_WAIT_SECONDS): Promise<void> {
+export async function runHook(
+  agent: AgentName,
+  subfolders = false,
+  waitSeconds = LEASE_WAIT_SECONDS,
+): Promise<void> {
   const input = await readInput().catch(() => Buffer.of());
-  if (process.env[HOSTED_VARIABLE]) return;
+  if (process.env[HOSTED_VARIABLE] || (subfolders && !missesProjectHooks(agent))) return;
   const home = homePath();
   const until = Date.now() + (waitSeconds + WORK_SECONDS) * 1000;
   const send = () => {

@@ -2,7 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ensureDaemon } from 'turnback/local/daemon';
 import { errorCode, errorText } from 'turnback/local/failure';
 import { mayBeAttached } from '../storage/config.js';
-import { HOOK_PROTOCOLS, notRecording, outputOf, parseInput, type AgentName } from './protocols.js';
+import {
+  cursorRoots,
+  HOOK_PROTOCOLS,
+  notRecording,
+  outputOf,
+  parseInput,
+  type AgentName,
+} from './protocols.js';
 
 const START_MS = 20_000;
 
@@ -14,7 +21,9 @@ export async function withoutHost(
   failure: unknown,
   askAgain: () => Promise<string>,
 ): Promise<string> {
-  const { cwd, hook_event_name: event } = parseInput(bytes) ?? {};
+  const input = parseInput(bytes) ?? {};
+  const roots = cursorRoots(input);
+  const [cwd, event] = [roots?.[0] ?? input.cwd, input.hook_event_name];
   if (typeof cwd !== 'string' || typeof event !== 'string') return '';
   try {
     if (!mayBeAttached(home, cwd)) return '';
@@ -22,6 +31,6 @@ export async function withoutHost(
     await Promise.race([ensureDaemon(home, 'host'), sleep(START_MS, undefined, { ref: false })]);
     return await askAgain();
   } catch (error) {
-    return outputOf(HOOK_PROTOCOLS[agent as AgentName], event, notRecording(errorText(error)));
+    return roots ? '' : outputOf(HOOK_PROTOCOLS[agent as AgentName], event, notRecording(errorText(error)));
   }
 }
