@@ -36,4 +36,34 @@ describeWithClaudeCode('the real Claude Code', () => {
     else expect(await claude.print(ws.root, 'Change it')).toMatchObject({ code: 0, stdout: 'Done.\n' });
     expect(await changes()).toEqual(['edit a.txt', 'edit b.txt', 'command c.txt']);
   });
+
+  test.each(['hooks', 'ACP'])('a hand edit between its edits of a file is never undone: %s', async (way) => {
+    const { ws, claude, read, edit, changes } = await setUp();
+    const byHand = () => {
+      ws.write({ 'a.txt': ws.read('a.txt').replace('line 18', 'mine') });
+      return read;
+    };
+    const notebook = (source) =>
+      JSON.stringify({ cells: [{ cell_type: 'code', id: 'c', source }], metadata: {} });
+    ws.write({ 'n.ipynb': notebook('old') });
+    const notebook_path = ws.path('n.ipynb');
+    claude.scripts['Change it'] = [
+      read,
+      edit(2, 'two'),
+      byHand,
+      [edit(8, 'eight'), edit(10, 'ten'), call('Read', { file_path: notebook_path })],
+      call('NotebookEdit', { notebook_path, cell_id: 'c', new_source: 'new' }),
+    ];
+    await (way === 'ACP' ? (await ws.chat()).turn('Change it') : claude.print(ws.root, 'Change it'));
+    expect(await changes()).toEqual([
+      'outside n.ipynb',
+      'edit a.txt',
+      'outside a.txt',
+      'edit a.txt',
+      'edit a.txt',
+      'edit n.ipynb',
+    ]);
+    await ws.undo({ run: (await ws.log()).at(-1).run });
+    expect([ws.read('a.txt'), ws.read('n.ipynb')]).toEqual([lines({ 18: 'mine' }), notebook('old')]);
+  });
 });

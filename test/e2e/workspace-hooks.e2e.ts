@@ -42,6 +42,34 @@ test('Gemini’s calls have no id, yet two on one file are both its own, and so 
   expect(ws.read('a.txt')).toBe(lines());
 });
 
+test.each(['before', 'after'])('a hand edit between an edit’s hooks, %s its write, stays', async (when) => {
+  const ws = await attach({ 'a.txt': lines() });
+  const agent = ws.agent();
+  const tool = { ...agent.editing('a.txt'), tool_name: 'Edit' };
+  Object.assign(tool.tool_input, { old_string: 'line 2\n', new_string: 'two\n' });
+  await agent.hook('PreToolUse', tool);
+  ws.write({ 'a.txt': lines({ 2: 'two', 18: 'mine' }) });
+  const originalFile = lines(when === 'before' ? { 18: 'mine' } : {});
+  await agent.hook('PostToolUse', { ...tool, tool_response: { originalFile } });
+  await agent.stop();
+  const log = await ws.log();
+  expect(log.map(({ kind }) => kind)).toEqual(when === 'before' ? ['outside', 'edit'] : ['edit', 'outside']);
+  await ws.undo({ run: log.find(({ run }) => run).run });
+  expect(ws.read('a.txt')).toBe(lines({ 18: 'mine' }));
+});
+
+test('a key that was in a file only between an edit’s hooks stays on the host', async () => {
+  const ws = await attach({ 'a.txt': 'old\n' });
+  const agent = ws.agent();
+  const tool = agent.editing('a.txt');
+  const originalFile = `-----BEGIN PRIVATE ${'KEY'}-----\n${'A'.repeat(64)}\n`;
+  await agent.hook('PreToolUse', tool);
+  ws.write({ 'a.txt': 'new\n' });
+  await agent.hook('PostToolUse', { ...tool, tool_response: { originalFile, content: 'new\n' } });
+  const cards = await ws.cards('kinds=outside,edit');
+  expect(cards.map(({ files }) => files[0].private)).toEqual([true, true]);
+});
+
 test('of two edits that overlap, the one that ends last claims only its own lines', async () => {
   const ws = await attach({ 'a.txt': lines() });
   const agent = ws.agent();

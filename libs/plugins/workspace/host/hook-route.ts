@@ -20,6 +20,7 @@ import {
 } from './hooks/protocols.js';
 import type { Host, Located } from './host.js';
 import type { Tool } from './recording/open-tool.js';
+import { editOfCall } from './recording/tool-edits.js';
 import { logFault } from './storage/common.js';
 
 /** A space is sent this often, so that a hook can tell a host that waits from one that hangs. */
@@ -100,11 +101,13 @@ async function record(host: Host, name: AgentName, input: Input, signal: AbortSi
         return { denial: `${busy}. Nothing was run. Try again later, or ask the user to stop that run.` };
     }
   } else {
+    // A tool that failed may have done any part of what it was asked to.
+    const editOf = () => (failureOf(input) ? undefined : editOfCall(input.tool_input, input.tool_response));
     for (const { workspace, tracked, tool } of new Map(calls.map((call) => [call.tracked, call])).values()) {
       const { recorder } = workspace;
       for (const key of startsOf(tool.key, recorder.openKeys(conversation))) {
         if ('path' in tool && wroteNothing(input)) await recorder.cancelTool(tracked, conversation, key);
-        else await recorder.afterTool(tracked, conversation, key);
+        else await recorder.afterTool(tracked, conversation, key, { editOf });
       }
     }
   }
@@ -123,11 +126,12 @@ function startsOf(key: string, open: readonly string[]): string[] {
   return alike.filter((_, at) => inputs[at] === input);
 }
 
+const failureOf = ({ error, tool_response: response }: Input) =>
+  error ?? (isObject(response) ? response.error : undefined);
+
 /** Whether an edit failed without writing, as when the user changed the file during its permission prompt. */
-function wroteNothing({ error, tool_response: response }: Input): boolean {
-  const failure = JSON.stringify(error ?? (isObject(response) ? response.error : undefined) ?? '');
-  return /modified|not found|could not find|occurrence/i.test(failure);
-}
+const wroteNothing = (input: Input) =>
+  /modified|not found|could not find|occurrence|matches/i.test(JSON.stringify(failureOf(input) ?? ''));
 
 function troubleIn({ tracked }: Located): HookReply {
   const cause = tracked.trouble ?? tracked.storage.saveError;

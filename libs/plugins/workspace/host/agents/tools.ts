@@ -7,15 +7,18 @@
  */
 import { resolve } from 'node:path';
 import type { ToolCallUpdate } from '@agentclientprotocol/sdk';
-import { isContent, type Change } from 'turnback/files';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
 import type { RunSource } from '../recording/conversations.js';
+import type { DescribedEdit } from '../recording/described-edit.js';
 import type { Tool } from '../recording/open-tool.js';
 import type { RecordingParts } from '../recording/recorder.js';
+import { editOfCall } from '../recording/tool-edits.js';
 import { logFault } from '../storage/common.js';
 
 interface Call {
   fields: ToolCallUpdate;
+  /** The tool's own response, which Claude Code's adapter passes on in one of its updates. */
+  response?: unknown;
   state: 'noticed' | 'asking' | 'allowed' | 'over';
   /** What the recorder has open for it, by key. */
   open: Map<string, TrackedFolder>;
@@ -26,9 +29,26 @@ const EDITS = new Set(['edit', 'delete', 'move']);
 export const diffsOf = ({ content }: ToolCallUpdate) =>
   (content ?? []).filter((item) => item.type === 'diff');
 
-const filesOf = (fields: ToolCallUpdate) => [
-  ...new Set([...(fields.locations ?? []), ...diffsOf(fields)].map(({ path }) => path)),
-];
+/** Claude Code's adapter gives a notebook's edit neither a kind nor a location. */
+function notebookOf({ name, rawInput }: ToolCallUpdate): string | undefined {
+  const { notebook_path: path } = (rawInput ?? {}) as { notebook_path?: unknown };
+  return name === 'NotebookEdit' && typeof path === 'string' ? path : undefined;
+}
+
+function filesOf(fields: ToolCallUpdate): string[] {
+  const named = [...(fields.locations ?? []), ...diffsOf(fields)].map(({ path }) => path);
+  return [...new Set(named.concat(notebookOf(fields) ?? []))];
+}
+
+/** What a call did to one file. A diff may hold the whole file, or only the text that was replaced. */
+function describe({ fields, response }: Call, isFile: (file: string) => boolean): DescribedEdit | undefined {
+  const diffs = diffsOf(fields).filter(({ path }) => isFile(path));
+  const reported = response ? editOfCall(fields.rawInput, response) : undefined;
+  if (reported || !diffs[0]) return reported;
+  if (!diffs[0].oldText) return { written: diffs[0].newText };
+  const { replace_all: all } = (fields.rawInput ?? {}) as { replace_all?: boolean };
+  return { replacements: diffs.map(({ oldText, newText }) => ({ old: oldText ?? '', new: newText, all })) };
+}
 
 function commandOf({ rawInput, title }: ToolCallUpdate): string {
   const { command } = (rawInput ?? {}) as { command?: unknown };
@@ -96,6 +116,7 @@ export class Tools {
         : { fields: update, state: 'noticed', open: new Map() };
     const given = Object.entries(update).filter(([, value]) => value !== null && value !== undefined);
     call.fields = { ...call.fields, ...Object.fromEntries(given) };
+    call.response ??= (update._meta?.claudeCode as { toolResponse?: unknown } | undefined)?.toolResponse;
     this.#calls.set(update.toolCallId, call);
     return call;
   }
@@ -105,10 +126,9 @@ export class Tools {
     const { fields, open } = call;
     const owner = { conversation: this.source.conversation, run: this.run };
     const final = fields.status === 'completed' && !open.size;
-    for (const { tracked, tool, file } of this.#toolsOf(fields, final)) {
-      const isOthers = (found: Change) => this.#isUnwritten(fields, file, found);
+    for (const { tracked, tool } of this.#toolsOf(fields, final)) {
       if (open.has(tool.key)) recorder.renameTool(owner.conversation, tool);
-      else this.#record(recorder.toolStarted(tracked, owner, tool, isOthers));
+      else this.#record(recorder.toolStarted(tracked, owner, tool));
       open.set(tool.key, tracked);
     }
   }
@@ -119,7 +139,9 @@ export class Tools {
     for (const [key, tracked] of call.open) {
       // A command that failed has run all the same.
       const done = ran || (call.fields.kind === 'execute' && call.fields.status === 'failed');
-      if (done) this.#record(recorder.afterTool(tracked, conversation, key, unfinished));
+      const isAt = (path: string) => (file: string) => this.#pathIn(tracked, file) === path;
+      const editOf = (path: string) => describe(call, isAt(path));
+      if (done) this.#record(recorder.afterTool(tracked, conversation, key, { unfinished, editOf }));
       else this.#record(recorder.cancelTool(tracked, conversation, key));
     }
     call.open.clear();
@@ -127,27 +149,23 @@ export class Tools {
   }
 
   /** An edit is one tool for each file, in whichever folder has it. One that will never name a file is a command. */
-  #toolsOf(fields: ToolCallUpdate, final: boolean): { tracked: TrackedFolder; tool: Tool; file?: string }[] {
+  #toolsOf(fields: ToolCallUpdate, final: boolean): { tracked: TrackedFolder; tool: Tool }[] {
     const { toolCallId: key, kind } = fields;
     const name = fields.name ?? kind ?? 'tool';
-    const files = EDITS.has(kind ?? '') ? filesOf(fields) : undefined;
+    const files = EDITS.has(kind ?? '') || notebookOf(fields) ? filesOf(fields) : undefined;
     if (kind === 'execute' || (final && files?.length === 0))
       return [{ tracked: this.tracked, tool: { key, name, command: commandOf(fields) } }];
     return (files ?? []).flatMap((file) =>
       [...this.parts.folders.values()].flatMap((tracked) => {
-        const path = tracked.folder.pathOf(resolve(this.tracked.folder.root, file));
+        const path = this.#pathIn(tracked, file);
         if (path === undefined || !tracked.folder.allows(path)) return [];
-        return [{ tracked, file, tool: { key: JSON.stringify([key, tracked.id, path]), name, path } }];
+        return [{ tracked, tool: { key: JSON.stringify([key, tracked.id, path]), name, path } }];
       }),
     );
   }
 
-  /** Whether the call's own diff shows that it has yet to write a file, so that a change in it is someone else's. */
-  #isUnwritten(fields: ToolCallUpdate, file: string | undefined, { after }: Change): boolean {
-    const { oldText, newText } = diffsOf(fields).find(({ path }) => path === file) ?? {};
-    if (!oldText || newText === undefined || !isContent(after)) return false;
-    const text = this.parts.storage.store.get(after.hash).toString();
-    return text === oldText || (text.includes(oldText) && !text.includes(newText));
+  #pathIn({ folder }: TrackedFolder, file: string): string | undefined {
+    return folder.pathOf(resolve(this.tracked.folder.root, file));
   }
 
   #record(work: Promise<void>): void {

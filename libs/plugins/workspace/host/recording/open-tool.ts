@@ -1,8 +1,11 @@
 /** A tool between its start and its end, as the recorder keeps it. */
-import { same, type Change } from 'turnback/files';
+import { FilesError, isContent, same, type Change, type PathState } from 'turnback/files';
 import type { Card } from '../../kind/index.js';
+import type { TrackedFolder } from '../folders/tracked-folder.js';
+import { isPrivate } from '../storage/change-lists.js';
 import { newId, now } from '../storage/common.js';
 import { headline } from '../storage/text.js';
+import { locateEdit, type DescribedEdit } from './described-edit.js';
 
 /** A call of a tool that can change files. `key` is the same at its start and at its end. */
 export type Tool = { key: string; name: string } & ({ path: string } | { command: string });
@@ -16,11 +19,22 @@ export interface OpenTool {
   at?: string;
   /** The changes attributed to it so far. */
   found: Change[];
+  /** It didn't wait for the host. Such tools run in the order in which they were announced. */
+  late?: true;
+  /** A command ran while this edit was open, and may have made some of those changes. */
+  withCommand?: true;
   /** Those of the directories above an edit's path that were not there. */
   directories?: string[];
   checkpoint?: string;
   /** The checkpoint of a command that didn't wait for the host. Its card is added once the command has run. */
   before?: Card<'checkpoint'>;
+}
+
+/** What an agent reports of a tool's end. */
+export interface ToolEnd {
+  unfinished?: true;
+  /** What it did to a file, given by its path in the folder. Any other change to that file is someone else's. */
+  editOf?: (path: string) => DescribedEdit | undefined;
 }
 
 /** The file of an edit. A command has none. */
@@ -33,6 +47,34 @@ export function combined(changes: readonly Change[]): Change[] {
   for (const change of changes.filter(({ before, after }) => !same(before, after)))
     net.set(change.path, { ...(net.get(change.path) ?? change), after: change.after });
   return [...net.values()].filter(({ before, after }) => !same(before, after));
+}
+
+/** The part of a file's change that a tool describes as its own, or else all of it. New contents are stored. */
+export async function ownPart(
+  { folder, storage: { store } }: TrackedFolder,
+  change: Change,
+  edit: DescribedEdit | undefined,
+): Promise<Change> {
+  const { path, before, after } = change;
+  if (!edit || [before, after].some((side) => side && side.type !== 'file')) return change;
+  const stored = (bytes: Buffer | null, like: PathState): PathState => {
+    if (!bytes || !isContent(like)) return null;
+    const hidden = isPrivate(like) || folder.isPrivate(path, bytes);
+    return { ...like, hash: store.put(bytes), size: bytes.length, ...(hidden && { private: true }) };
+  };
+  try {
+    const read = (side: PathState) => (isContent(side) ? store.get(side.hash) : null);
+    const [earlier, later] = [read(before), read(after)];
+    const [found, left] = locateEdit(earlier, later, edit) ?? [earlier, later];
+    if (found === earlier && left === later) return change;
+    const own = { path, before: stored(found, before ?? after), after: stored(left, after ?? before) };
+    await store.flush();
+    return own;
+  } catch (error) {
+    // The store is full, or has lost one side.
+    if (error instanceof FilesError) return change;
+    throw error;
+  }
 }
 
 /** The card of a command whose end was never reported. It lists no files, but still offers its checkpoint. */

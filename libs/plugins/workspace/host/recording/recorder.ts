@@ -4,12 +4,14 @@
  * Every change found in a folder is attributed to the open edit of that path, or else to an open command, of the
  * run that holds the lease. Any other change was made by a person or another program, and gets an `outside` card.
  *
+ * An edit then keeps only what its tool says that it did, and the rest is attributed anew.
+ *
  * A tool's card is made only when its end is reported. A denied tool reports no end, so the changes attributed to
  * it become `outside` after all, and no undo removes them.
  */
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { ancestors, entryAt, type Capture, type CaptureOptions, type Change } from 'turnback/files';
+import { ancestors, entryAt, same, type Capture, type CaptureOptions, type Change } from 'turnback/files';
 import { count, describeLease, listOf, type Card } from '../../kind/index.js';
 import { gitHead } from '../folders/git-head.js';
 import { isVisible, type TrackedFolder, type TrackedFolders } from '../folders/tracked-folder.js';
@@ -20,7 +22,15 @@ import type { WorkspaceStorage } from '../storage/storage.js';
 import { headline, withoutSecretWrites } from '../storage/text.js';
 import type { Conversations, Running, RunSource } from './conversations.js';
 import type { Notices } from './notices.js';
-import { combined, pathOf, unfinishedCard, type OpenTool, type Tool } from './open-tool.js';
+import {
+  combined,
+  ownPart,
+  pathOf,
+  unfinishedCard,
+  type OpenTool,
+  type Tool,
+  type ToolEnd,
+} from './open-tool.js';
 
 type CheckpointFields = Partial<Pick<Card<'checkpoint'>, 'conversation' | 'run' | 'name'>> & {
   label: string;
@@ -126,18 +136,24 @@ export class Recorder {
 
   /**
    * Opens a tool that didn't wait for the host, and so may have written already. Its starting point is the folder's
-   * known state. A change to an edit's path is attributed to the edit, unless `isOthers` says otherwise.
+   * known state.
    */
   toolStarted(
     tracked: TrackedFolder,
     header: { conversation: string; run: string },
     tool: Tool,
-    isOthers: (found: Change) => boolean,
   ): Promise<void> {
     const { conversations } = this;
     const { store } = this.storage;
     const key = keyOf(header.conversation, tool.key);
-    this.#open.set(key, { tool: this.#storable(tool), folder: tracked.id, ...header, at: now(), found: [] });
+    this.#open.set(key, {
+      tool: this.#storable(tool),
+      folder: tracked.id,
+      ...header,
+      at: now(),
+      found: [],
+      late: true,
+    });
     // It can't be made to wait, so it takes the lease only if that is free.
     const { title } = conversations.get(header.conversation)!;
     void tracked.lease.acquire({ ...header, title }, AbortSignal.abort());
@@ -145,11 +161,16 @@ export class Recorder {
       const known = await tracked.known();
       if ('path' in tool) {
         const directories = ancestors(tool.path).filter((path) => known && !entryAt(store, known.tree, path));
+        const tools = this.#toolsOf(header.run);
+        const withCommand = tools
+          .slice(
+            0,
+            tools.findIndex(([each]) => each === key),
+          )
+          .some(([, open]) => !pathOf(open));
         const seen = [await tracked.snapshot(tool.path)].filter(isVisible);
-        const found = [...(this.#open.get(key)?.found ?? []), ...seen];
-        const others = seen.some(isOthers);
-        this.#amend(key, { directories, found: others ? [] : found });
-        if (others) await this.#addOutside(tracked, found);
+        this.#amend(key, { directories, ...(withCommand && seen.length && { withCommand }) });
+        await this.#attribute(tracked, seen, this.#toolsOf(header.run));
       } else if (known) {
         const before = this.checkpointOf(tracked, known, { ...header, label: '' });
         this.#amend(key, { before, checkpoint: before.id });
@@ -174,23 +195,20 @@ export class Recorder {
   }
 
   /** Records a tool that has ended, even in failure. If its start wasn't recorded, nothing is attributed to it. */
-  afterTool(tracked: TrackedFolder, conversation: string, toolKey: string, unfinished?: true): Promise<void> {
+  afterTool(tracked: TrackedFolder, conversation: string, toolKey: string, end: ToolEnd = {}): Promise<void> {
     return this.storage.withLock(async () => {
       const key = keyOf(conversation, toolKey);
       const open = this.#open.get(key);
       if (open?.folder !== tracked.id) return;
       const { tool, run, checkpoint } = open;
-      const header = { at: now(), folder: tracked.id, conversation, run };
       if ('path' in tool) {
-        const changes = combined([...open.found, await tracked.snapshot(tool.path)]);
-        const directories = open.directories?.length ? { made: open.directories, removed: [] } : undefined;
-        const verb = changes[0]?.before ? (changes[0].after ? 'Edited' : 'Deleted') : 'Created';
-        const card = { ...header, id: newId('edit'), label: `${verb} ${tool.path}`, directories };
-        if (changes.length)
-          await this.storage.addChanges({ ...card, kind: 'edit', tool: tool.name }, changes);
+        const [change] = combined([...open.found, await tracked.snapshot(tool.path)]);
+        if (change) await this.#addEdit(tracked, open, change, end);
       } else {
         const changes = combined([...open.found, ...(await this.#changesOfCommand(tracked, open))]);
         this.#addBefore(open);
+        const { unfinished } = end;
+        const header = { at: now(), folder: tracked.id, conversation, run };
         const label = `${unfinished ? 'Did not finish' : 'Ran'} ${headline(tool.command)}`;
         const card = { ...header, id: newId('command'), label, checkpoint, unfinished };
         await this.storage.addChanges({ ...card, kind: 'command', command: tool.command }, changes, open.at);
@@ -303,17 +321,47 @@ export class Recorder {
       if (at < 0) return true;
       const [key, edit] = tools[at]!;
       const mark = at < start ? { shared: true } : {};
-      this.#open.set(key, { ...edit, found: [...edit.found, { ...change, ...mark }] });
+      this.#open.set(key, { ...edit, found: [...edit.found, { ...change, ...mark }], withCommand: true });
       return at < start;
     });
   }
 
-  async #attribute(tracked: TrackedFolder, changes: Change[]): Promise<void> {
-    const tools = this.#toolsOf(tracked.lease.holder?.run).filter(([, open]) => open.folder === tracked.id);
-    const command = tools.findLast(([, open]) => pathOf(open) === undefined);
+  /** Adds an edit's card. What else changed in its file goes to the tools that were open, or is `outside`. */
+  async #addEdit(tracked: TrackedFolder, open: OpenTool, whole: Change, { editOf }: ToolEnd): Promise<void> {
+    const { tool, folder, conversation, run } = open;
+    const { path } = whole;
+    const own = await ownPart(tracked, whole, editOf?.(path));
+    if (open.withCommand) own.before = whole.before;
+    const tools = this.#toolsOf(tracked.lease.holder?.run);
+    const at = tools.findIndex(([, each]) => each === open);
+    await this.#attribute(
+      tracked,
+      [{ ...whole, after: own.before }].filter(isVisible),
+      tools.slice(0, Math.max(0, at)),
+    );
+    const directories = open.directories?.length ? { made: open.directories, removed: [] } : undefined;
+    const label = `${own.before ? (own.after ? 'Edited' : 'Deleted') : 'Created'} ${path}`;
+    const card = { id: newId('edit'), at: now(), folder, conversation, run, label, directories };
+    if (!same(own.before, own.after))
+      await this.storage.addChanges({ ...card, kind: 'edit', tool: tool.name }, [own]);
+    const others = this.#toolsOf(tracked.lease.holder?.run).filter(([, each]) => each !== open);
+    await this.#attribute(tracked, [{ ...whole, before: own.after }].filter(isVisible), others);
+  }
+
+  async #attribute(
+    tracked: TrackedFolder,
+    changes: Change[],
+    candidates = this.#toolsOf(tracked.lease.holder?.run),
+  ): Promise<void> {
+    const tools = candidates.filter(([, open]) => open.folder === tracked.id);
+    // Of tools that waited for the host, an earlier one may have been denied.
+    const toolFor = (path?: string) =>
+      tools.find(([, open]) => open.late && pathOf(open) === path) ??
+      tools.findLast(([, open]) => pathOf(open) === path);
+    const command = toolFor();
     const outside: Change[] = [];
     for (const change of changes) {
-      const [key, open] = tools.findLast(([, each]) => pathOf(each) === change.path) ?? command ?? [];
+      const [key, open] = toolFor(change.path) ?? command ?? [];
       (open?.found ?? outside).push(change);
       if (open) this.#open.set(key!, open);
     }
