@@ -85,7 +85,7 @@ export default {
       ),
     ),
     rule('no-cycles', {}, { circular: true }),
-    rule('resolvable', { path: '^libs/' }, { couldNotResolve: true }),
+    rule('resolvable', { path: '^libs/' }, { couldNotResolve: true, pathNot: '^react-native$' }),
   ],
   options: {
     doNotFollow: { path: 'node_modules' },

@@ -1,8 +1,10 @@
 /** The client and its hooks where unit tests can't go: IndexedDB, Web Locks, React and the compiler. */
 import { execFileSync, spawnSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { chromium } from 'playwright-core';
+import * as library from '#client';
 import { atEnd, describeIf, findProgram, ROOT, startServer, tempFolder, waitFor } from '../support/index.js';
 
 const bin = (name) => join(ROOT, 'node_modules/.bin', name);
@@ -18,9 +20,14 @@ test('a wrong action or argument does not compile', () => {
   expect([stdout, status]).toEqual(['', 0]);
 });
 
-test('the client, with RxJS, is under 25 KB gzipped', () => {
-  const bundle = execFileSync(bin('rolldown'), ['dist/libs/client/src/index.js', '--minify'], { cwd: ROOT });
+test('in a page, the client with RxJS is under 25 KB gzipped, and has nothing that is for phones', () => {
+  const entry = join(tempFolder(), 'entry.js');
+  const names = Object.keys(library).filter((name) => name !== 'sqliteStorage');
+  const from = JSON.stringify(join(ROOT, 'dist/libs/client/src/index.js'));
+  writeFileSync(entry, `export { ${names.join()} } from ${from};`);
+  const bundle = execFileSync(bin('rolldown'), [entry, '--minify'], { cwd: ROOT });
   expect(bundle.toString()).toContain('createClient');
+  expect(bundle.toString()).not.toMatch(/CREATE TABLE|react-native/);
   expect(gzipSync(bundle).length).toBeLessThan(25_000);
 });
 

@@ -1,4 +1,5 @@
 import { Subject, type Observable } from 'rxjs';
+import { watchDevice } from '#client/platform';
 import { equal, type Command, type Event, type Kind } from '#engine';
 import {
   isStreamName,
@@ -9,15 +10,16 @@ import {
   type Identity,
   type ServerFrame,
 } from '#protocol';
-import { indexedDbStorage, watchPage } from './browser.js';
 import { CACHE, dropErased } from './cache.js';
 import { Channel, observe, until } from './channel.js';
 import { Connection, type ConnectionState } from './connection.js';
+import { indexedDbStorage } from './indexed-db.js';
 import { OutboxLocks } from './outbox-locks.js';
 import { Notifications } from './notifications.js';
 import type { ServerOptions } from './options.js';
 import type { Queued } from './outbox.js';
 import { Rest } from './rest.js';
+import { Serial } from './serial.js';
 import { keyOf, Store, type Storage } from './storage.js';
 import { Stream, type AnyKind } from './stream.js';
 
@@ -76,7 +78,7 @@ export class Client {
   private readonly adopted = new Map<string, Queued[]>();
   private readonly unwatch: () => void;
   private identity?: Identity;
-  private account?: { readonly locks: OutboxLocks; adopting: Promise<void> };
+  private account?: { readonly locks: OutboxLocks; readonly adopting: Serial };
   private shownStatus?: Status;
 
   constructor(private readonly options: ClientOptions) {
@@ -85,7 +87,10 @@ export class Client {
     this.store = new Store(storage || undefined, () => this.changes.next());
     this.connection = new Connection(options);
     this.connection.listen({ state: () => this.onState(), frame: (frame) => this.onFrame(frame) });
-    this.unwatch = watchPage(this.connection, () => this.wake());
+    this.unwatch = watchDevice({
+      resume: () => this.connection.state === 'unauthorized' || this.wake(),
+      offline: () => this.connection.drop(),
+    });
     this.status$ = observe(this.changes, () => this.status);
     this.refusals$ = this.refusals.all$;
     this.moves$ = this.moves.all$;
@@ -130,7 +135,7 @@ export class Client {
     return handle as unknown as Stream<K>;
   }
 
-  /** Connects now with a fresh token, or checks the socket. Browsers do this on coming to the foreground. */
+  /** Connects now with a fresh token, or checks the socket. The client does this itself on coming to the foreground. */
   wake(): void {
     this.connection.wake();
     this.adopt();
@@ -193,7 +198,7 @@ export class Client {
 
   private async start(channel: Channel): Promise<void> {
     const { account, connection, store } = this;
-    await account?.adopting;
+    await account?.adopting.last;
     if (!account || account !== this.account || channel.ended) return;
     const { stream } = channel;
     await channel.start(
@@ -222,7 +227,7 @@ export class Client {
     this.store.set(IDENTITY, identity);
     this.account = identity && {
       locks: new OutboxLocks(this.store, identity.user),
-      adopting: Promise.resolve(),
+      adopting: new Serial(),
     };
     this.adopted.clear();
     this.adopt();
@@ -239,7 +244,7 @@ export class Client {
   private adopt(): void {
     const { account } = this;
     if (!account) return;
-    account.adopting = account.adopting.then(async () => {
+    void account.adopting.add(async () => {
       const stored = await account.locks.adopt();
       if (account !== this.account) return;
       for (const stream of new Set(stored.map((queued) => queued.stream))) {

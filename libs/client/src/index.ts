@@ -1,12 +1,13 @@
 export { isTransient, TurnbackError } from '#protocol';
 export type { CommandResult, HistoryEntry, Identity, Membership, Snapshot } from '#protocol';
-export { indexedDbStorage } from './browser.js';
 export { createClient, type Client, type ClientOptions, type Refused, type Status } from './client.js';
 export { Connection, type ConnectionListener, type ConnectionState } from './connection.js';
 export { newId } from './ids.js';
+export { indexedDbStorage } from './indexed-db.js';
 export type { Fetch, ServerOptions, Socket } from './options.js';
 export type { HistoryView } from './replica.js';
 export { Rest } from './rest.js';
+export { sqliteStorage, type SqliteDatabase } from './sqlite.js';
 export { memoryStorage, type Storage } from './storage.js';
 export type { AnyKind, Moved, MoveTarget, Pending, RunOptions, Stream, StreamStatus } from './stream.js';
 export { changedIds } from './view.js';

@@ -1,4 +1,5 @@
 /** The REST routes. This file loads neither RxJS nor the engine, so a short-lived command starts quickly with it. */
+import { sha256Of } from '#client/platform';
 import type { Direction, Event, RawState } from '#engine';
 import type { CommandRequest, CommandResult, HistoryEntry, Identity, Membership, Snapshot } from '#protocol';
 import { deviceHeader } from '#protocol/device';
@@ -126,6 +127,5 @@ export class Rest {
 }
 
 async function hashOf(bytes: Bytes): Promise<string> {
-  const digest = new Uint8Array(await crypto.subtle.digest('SHA-256', bytes));
-  return Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('');
+  return Array.from(await sha256Of(bytes), (byte) => byte.toString(16).padStart(2, '0')).join('');
 }

@@ -1,4 +1,5 @@
 import { messageOf } from './options.js';
+import { Serial } from './serial.js';
 
 /** Where a client keeps its state and its outbox: text by key. Use one for each server. */
 export interface Storage {
@@ -42,7 +43,7 @@ export class Store {
   /** Why storage is failing, while it is. */
   error?: string;
   private unsaved = new Map<string, string | undefined>();
-  private writing = Promise.resolve();
+  private readonly writes = new Serial();
   private scheduled = false;
 
   constructor(
@@ -58,7 +59,7 @@ export class Store {
       const deadline = new Promise<never>((_, reject) => {
         timer = setTimeout(reject, READ_DEADLINE_MS, 'it does not answer');
       });
-      const entries = await Promise.race([this.writing.then(() => this.storage!.read(prefix)), deadline]);
+      const entries = await Promise.race([this.saved().then(() => this.storage!.read(prefix)), deadline]);
       for (const [key, text] of entries) {
         try {
           found.set(key, JSON.parse(text) as T);
@@ -80,14 +81,14 @@ export class Store {
     this.unsaved.set(key, text);
     if (!this.scheduled) {
       this.scheduled = true;
-      this.writing = this.writing.then(() => this.write());
+      void this.writes.add(() => this.write());
     }
     return text?.length ?? 0;
   }
 
   /** Resolves once all that was set has been written, or has failed. */
-  saved(): Promise<void> {
-    return this.writing;
+  saved(): Promise<unknown> {
+    return this.writes.last;
   }
 
   private async write(): Promise<void> {

@@ -25,6 +25,7 @@ import { newId } from './ids.js';
 import { messageOf } from './options.js';
 import { holdsHistory, type HistoryView } from './replica.js';
 import type { Rest } from './rest.js';
+import { Serial } from './serial.js';
 
 /** The types of a stream that was opened without its kind: any command, with any args. */
 export type AnyKind = Kind<
@@ -95,7 +96,7 @@ export class Stream<K extends Kind = AnyKind> {
   readonly changes$: Observable<void>;
 
   private shownStatus?: StreamStatus;
-  private lastMove: Promise<unknown> = Promise.resolve();
+  private readonly serverMoves = new Serial();
 
   constructor(
     private readonly channel: Channel,
@@ -254,8 +255,7 @@ export class Stream<K extends Kind = AnyKind> {
           );
     }
     // Only the server knows what lies under the top entry, so each press waits for the one before.
-    const moved = this.lastMove.then(() => this.drained()).then(() => send(true));
-    this.lastMove = moved.catch(() => {});
+    const moved = this.serverMoves.add(() => this.drained().then(() => send(true)));
     return pending(moved, id);
   }
 

@@ -1,12 +1,6 @@
-/** What a browser adds. The client is compiled without the DOM's types, so the little it uses is declared here. */
+/** A browser's storage. The client is compiled without the DOM's types, so the little it uses is declared here. */
 import { createStore, promisifyRequest } from 'idb-keyval';
-import type { Connection } from './connection.js';
 import type { Storage } from './storage.js';
-
-interface Events {
-  addEventListener?(type: string, listener: () => void): void;
-  removeEventListener?(type: string, listener: () => void): void;
-}
 
 interface Table {
   getAll(range: unknown): unknown;
@@ -15,8 +9,7 @@ interface Table {
   readonly transaction: { commit(): void };
 }
 
-interface Page extends Events {
-  readonly document?: { readonly hidden: boolean };
+interface Page {
   readonly IDBKeyRange?: { bound(from: string, to: string): unknown };
   readonly navigator?: {
     readonly locks?: { request(name: string, options: object, hold: () => Promise<void>): Promise<void> };
@@ -58,18 +51,4 @@ export function indexedDbStorage(name: string): Storage | undefined {
             .catch(() => resolve(undefined));
         })),
   };
-}
-
-/** Follows the page's network and visibility. Returns the function that stops it. */
-export function watchPage(connection: Connection, wake: () => void): () => void {
-  const resume = () => {
-    if (connection.state !== 'unauthorized') wake();
-  };
-  const listeners = Object.entries({
-    online: resume,
-    offline: () => connection.drop(),
-    visibilitychange: () => page.document?.hidden || resume(),
-  });
-  for (const [type, listener] of listeners) page.addEventListener?.(type, listener);
-  return () => listeners.forEach(([type, listener]) => page.removeEventListener?.(type, listener));
 }
