@@ -4,6 +4,7 @@ import { hash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { askDaemon } from '#local/daemon';
 import { readBytes } from '#local/http';
+import { patchText } from '../support/codex.js';
 import { findProgram, startServer, tempFolder, tempHome, turnback } from '../support/index.js';
 import { lines, summary, TestWorkspace, writeFiles } from '../support/workspace.js';
 
@@ -222,4 +223,39 @@ test('the hooks in a user’s own settings serve each project that has the hooks
   expect(settings()).toContain('hook gemini --subfolders');
   await change(two, 'uninstall');
   expect(JSON.parse(settings())).toEqual({});
+});
+
+test('hand edits during a Codex patch, or after a failed or wrapped one, are kept by the undo', async () => {
+  const ws = await attach({ 'a.txt': lines(), 'b.txt': 'no\nline end', 'c.txt': 'c\n' });
+  const hook = async (hook_event_name, fields = {}) => {
+    const json = { session_id: 'codex', cwd: ws.root, hook_event_name, ...fields };
+    await readBytes(await askDaemon(home, 'host', 'POST', '/hook/codex?wait=45', { json }));
+  };
+  const patch = (tool_use_id, ...body) => ({
+    tool_name: 'apply_patch',
+    tool_use_id,
+    tool_input: { command: patchText(...body) },
+  });
+  const update = (path, old, text) => [`*** Update File: ${path}`, '@@', `-${old}`, `+${text}`];
+  const wrapped = patch('inner', ...update('a.txt', 'line 2', 'two'), ...update('b.txt', 'no', 'a'));
+  await hook('PreToolUse', patch('failed', ...update('c.txt', 'absent', 'never')));
+  await hook('PreToolUse', {
+    tool_name: 'Bash',
+    tool_use_id: 'outer',
+    tool_input: { command: 'apply_patch' },
+  });
+  await hook('PreToolUse', { ...wrapped, parent_tool_use_id: 'outer' });
+  ws.write({ 'a.txt': lines({ 2: 'two', 18: 'mine' }), 'b.txt': 'a\nline end\n' });
+  await hook('PostToolUse', wrapped);
+  ws.write({ 'c.txt': 'mine\n', 'd.txt': 'mine\n' });
+  await hook('Stop');
+  const log = await ws.log();
+  expect(summary(log.filter(({ run }) => run))).toEqual(['edit a.txt', 'edit b.txt']);
+  await ws.undo({ run: log.find(({ run }) => run).run });
+  expect(['a.txt', 'b.txt', 'c.txt', 'd.txt'].map((path) => ws.read(path))).toEqual([
+    lines({ 18: 'mine' }),
+    'no\nline end',
+    'mine\n',
+    'mine\n',
+  ]);
 });

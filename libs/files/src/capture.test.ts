@@ -239,3 +239,16 @@ describe('with a watcher', () => {
     expect((await folder.capture()).tree).toBe(await freshTree(opened));
   });
 });
+
+test('a restore leaves out what the tree has in a folder that was excluded since', async () => {
+  const { base, root, store, folder } = await openFolder({ a: 'a', 'apart/b': 'b' });
+  const { tree } = await folder.capture();
+  writeFiles(root, { a: 'changed', apart: null });
+  const later = new Folder({ root, store, stateDir: `${base}/later`, exclude: [`${root}/apart`] });
+  expect(await planRestore(later, tree)).toMatchObject({
+    conflicts: [],
+    makeFolders: [],
+    writes: [{ path: 'a' }],
+  });
+  await later.close();
+});

@@ -12,6 +12,7 @@ import {
   type Plan,
   type Write,
 } from './model.js';
+import { isSafePath } from './names.js';
 import { findAliases, findObstacles } from './obstacles.js';
 import { statAt } from './read.js';
 import { holdsSecret } from './secrets.js';
@@ -160,8 +161,10 @@ export async function planRestore(
   const { changes, addedFolders, removedFolders, uncaptured } = compareTrees(folder.store, now.tree, tree);
   const chosen = (path: string) => paths.some((wanted) => isWithin(path, wanted));
   const plan = emptyPlan();
-  plan.writes = changes.flatMap((change) => (chosen(change.path) && asWrite(change, plan)) || []);
-  plan.makeFolders = addedFolders.filter(chosen);
+  // The tree may hold a folder that has been excluded since.
+  const restored = (path: string) => chosen(path) && (folder.allows(path) || !isSafePath(path));
+  plan.writes = changes.flatMap((change) => (restored(change.path) && asWrite(change, plan)) || []);
+  plan.makeFolders = addedFolders.filter(restored);
   plan.removeFolders = removedFolders.filter(chosen);
   const concerns = ({ path }: LeftOut) => chosen(path) || paths.some((wanted) => isWithin(wanted, path));
   const leftOut = [...plan.uncaptured, ...uncaptured, ...now.uncaptured].filter(concerns);

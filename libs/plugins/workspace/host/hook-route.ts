@@ -7,7 +7,7 @@ import { errorText } from 'turnback/local/failure';
 import { readBytes } from 'turnback/local/http';
 import { answerCursor } from './hook-cursor.js';
 import { dropRemovedWorktrees, folderOfAgent, placesOf } from './hook-folder.js';
-import { pathsOfPatch } from './hooks/patch.js';
+import { filesOfPatch, type PatchedFile } from './hooks/patch.js';
 import {
   HOOK_PROTOCOLS,
   cursorRoots,
@@ -19,7 +19,7 @@ import {
   type HookReply,
 } from './hooks/protocols.js';
 import type { Host, Located } from './host.js';
-import type { Tool } from './recording/open-tool.js';
+import { pathOf, type Tool } from './recording/open-tool.js';
 import { editOfCall } from './recording/tool-edits.js';
 import { logFault } from './storage/common.js';
 
@@ -101,10 +101,14 @@ async function record(host: Host, name: AgentName, input: Input, signal: AbortSi
         return { denial: `${busy}. Nothing was run. Try again later, or ask the user to stop that run.` };
     }
   } else {
-    // A tool that failed may have done any part of what it was asked to.
-    const editOf = () => (failureOf(input) ? undefined : editOfCall(input.tool_input, input.tool_response));
     for (const { workspace, tracked, tool } of new Map(calls.map((call) => [call.tracked, call])).values()) {
       const { recorder } = workspace;
+      const editOf = (path: string) => {
+        // A tool that failed may have done any part of what it was asked to.
+        if (failureOf(input)) return undefined;
+        const { apply } = calls.find((call) => call.tracked === tracked && pathOf(call) === path) ?? {};
+        return apply ? { apply } : editOfCall(input.tool_input, input.tool_response);
+      };
       for (const key of startsOf(tool.key, recorder.openKeys(conversation))) {
         if ('path' in tool && wroteNothing(input)) await recorder.cancelTool(tracked, conversation, key);
         else await recorder.afterTool(tracked, conversation, key, { editOf });
@@ -144,7 +148,7 @@ async function callsOf(
   protocol: HookProtocol,
   input: Input,
   here: Located | undefined,
-): Promise<(Located & { tool: Tool })[]> {
+): Promise<(Located & { tool: Tool; apply?: PatchedFile['apply'] })[]> {
   const name = textOf(input.tool_name);
   const given = isObject(input.tool_input) ? input.tool_input : {};
   // Gemini's calls have no id, so two on one file differ only in their input.
@@ -156,13 +160,14 @@ async function callsOf(
     return here ? [{ ...here, tool: { key: keyOf(command), name, command } }] : [];
   }
   const field = Object.hasOwn(protocol.editors, name) ? protocol.editors[name]! : '';
-  const named = name === protocol.patcher ? pathsOfPatch(textOf(given.command)) : [textOf(given[field])];
+  const named: PatchedFile[] =
+    name === protocol.patcher ? filesOfPatch(textOf(given.command)) : [{ path: textOf(given[field]) }];
   const calls = [];
-  for (const [at, each] of named.entries()) {
+  for (const [at, { path: each, apply }] of named.entries()) {
     if (!each || each.includes('\0')) continue;
     const file = resolve(textOf(input.cwd), each.toWellFormed());
     for (const { path, part, ...found } of await placesOf(host, file))
-      calls.push({ ...found, tool: { key: keyOf(file, 2 * at + part), name, path } });
+      calls.push({ ...found, apply, tool: { key: keyOf(file, 2 * at + part), name, path } });
   }
   return calls;
 }

@@ -54,6 +54,29 @@ test('Gemini’s comments stay, and so does a link to settings elsewhere', () =>
   expect(read('shared.json')).toMatch(/\/\/ Ours\.[^]*hook gemini/);
 });
 
+test('an empty file and a link to no file yet get the hooks, and Codex’s loses the byte order mark that it can’t read', () => {
+  const { root, read } = project({ [CLAUDE]: '', '.codex/hooks.json': '\ufeff{}\r\n', '.gemini/x': '' });
+  fs.symlinkSync('../shared.json', join(root, GEMINI));
+  for (const agent of ['claude-code', 'codex', 'gemini']) install(root, agent, BIN);
+  for (const file of [CLAUDE, '.codex/hooks.json', 'shared.json'])
+    expect(JSON.parse(read(file)).hooks.SessionEnd).toHaveLength(1);
+});
+
+test('Claude Code’s two files in a repository have the same commands, and a bad one leaves both untouched', () => {
+  const LOCAL = '.claude/settings.local.json';
+  const { root, read } = project({ '.git/HEAD': '', [LOCAL]: '{' });
+  expect(() => install(root, 'claude-code', BIN)).toThrow('settings.local.json was left as it is');
+  expect(fs.existsSync(join(root, CLAUDE))).toBe(false);
+  writeFiles(root, { [LOCAL]: null });
+  install(root, 'claude-code', BIN);
+  writeFiles(root, { [CLAUDE]: read(CLAUDE).replace('hook claude-code', '$& --wait 90') });
+  install(root, 'claude-code', BIN);
+  expect(read(LOCAL)).toContain('--wait 90');
+  expect(JSON.parse(read(LOCAL))).toEqual(JSON.parse(read(CLAUDE)));
+  uninstall(root, 'claude-code');
+  expect(JSON.parse(read(LOCAL))).toEqual({});
+});
+
 test.each([
   '{"a": 1,',
   '[]',

@@ -83,8 +83,9 @@ function edit(
   name: AgentName,
   change: (settings: Settings, main: Settings) => void,
 ): Edited[] {
-  const { comments } = HOOK_PROTOCOLS[name].settings;
-  const all = [...new Set(files)].flatMap((file) => (file ? new Settings(file, comments) : []));
+  const all = [...new Set(files)].flatMap((file) =>
+    file ? new Settings(file, HOOK_PROTOCOLS[name].settings) : [],
+  );
   for (const settings of all) change(settings, all[0]!);
   return all.map((settings) => ({ file: settings.file, changed: settings.save() }));
 }

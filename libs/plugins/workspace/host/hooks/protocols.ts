@@ -31,6 +31,8 @@ export interface HookProtocol {
     /** The variable that tells a hook where the agent was started. Without one, the hook runs there. */
     startVariable?: string;
     comments: boolean;
+    /** It skips a file that starts with a byte order mark, so an edit takes the mark out. */
+    dropBom?: boolean;
     /** A second, in the unit of its timeouts. */
     second: number;
     /** The seconds that it allows some events at most. */
@@ -88,6 +90,7 @@ export const HOOK_PROTOCOLS = {
       inherited: '.codex/hooks.json',
       userHome: ['CODEX_HOME', 'hooks.json'],
       comments: false,
+      dropBom: true,
       second: 1,
       timeouts: { Interrupt: 3, SessionEnd: 3 },
     },

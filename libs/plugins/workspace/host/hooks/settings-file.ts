@@ -14,6 +14,7 @@ import {
 import { isObject } from 'turnback/engine';
 import { Failure } from 'turnback/local/failure';
 import { realPath } from 'turnback/files';
+import type { HookProtocol } from './protocols.js';
 
 export type Hooks = Record<string, { hooks?: { command?: unknown }[] }[]>;
 
@@ -25,7 +26,7 @@ export class Settings {
 
   constructor(
     readonly file: string,
-    private readonly comments: boolean,
+    private readonly format: HookProtocol['settings'],
   ) {
     const bytes = existsSync(file) ? readFileSync(file) : Buffer.of();
     const text = bytes.toString();
@@ -36,7 +37,7 @@ export class Settings {
 
   get hooks(): Hooks {
     const errors: ParseError[] = [];
-    const settings: unknown = parse(this.#text, errors, { disallowComments: !this.comments });
+    const settings: unknown = parse(this.#text, errors, { disallowComments: !this.format.comments });
     if (errors[0]) {
       const line = this.#text.slice(0, errors[0].offset).split('\n').length;
       this.#refuse(`it is not valid JSON (${printParseErrorCode(errors[0].error)} on line ${line})`);
@@ -66,11 +67,12 @@ export class Settings {
 
   /** Writes the file if it has changed, and says whether it has. */
   save(): boolean {
-    if (this.#text === this.#original) return false;
+    const dropsBom = this.#bom && this.format.dropBom;
+    if (this.#text === this.#original && !dropsBom) return false;
     const file = realPath(this.file);
     const draft = `${file}.${process.pid}.tmp`;
     mkdirSync(dirname(file), { recursive: true });
-    writeFileSync(draft, this.#bom + this.#text, {
+    writeFileSync(draft, (dropsBom ? '' : this.#bom) + this.#text, {
       flush: true,
       mode: statSync(file, { throwIfNoEntry: false })?.mode,
     });

@@ -11,8 +11,10 @@ export interface Replacement {
   all?: boolean;
 }
 
-/** What a tool did to one file: it wrote the whole of it, or made replacements, in order. */
-export type DescribedEdit = ({ written: string } | { replacements: Replacement[] }) & {
+/** What a tool did to one file: it wrote the whole of it, made replacements in order, or applied a patch. */
+export type DescribedEdit = (
+  { written: string } | { replacements: Replacement[] } | { apply(text: string): string | undefined }
+) & {
   /** The text that the tool found, if it says. `null` is no file. */
   original?: string | null;
 };
@@ -36,6 +38,10 @@ export function locateEdit(earlier: Bytes, later: Bytes, edit: DescribedEdit): [
   if (texts.includes(undefined)) return undefined;
   const [first, last] = (texts as string[]).map(plain) as [string, string];
   const found = edit.original === undefined ? first : plain(edit.original ?? '');
+  if ('apply' in edit) {
+    const written = edit.apply(first);
+    return written === undefined ? undefined : locateEdit(earlier, later, { written });
+  }
   const sides =
     'written' in edit
       ? locateWrite(found, last, plain(edit.written), edit.original !== undefined)

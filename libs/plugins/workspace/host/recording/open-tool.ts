@@ -38,7 +38,7 @@ export interface ToolEnd {
 }
 
 /** The file of an edit. A command has none. */
-export const pathOf = ({ tool }: OpenTool) => ('path' in tool ? tool.path : undefined);
+export const pathOf = ({ tool }: { tool: Tool }) => ('path' in tool ? tool.path : undefined);
 
 /** The net effect of changes, one after the other. */
 export function combined(changes: readonly Change[]): Change[] {
