@@ -4,7 +4,7 @@
  *   1. Check that the disk is as the plan expects, and durably store the bytes that will be replaced.
  *   2. Write the journal.
  *   3. Stage each new file beside its place, and sync it. A full disk shows here, with nothing changed yet.
- *   4. Check again and, without a pause, delete and rename.
+ *   4. Check again, and delete and rename.
  *   5. Sync the folders and read everything back.
  *
  * If a step fails, the same steps run backwards. After a kill they run again from the journal: each path is
@@ -24,7 +24,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
-import { isDiskFull, readIfPresent, syncAndClose, syncFolder, writeDurably } from './disk.js';
+import { isDiskFull, mapPaced, readIfPresent, syncAndClose, syncFolder, writeDurably } from './disk.js';
 import {
   ancestors,
   childPath,
@@ -38,10 +38,9 @@ import {
   type Write,
 } from './model.js';
 import { listFolder, onDisk, STAGED_PREFIX } from './names.js';
-import { findObstacles, nearestFolder, type WritableFolder } from './obstacles.js';
+import { findConflicts, findObstacles, nearestFolder, type WritableFolder } from './obstacles.js';
 import { hashOf } from './pack.js';
 import { contentOf, readPath, statAt } from './read.js';
-import type { BlobStore } from './store.js';
 
 /** How a checkout ended. Unless it is `ok`, no file has changed. */
 export type CheckoutResult =
@@ -70,13 +69,15 @@ class Conflicts extends Error {
 }
 
 const SYNCS_AT_ONCE = 64;
+/** With more writes than this, each file is checked just before it is replaced, instead of all at the start. */
+const CHECKED_TOGETHER = 100;
 
 /** Checkouts in one folder, and their journal. */
 export class Checkout {
   #journal: Journal | undefined;
 
   constructor(
-    private readonly folder: WritableFolder & { store: BlobStore; maxFileBytes: number },
+    private readonly folder: WritableFolder & { maxFileBytes: number },
     private readonly journalFile: string,
   ) {
     const text = readIfPresent(journalFile)?.toString();
@@ -97,8 +98,8 @@ export class Checkout {
     if (this.#journal) throw new Error('The last checkout must be recovered and settled before another.');
     try {
       refuse(conflicts);
-      refuse(findObstacles(this.folder, writes));
-      refuse(writes.flatMap((write) => this.#backUp(write) ?? []));
+      refuse(await findConflicts(this.folder, writes));
+      refuse(await this.folder.each('Saving what is replaced', writes, (write) => this.#backUp(write)));
       await this.folder.store.flush();
       // A rollback must not remove folders that existed before.
       const needed = new Set([
@@ -107,7 +108,7 @@ export class Checkout {
       ]);
       const toMake = [...needed].filter((path) => this.folder.allows(path) && !this.#isFolder(path));
       this.#record({ intent, writes, makeFolders: toMake, removeFolders });
-      await this.#apply(writes);
+      await this.#apply(writes, findConflicts);
       return { ok: true, writes };
     } catch (error) {
       await this.rollBack();
@@ -127,19 +128,20 @@ export class Checkout {
       this.settle();
       return undefined;
     }
-    const done = new Set(journal.writes.filter(({ path, after }) => same(this.#stateOf(path), after)));
-    const kept = journal.writes.filter((write) => !done.has(write)).map(({ path }) => path);
-    return { intent: journal.intent, writes: [...done], kept };
+    const kept = (await this.#differing(journal.writes, 'after')).map(({ path }) => path);
+    const isKept = new Set(kept);
+    return { intent: journal.intent, writes: journal.writes.filter(({ path }) => !isKept.has(path)), kept };
   }
 
   async rollBack(): Promise<void> {
     const journal = this.#journal;
     if (journal && !journal.abandoned) {
-      this.#clearStaged(journal.writes);
-      const made = journal.writes.filter(({ path, before }) => !same(this.#stateOf(path), before));
+      await this.#clearStaged(journal.writes);
+      const made = await this.#differing(journal.writes, 'before');
       const { makeFolders: removeFolders, removeFolders: makeFolders } = journal;
       if (made.length > 0)
         this.#record({ intent: null, writes: invert(made), makeFolders, removeFolders, abandoned: true });
+      else this.#removeFolders(removeFolders);
     }
     if (this.#journal?.abandoned) await this.#resume(this.#journal);
     this.settle();
@@ -159,11 +161,22 @@ export class Checkout {
 
   /** Replays the journal's writes that are still pending and still apply. */
   async #resume({ writes }: Journal): Promise<void> {
-    this.#clearStaged(writes);
-    const due = writes.filter((write) => this.folder.allows(write.path) && !this.#backUp(write));
-    const blocked = new Set(findObstacles(this.folder, due).map(({ path }) => path));
+    await this.#clearStaged(writes);
+    const isDue = (write: Write) => this.folder.allows(write.path) && !this.#backUp(write);
+    const due = await mapPaced(writes, (write) => (isDue(write) ? write : undefined));
+    const blocked = new Set((await findObstacles(this.folder, due)).map(({ path }) => path));
     await this.folder.store.flush();
-    await this.#apply(due.filter(({ path }) => !blocked.has(path)));
+    await this.#apply(
+      due.filter(({ path }) => !blocked.has(path)),
+      findObstacles,
+    );
+  }
+
+  /** The writes whose path is not as one side has it. */
+  #differing(writes: Write[], side: 'before' | 'after'): Promise<Write[]> {
+    return this.folder.each('Verifying files', writes, (write) =>
+      same(this.#stateOf(write.path), write[side]) ? undefined : write,
+    );
   }
 
   #stateOf(path: string): PathState {
@@ -187,32 +200,37 @@ export class Checkout {
     return undefined;
   }
 
-  async #apply(writes: Write[]): Promise<void> {
+  async #apply(writes: Write[], check: typeof findObstacles): Promise<void> {
     const { root } = this.folder;
     const { makeFolders, removeFolders } = this.#journal!;
-    const differing = (side: 'before' | 'after') =>
-      writes
-        .filter((write) => !same(this.#stateOf(write.path), write[side]))
-        .map(({ path }): Conflict => ({ path, reason: 'changed' }));
+    const changed = ({ path }: Write): Conflict => ({ path, reason: 'changed' });
 
     const staged = await this.#stage(writes);
-    refuse(findObstacles(this.folder, writes));
-    refuse(differing('before'));
+    refuse(await check(this.folder, writes));
+    const isLong = writes.length > CHECKED_TOGETHER;
+    if (!isLong) refuse((await this.#differing(writes, 'before')).map(changed));
 
-    for (const { path, before, after } of writes) if (before && !after) unlinkSync(onDisk(root, path));
-    for (const [path, from] of staged) {
+    const deletionsFirst = writes.toSorted((a, b) => Number(!b.after) - Number(!a.after));
+    await this.folder.each('Replacing files', deletionsFirst, (write) => {
+      const { path, before, after } = write;
+      if (isLong && !same(this.#stateOf(path), before)) refuse([changed(write)]);
+      if (!after) return before && unlinkSync(onDisk(root, path));
       if (statAt(root, path)?.isDirectory()) removeEmptyTree(root, path);
       else mkdirSync(onDisk(root, ancestors(path).at(-1) ?? ''), { recursive: true });
-      renameSync(onDisk(root, from), onDisk(root, path));
-    }
-    for (const path of removeFolders.toSorted().reverse()) {
-      if (this.folder.allows(path) && this.#isFolder(path)) removeIfEmpty(root, path);
-    }
+      return renameSync(onDisk(root, staged.get(path)!), onDisk(root, path));
+    });
+    this.#removeFolders(removeFolders);
     for (const path of makeFolders) if (this.folder.allows(path)) makeFolder(root, path);
 
     const touched = [...writes.map(({ path }) => path), ...makeFolders, ...removeFolders];
     await this.#syncFolders(touched.filter((path) => this.folder.allows(path)));
-    refuse(differing('after'));
+    refuse((await this.#differing(writes, 'after')).map(changed));
+  }
+
+  #removeFolders(paths: string[]): void {
+    for (const path of paths.toSorted().reverse()) {
+      if (this.folder.allows(path) && this.#isFolder(path)) removeIfEmpty(this.folder.root, path);
+    }
   }
 
   /** Writes each new file under a temporary name, and gives those names by path. */
@@ -221,13 +239,13 @@ export class Checkout {
     const fds: number[] = [];
     const sync = () => Promise.all(fds.splice(0).map(syncAndClose));
     try {
-      for (const { path, after } of writes) {
-        if (!after) continue;
+      await this.folder.each('Writing files', writes, async ({ path, after }) => {
+        if (!after) return;
         const name = childPath(nearestFolder(this.folder.root, path), stagedName(path));
         staged.set(path, name);
         this.#writeStaged(name, path, after, fds);
         if (fds.length >= SYNCS_AT_ONCE) await sync();
-      }
+      });
     } finally {
       await sync();
     }
@@ -248,20 +266,22 @@ export class Checkout {
   }
 
   /** A file is staged in its nearest existing ancestor, so every ancestor is searched for leftovers. */
-  #clearStaged(writes: Write[]): void {
+  async #clearStaged(writes: Write[]): Promise<void> {
     const { root } = this.folder;
-    for (const { path } of writes.filter((write) => write.after && this.folder.allows(write.path))) {
+    await mapPaced(writes, ({ path, after }) => {
+      if (!after || !this.folder.allows(path)) return;
       for (const folder of ['', ...ancestors(`${nearestFolder(root, path)}/.`)]) {
         const name = childPath(folder, stagedName(path));
         if (statAt(root, name)) unlinkSync(onDisk(root, name));
       }
-    }
+    });
   }
 
   /** Syncs the folder that holds each path or, if that has gone too, the nearest one left. */
   async #syncFolders(paths: string[]): Promise<void> {
     if (process.platform === 'win32') return;
-    const above = [...new Set(paths.map((path) => nearestFolder(this.folder.root, path)))];
+    const parents = new Set(paths.map((path) => path.slice(0, path.lastIndexOf('/') + 1)));
+    const above = [...new Set(await mapPaced(parents, (parent) => nearestFolder(this.folder.root, parent)))];
     while (above.length > 0) {
       const batch = above.splice(0, SYNCS_AT_ONCE);
       await Promise.all(batch.map((path) => syncAndClose(openSync(onDisk(this.folder.root, path), 'r'))));

@@ -68,3 +68,17 @@ export class Pacer {
     this.#due = Date.now() + SLICE_MS;
   }
 }
+
+/** Visits each item without blocking the process, and gives the results that aren't undefined. */
+export async function mapPaced<T, U>(
+  items: Iterable<T>,
+  visit: (item: T) => U | undefined | Promise<U | undefined>,
+): Promise<U[]> {
+  const [pacer, results] = [new Pacer(), [] as U[]];
+  for (const item of items) {
+    const result = await visit(item);
+    if (result !== undefined) results.push(result);
+    if (pacer.shouldYield) await pacer.yieldNow();
+  }
+  return results;
+}

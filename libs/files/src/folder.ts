@@ -1,7 +1,8 @@
 import { mkdirSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { Checkout, type CheckoutResult, type Recovered } from './checkout.js';
-import { isAbsence } from './disk.js';
+import { isAbsence, mapPaced } from './disk.js';
+import { LocalCopies } from './local-copies.js';
 import {
   ancestors,
   childPath,
@@ -15,8 +16,9 @@ import {
 } from './model.js';
 import { isSafePath, onDisk } from './names.js';
 import { contentOf, MAX_FILE_BYTES, readPath, statAt, uncaptured } from './read.js';
-import { outerFiles, readRules, IgnoreRules } from './rules.js';
-import { Scan, type Depth, type Progress } from './scan.js';
+import { Repository } from './repository.js';
+import { readRules, IgnoreRules, type OuterRules } from './rules.js';
+import { Scan, whyDatabaseIsLeftOut, type Depth, type Progress } from './scan.js';
 import { holdsSecret, isSecretName } from './secrets.js';
 import { CachedFolder, loadCache, saveCache } from './stat-cache.js';
 import type { BlobStore } from './store.js';
@@ -30,9 +32,9 @@ export interface FolderOptions {
   stateDir: string;
   /** Watch for changes, so that a capture costs only what changed. For long-lived processes. Default false. */
   watch?: boolean;
-  /** Also obey the ignore rules of the git repository around the root, and the user's. Default true. */
+  /** Also obey the ignore rules of the git repository around the root, and keep local copies. Default true. */
   outerRules?: boolean;
-  /** Folders never to capture or write, should they lie in the root: Turnback's home, for one. */
+  /** Folders never to capture or write, should they lie in the root: Turnback's home, for one. Absolute, or from the root. */
   exclude?: string[];
   /** Larger files are uncaptured. Default 100 MiB. */
   maxFileBytes?: number;
@@ -56,6 +58,16 @@ export interface Capture {
   bytes: number;
   /** An ignored folder is listed once, without what it holds. */
   uncaptured: LeftOut[];
+  /** Of those, how many are folders, and the paths that have a local copy. */
+  uncapturedFolders: number;
+  copied: string[];
+}
+
+/** The step of a plan or a checkout that is under way. */
+export interface Step {
+  label: string;
+  done: number;
+  total: number;
 }
 
 // Writes through a memory map or an outside hard link are never reported, so a full scan runs periodically.
@@ -79,10 +91,15 @@ export function realPath(path: string): string {
 
 /** A folder on disk whose states are saved in a store, and can be brought back. */
 export class Folder {
-  readonly root: string;
   readonly store: BlobStore;
   readonly maxFileBytes: number;
-  readonly #excluded: Set<string>;
+  step: Step | undefined;
+  #root = '';
+  #excluded = new Set<string>();
+  #repository!: Repository;
+  /** The state of git's index at the last capture. */
+  #index = '';
+  readonly #copies: LocalCopies | undefined;
   readonly #checkout: Checkout;
   readonly #pin = (): Roots => ({ trees: this.#tree ? [this.#tree] : [], blobs: this.#checkout.blobs() });
   #watcher: Watcher | undefined;
@@ -96,15 +113,42 @@ export class Folder {
   #unsavedReads = 0;
 
   constructor(private readonly options: FolderOptions) {
-    this.root = realPath(resolve(options.root));
     this.store = options.store;
     this.maxFileBytes = options.maxFileBytes ?? MAX_FILE_BYTES;
     mkdirSync(options.stateDir, { recursive: true, mode: 0o700 });
-    const excluded = [options.stateDir, ...(options.exclude ?? [])];
-    this.#excluded = new Set(excluded.flatMap((path) => this.pathOf(resolve(path)) ?? []));
     this.#checkout = new Checkout(this, join(options.stateDir, 'journal.json'));
-    if (options.watch) this.#watcher = Watcher.start(this.root, join(options.stateDir, 'markers'));
+    if (options.outerRules !== false)
+      this.#copies = new LocalCopies(this.store, () => this.#repository, join(options.stateDir, 'salt'));
+    this.setRoot(options.root);
     this.store.pins.add(this.#pin);
+  }
+
+  get root(): string {
+    return this.#root;
+  }
+
+  /** Says where the folder is, as after it was moved. */
+  setRoot(root: string): void {
+    const { stateDir, exclude = [], watch } = this.options;
+    this.#root = realPath(resolve(root));
+    this.#excluded = new Set([resolve(stateDir), ...exclude].flatMap((path) => this.pathOf(path) ?? []));
+    this.#repository = new Repository(this.#root);
+    this.#stopWatching();
+    if (watch) this.#watcher = Watcher.start(this.#root, join(stateDir, 'markers'));
+  }
+
+  /** Like `mapPaced`, and shows as `step` meanwhile. */
+  each<T, U>(
+    label: string,
+    items: readonly T[],
+    visit: (item: T) => U | undefined | Promise<U | undefined>,
+  ): Promise<U[]> {
+    const step = (this.step = { label, done: 0, total: items.length });
+    const counted = (item: T) => {
+      step.done++;
+      return visit(item);
+    };
+    return mapPaced(items, counted).finally(() => (this.step = undefined));
   }
 
   /** The path that a write to `file` would change, following links. Undefined outside the root or in `.git`. */
@@ -137,9 +181,9 @@ export class Folder {
   async #capture({ full, paths, keepIgnored = false, onProgress }: CaptureOptions): Promise<Capture> {
     const { root, store, maxFileBytes } = this;
     const cache = (this.#cache ??= loadCache(this.#cacheFile));
-    const outer = this.#outerFiles();
+    const outer = this.#outerRules();
     const { ino, birthtimeMs } = statSync(root);
-    const inputs = JSON.stringify([ino, birthtimeMs, store.losses, outer]);
+    const inputs = JSON.stringify([root, ino, birthtimeMs, store.losses, outer]);
 
     let depth: Depth = 'afresh';
     if (inputs === this.#captureInputs) {
@@ -152,6 +196,10 @@ export class Folder {
     if (this.#keptIgnored && !keepIgnored) depth = 'afresh';
     if (this.#watcher?.exhausted) this.#stopWatching();
     for (const path of paths ?? []) reportPath(cache, path);
+    // Git may have begun or ceased to track a secret, which no watcher reports.
+    const { index } = this.#repository;
+    for (const { path, reason } of index === this.#index ? [] : cache.uncaptured)
+      if (reason === 'secret' || isSecretName(basename(path))) reportPath(cache, path);
 
     const began = Date.now();
     const scan = new Scan({
@@ -160,25 +208,31 @@ export class Folder {
       maxFileBytes,
       excluded: this.#excluded,
       keepIgnored,
+      copies: this.#copies,
       watcher: this.#watcher,
       onProgress,
     });
     await scan.folder(cache, '', IgnoreRules.outer(outer), depth);
     await store.flush();
+    // A folder that was moved during the scan would seem to have lost its files.
+    if (statSync(root).ino !== ino)
+      throw new FilesError('unreadable', `${root} was moved while it was read.`);
 
     if (depth !== 'reported')
       this.#walkDue = Date.now() + Math.max(FULL_WALK_EVERY_MS, 20 * (Date.now() - began));
     this.#captureInputs = inputs;
+    this.#index = index;
     this.#keptIgnored = keepIgnored && (this.#keptIgnored || scan.keptIgnored);
     this.#tree = cache.hash;
     this.#unsavedReads += scan.reads;
     if (this.#unsavedReads >= SAVE_AFTER_READS) setTimeout(() => this.#saveCache(), 1000).unref();
-    onProgress?.({ files: cache.files, bytes: cache.bytes });
-    return { tree: cache.hash, files: cache.files, bytes: cache.bytes, uncaptured: cache.uncaptured };
+    const { hash: tree, files, bytes, uncapturedFolders, copied } = cache;
+    onProgress?.({ files, bytes });
+    return { tree, files, bytes, uncaptured: cache.uncaptured, uncapturedFolders, copied };
   }
 
-  #outerFiles() {
-    return this.options.outerRules === false ? [] : outerFiles(this.root);
+  #outerRules(): OuterRules {
+    return this.options.outerRules === false ? { files: [], ignoreCase: false } : this.#repository.refresh();
   }
 
   /**
@@ -188,7 +242,9 @@ export class Folder {
   snapshot(paths: Iterable<string>): Promise<Map<string, PathState>> {
     return this.store.withLock(async () => {
       const rules = this.#rootRules();
-      const states = new Map(Array.from(paths, (path) => [path, this.#snapshot(path, rules)]));
+      const states = new Map(
+        await this.each('Reading files', [...paths], (path) => [path, this.#snapshot(path, rules)] as const),
+      );
       await this.store.flush();
       return states;
     });
@@ -196,17 +252,16 @@ export class Folder {
 
   /** Whether a file with these bytes would be `private`: ignored, or a likely secret. */
   isPrivate(path: string, bytes: Buffer): boolean {
-    return !this.allows(path) || this.#isPrivate(path, bytes, this.#rootRules());
+    return !this.allows(path) || this.#whyPrivate(path, bytes, this.#rootRules()) !== undefined;
   }
 
   #rootRules(): Map<string, IgnoreRules | undefined> {
-    return new Map([['', IgnoreRules.outer(this.#outerFiles()).with(this.#ignoreText(''), '')]]);
+    return new Map([['', IgnoreRules.outer(this.#outerRules()).with(this.#ignoreText(''), '')]]);
   }
 
-  #isPrivate(path: string, bytes: Buffer, rules: Map<string, IgnoreRules | undefined>): boolean {
-    return (
-      !!this.#whyHidden(path, rules) || holdsSecret(basename(path), bytes) || this.store.withholds(bytes)
-    );
+  #whyPrivate(path: string, bytes: Buffer, rules: Map<string, IgnoreRules | undefined>): Reason | undefined {
+    const isSecret = () => holdsSecret(basename(path), bytes) || this.store.withholds(bytes);
+    return this.#whyHidden(path, rules) ?? (isSecret() ? 'secret' : undefined);
   }
 
   #snapshot(path: string, rules: Map<string, IgnoreRules | undefined>): PathState {
@@ -214,7 +269,12 @@ export class Folder {
     const reading = readPath(this.root, path, this.maxFileBytes);
     if (reading?.type !== 'read') return reading;
     const content = contentOf(reading, this.store.put(reading.bytes));
-    return this.#isPrivate(path, reading.bytes, rules) ? { ...content, private: true } : content;
+    const hidden = this.#whyPrivate(path, reading.bytes, rules);
+    if (!hidden) return content;
+    // Trees have no local copy of what is in an ignored folder, or goes with its database.
+    const inForce = rules.get(ancestors(path).at(-1) ?? '');
+    const inTrees = inForce && !whyDatabaseIsLeftOut(this, path, inForce);
+    return (inTrees && this.#copies?.keep(path, hidden, reading)) || { ...content, private: true };
   }
 
   /** Why a file is excluded by its path alone. `rules` caches the ignore rules of the folders above it. */
@@ -232,7 +292,7 @@ export class Folder {
       return 'unreadable';
     }
     if (!inForce || inForce.ignores(path)) return 'ignored';
-    return isSecretName(basename(path)) ? 'secret' : undefined;
+    return isSecretName(basename(path)) ? 'secret' : whyDatabaseIsLeftOut(this, path, inForce);
   }
 
   #ignoreText(folder: string): string {

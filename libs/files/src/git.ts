@@ -1,5 +1,5 @@
 /** Git, which is used only for branches. */
-import { execFile } from 'node:child_process';
+import { execFile, spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { devNull } from 'node:os';
 import { dirname, join, resolve as absolute } from 'node:path';
@@ -133,7 +133,29 @@ export async function addWorktree(
   { dir, branch }: Worktree,
   commit: string,
 ): Promise<void> {
-  await git(repository, 'worktree', 'add', '--quiet', '-b', branch, dir, commit);
+  await git(repository, 'branch', '--no-track', branch, commit);
+  await orRemove(repository, { dir, branch }, () =>
+    git(repository, 'worktree', 'add', '--quiet', dir, branch),
+  );
+}
+
+/** Runs `work` on a worktree that was just made. If that fails, nothing of the worktree or its branch is left. */
+export async function orRemove<T>(
+  repository: string,
+  worktree: Worktree,
+  work: () => Promise<T>,
+): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    await forgetWorktree(repository, worktree);
+    throw error;
+  }
+}
+
+/** Tells worktrees where their repository is, after it was moved. It blocks, so that nothing uses them sooner. */
+export function repairWorktrees(repository: string, dirs: readonly string[]): void {
+  spawnSync('git', ['-C', repository, 'worktree', 'repair', ...dirs], { env: gitEnv() });
 }
 
 /**
@@ -175,7 +197,7 @@ function moveIfThere(from: string, to: string): void {
   renameSync(from, to);
 }
 
-/** Has git forget a worktree whose folder is gone, and its branch. Either may be forgotten already. */
+/** Removes a worktree and its branch. Either may be gone already. */
 export async function forgetWorktree(repository: string, { dir, branch }: Worktree): Promise<void> {
   await git(repository, 'worktree', 'remove', '--force', '--force', dir).catch(() => {});
   await git(repository, 'branch', '--delete', '--force', branch).catch(() => {});
@@ -188,19 +210,11 @@ export async function reviveWorktree(
   ref: string,
   { files }: { files: boolean },
 ): Promise<void> {
-  await git(
-    repository,
-    'worktree',
-    'add',
-    '--quiet',
-    '--force',
-    '--no-checkout',
-    '-b',
-    branch,
-    dir,
-    `${ref}^`,
-  );
-  await git(dir, 'read-tree', ...(files ? ['--reset', '-u'] : []), ref);
+  await git(repository, 'branch', '--no-track', branch, `${ref}^`);
+  await orRemove(repository, { dir, branch }, async () => {
+    await git(repository, 'worktree', 'add', '--quiet', '--force', '--no-checkout', dir, branch);
+    await git(dir, 'read-tree', ...(files ? ['--reset', '-u'] : []), ref);
+  });
   moveIfThere(await keptSubmodules(repository, ref), await submodulesOf(dir));
 }
 

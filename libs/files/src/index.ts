@@ -1,8 +1,9 @@
 // Line counts and patches are a separate entry point, `turnback/files/lines`, because they load a diff library.
 export type { CheckoutResult, Recovered } from './checkout.js';
-export { isDiskFull, readIfPresent, writeDurably } from './disk.js';
+export { databaseOf } from './databases.js';
+export { isDiskFull, mapPaced, readIfPresent, writeDurably } from './disk.js';
 export { Folder, realPath } from './folder.js';
-export type { Capture, CaptureOptions, FolderOptions } from './folder.js';
+export type { Capture, CaptureOptions, FolderOptions, Step } from './folder.js';
 export { ancestors, FilesError, invert, isContent, isWithin, publicBlobs, same } from './model.js';
 export type { Change, Conflict, Content, LeftOut, PathState, Plan } from './model.js';
 export type { Reason, Roots, Uncaptured, Write } from './model.js';

@@ -7,6 +7,8 @@ export interface Content {
   mode: number;
   /** The path is ignored or a likely secret, so these bytes must stay on this machine. */
   private?: true;
+  /** Set for a private file that trees hold, as a pointer that only this machine can follow. */
+  localCopy?: { reason: Reason; pointer: string };
 }
 
 /** Why a path was left out. `special` is a socket, a pipe or a device. */
@@ -38,16 +40,19 @@ export interface Write extends Change {
 export interface LeftOut {
   path: string;
   reason: Reason;
+  /** In a plan: it should be there but is gone, and can't be brought back. */
+  lost?: true;
 }
 
 /**
  * Why a path stops a plan: it has `changed` in a way that can't be merged; it is `uncaptured`, so writing
- * would lose it; something is in the way (`blocked`); the bytes to write are `missing` from the store; or it
- * lies outside the folder or in `.git` (`unsafe`).
+ * would lose it; something is in the way (`blocked`); the bytes to write are `missing` from the store; it
+ * lies outside the folder or in `.git` (`unsafe`); or it is part of a database that is `in_use`, or that would no
+ * longer match its `journal`.
  */
 export interface Conflict {
   path: string;
-  reason: 'changed' | 'uncaptured' | 'blocked' | 'missing' | 'unsafe';
+  reason: 'changed' | 'uncaptured' | 'blocked' | 'missing' | 'unsafe' | 'in_use' | 'journal';
 }
 
 /** What a checkout will do. It is plain JSON, and making one changes nothing in the folder. */

@@ -17,6 +17,7 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
+import pLimit from 'p-limit';
 import { readIfPresent, syncAndClose } from './disk.js';
 
 /** How a record's bytes are kept. `plain` has been tried and doesn't compress; `fresh` hasn't been tried. */
@@ -70,7 +71,7 @@ export class Pack {
   #indexed = 0;
   #written = 0;
   #buffer: Buffer | undefined;
-  #syncing: Promise<void> = Promise.resolve();
+  readonly #syncing = pLimit(1);
 
   constructor(private readonly path: string) {}
 
@@ -164,7 +165,7 @@ export class Pack {
     if (count === this.#indexed) return;
     this.#drain();
     if (this.end > BUFFER_BYTES) this.#buffer = undefined;
-    const run = async () => {
+    await this.#syncing(async () => {
       if (count <= this.#indexed) return;
       try {
         await syncAndClose(openSync(`${this.path}.pack`, 'r+'));
@@ -174,8 +175,7 @@ export class Pack {
         this.#abandon();
         throw error;
       }
-    };
-    await (this.#syncing = this.#syncing.then(run, run));
+    });
   }
 
   #index(count: number): void {

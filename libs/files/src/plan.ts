@@ -1,3 +1,5 @@
+import { databaseOf, unwrittenParts } from './databases.js';
+import { mapPaced } from './disk.js';
 import type { Capture, Folder } from './folder.js';
 import {
   ancestors,
@@ -13,11 +15,11 @@ import {
   type Write,
 } from './model.js';
 import { isSafePath } from './names.js';
-import { findAliases, findObstacles } from './obstacles.js';
+import { findAliases, findConflicts, obstacleFinder } from './obstacles.js';
 import { statAt } from './read.js';
 import { holdsSecret } from './secrets.js';
 import type { BlobStore } from './store.js';
-import { compareTrees, entryAt } from './tree.js';
+import { compareTrees, entryAt, stateAt } from './tree.js';
 
 /** How to plan changes. */
 export interface PlanOptions {
@@ -39,7 +41,8 @@ const emptyPlan = (): Plan => ({
 /** Returns the change as a write. If a side is uncaptured, notes that in the plan instead. */
 function asWrite({ path, before, after }: Change, plan: Plan): Write | undefined {
   if (before?.type === 'uncaptured') plan.uncaptured.push({ path, reason: before.reason });
-  else if (after?.type === 'uncaptured') plan.uncaptured.push({ path, reason: after.reason });
+  else if (after?.type === 'uncaptured')
+    plan.uncaptured.push({ path, reason: after.reason, ...(!before && { lost: true }) });
   else return { path, before, after };
   return undefined;
 }
@@ -62,11 +65,25 @@ async function mergeInto(
     : merged;
 }
 
-/** Adds the conflicts that the checkout would meet, so that a preview shows them. */
-function checked(folder: Folder, plan: Plan): Plan {
+/**
+ * Adds the conflicts that the checkout would meet, so that a preview shows them. A part of a database that is
+ * `alreadyRight` is written too, so that this plan and its inverse check all the parts.
+ */
+async function checked(folder: Folder, plan: Plan, alreadyRight: (path: string) => PathState): Promise<Plan> {
+  const byPath = new Map(plan.writes.map((write) => [write.path, write]));
+  const safe = [...byPath.keys()].filter((path) => folder.allows(path));
+  for (const path of new Set((await mapPaced(safe, (each) => unwrittenParts(folder, byPath, each))).flat())) {
+    const state = alreadyRight(path);
+    if (isContent(state)) plan.writes.push({ path, before: state, after: state });
+  }
   const absent = plan.writes.filter(({ after }) => after && !folder.store.has(after.hash));
   for (const { path } of absent) plan.conflicts.push({ path, reason: 'missing' });
-  plan.conflicts = plan.conflicts.concat(findObstacles(folder, plan.writes));
+  plan.conflicts = plan.conflicts.concat(await findConflicts(folder, plan.writes));
+  plan.uncaptured = plan.uncaptured.flatMap(({ lost, ...entry }) => {
+    if (!lost || !folder.allows(entry.path) || statAt(folder.root, entry.path)) return entry;
+    // These hold no data.
+    return entry.reason === 'special' || entry.path.endsWith('-shm') ? [] : { ...entry, lost };
+  });
   return plan;
 }
 
@@ -90,22 +107,24 @@ export async function planChanges(
   const present = [...onDisk.keys()].filter((path) => isContent(onDisk.get(path)));
   for (const path of findAliases(folder.root, present)) conflicts.set(path, 'blocked');
 
-  for (const step of steps) {
+  await mapPaced(steps, async (step) => {
     const { path, before, after } = step;
     const current = planned.get(path) ?? null;
-    if (conflicts.has(path) || same(before, after) || same(current, after)) continue;
+    if (conflicts.has(path) || same(before, after) || same(current, after)) return;
     if (!folder.allows(path)) conflicts.set(path, 'unsafe');
     else if (current?.type === 'uncaptured') conflicts.set(path, 'uncaptured');
     else if (same(current, before)) planned.set(path, after);
     else if (!merge) conflicts.set(path, 'changed');
     else if ([before, after].some((side) => side && !store.find(side.hash))) conflicts.set(path, 'missing');
     else {
+      // If the stored copy of the file is damaged, store it again.
+      if (current && !store.find(current.hash)) await folder.snapshot([path]);
       const result = await mergeInto(store, current, step);
       if (result) planned.set(path, result);
       else conflicts.set(path, 'changed');
       merged.add(path);
     }
-  }
+  });
 
   for (const [path, after] of planned) {
     const before = onDisk.get(path) ?? null;
@@ -118,7 +137,10 @@ export async function planChanges(
     plan.writes.flatMap(({ path, after }) => (isContent(after) ? [] : ancestors(path))),
   );
   plan.removeFolders = [...emptied].filter((path) => !keepFoldersOf || !entryAt(store, keepFoldersOf, path));
-  return checked(folder, plan);
+  return checked(folder, plan, (path) => {
+    const wanted = steps.findLast((step) => step.path === path)?.after ?? null;
+    return same(onDisk.get(path) ?? null, wanted) ? wanted : null;
+  });
 }
 
 /**
@@ -128,7 +150,7 @@ export async function planChanges(
 function writeIfAbsent(folder: Folder, { path, before, after }: Change): Write | undefined {
   if (before?.type !== 'uncaptured' || !isContent(after)) return undefined;
   const write = { path, before: null, after };
-  return findObstacles(folder, [write]).length > 0 || statAt(folder.root, path) ? undefined : write;
+  return obstacleFinder(folder, [write])(write) || statAt(folder.root, path) ? undefined : write;
 }
 
 /**
@@ -159,15 +181,29 @@ export async function planRestore(
 ): Promise<Plan & { from: string }> {
   const now = captured ?? (await folder.capture());
   const { changes, addedFolders, removedFolders, uncaptured } = compareTrees(folder.store, now.tree, tree);
-  const chosen = (path: string) => paths.some((wanted) => isWithin(path, wanted));
+  const copied = new Set(now.copied);
+  const unsaved = now.uncaptured.filter(({ path }) => !copied.has(path));
+  // A database and its journals are chosen together, and left alone together.
+  const wholes = paths.map((path) => databaseOf(path) ?? path);
+  const chosen = (path: string) =>
+    paths.some((wanted) => isWithin(path, wanted)) || wholes.includes(databaseOf(path) ?? path);
   const plan = emptyPlan();
   // The tree may hold a folder that has been excluded since.
   const restored = (path: string) => chosen(path) && (folder.allows(path) || !isSafePath(path));
-  plan.writes = changes.flatMap((change) => (restored(change.path) && asWrite(change, plan)) || []);
+  const writes = changes.flatMap((change) => (restored(change.path) && asWrite(change, plan)) || []);
+  const left = new Set([...plan.uncaptured, ...uncaptured, ...unsaved].map(({ path }) => path));
+  plan.writes = writes.filter(({ path }) => {
+    const database = databaseOf(path);
+    return !database || !left.has(database) || !statAt(folder.root, database)?.isFile();
+  });
   plan.makeFolders = addedFolders.filter(restored);
   plan.removeFolders = removedFolders.filter(chosen);
   const concerns = ({ path }: LeftOut) => chosen(path) || paths.some((wanted) => isWithin(wanted, path));
-  const leftOut = [...plan.uncaptured, ...uncaptured, ...now.uncaptured].filter(concerns);
+  const leftOut = [...plan.uncaptured, ...uncaptured, ...unsaved].filter(concerns);
   plan.uncaptured = [...new Map(leftOut.map((entry) => [entry.path, entry])).values()];
-  return { ...checked(folder, plan), from: now.tree };
+  const alreadyRight = (path: string) => {
+    const wanted = stateAt(folder.store, tree, path);
+    return same(stateAt(folder.store, now.tree, path), wanted) ? wanted : null;
+  };
+  return { ...(await checked(folder, plan, alreadyRight)), from: now.tree };
 }

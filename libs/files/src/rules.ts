@@ -1,9 +1,7 @@
-import { existsSync, readFileSync, statSync, type PathLike } from 'node:fs';
+import { readFileSync, statSync, type PathLike } from 'node:fs';
 import { createRequire } from 'node:module';
-import { homedir } from 'node:os';
-import { dirname, join, relative, resolve, sep } from 'node:path';
 import type createIgnore from 'ignore';
-import { errorCode, isAbsence } from './disk.js';
+import { isAbsence } from './disk.js';
 
 /** The rules of one ignore file. */
 interface Layer {
@@ -15,9 +13,9 @@ interface Layer {
 }
 
 // Loaded at the first ignore file, since most commands never meet one.
-const newMatcher = () =>
+const newMatcher = (ignorecase: boolean) =>
   (createRequire(import.meta.url)('ignore') as typeof createIgnore)({
-    ignorecase: false,
+    ignorecase,
     allowRelativePaths: true,
   });
 
@@ -42,7 +40,10 @@ export function readRules(path: PathLike): string {
 
 /** The ignore rules in force in one folder. As in git, the innermost file with a matching rule decides. */
 export class IgnoreRules {
-  constructor(private readonly layers: readonly Layer[] = []) {}
+  constructor(
+    private readonly ignoreCase: boolean,
+    private readonly layers: readonly Layer[] = [],
+  ) {}
 
   /** These rules, and over them those of an ignore file in the folder at `path`. */
   with(text: string, path: string): IgnoreRules {
@@ -52,8 +53,14 @@ export class IgnoreRules {
   #add(text: string, localise: Layer['localise']): IgnoreRules {
     const rules = text.split(/[\r\n]+/).filter((rule) => rule.trim() && !rule.startsWith('#'));
     if (rules.length === 0) return this;
-    const hint = new RegExp(rules.map((rule) => escapeRegExp(longestLiteral(rule))).join('|'));
-    return new IgnoreRules([{ matcher: newMatcher().add(rules), hint, localise }, ...this.layers]);
+    const hint = new RegExp(
+      rules.map((rule) => escapeRegExp(longestLiteral(rule))).join('|'),
+      this.ignoreCase ? 'i' : '',
+    );
+    return new IgnoreRules(this.ignoreCase, [
+      { matcher: newMatcher(this.ignoreCase).add(rules), hint, localise },
+      ...this.layers,
+    ]);
   }
 
   /** Whether a path is ignored. A folder's path ends in `/`. */
@@ -71,71 +78,30 @@ export class IgnoreRules {
   inside(path: string): IgnoreRules {
     if (this.layers.length < 2) return this;
     return new IgnoreRules(
+      this.ignoreCase,
       this.layers.map((layer) => {
         const local = layer.localise(`${path}/`);
         if (!layer.hint.test(local) || !layer.matcher.ignores(local)) return layer;
         const exception = `!/${local.replace(/[\\*?[\]]/g, '\\$&')}`;
-        return { ...layer, matcher: newMatcher().add(layer.matcher).add([exception]) };
+        return { ...layer, matcher: newMatcher(this.ignoreCase).add(layer.matcher).add([exception]) };
       }),
     );
   }
 
-  /** The rules that `outerFiles` found. If they ignore the root itself, which the user chose, none apply. */
-  static outer(files: readonly OuterFile[]): IgnoreRules {
-    let rules = new IgnoreRules();
+  /** The rules from outside the root. If they ignore the root itself, which the user chose, none apply. */
+  static outer({ files, ignoreCase }: OuterRules): IgnoreRules {
+    let rules = new IgnoreRules(ignoreCase);
     for (const { text, prefix } of files) {
-      const hidesRoot = prefix !== '' && new IgnoreRules().with(text, '').ignores(prefix);
+      const hidesRoot = prefix !== '' && new IgnoreRules(ignoreCase).with(text, '').ignores(prefix);
       if (!hidesRoot) rules = rules.#add(text, (path) => prefix + path);
     }
     return rules;
   }
 }
 
-/** An ignore file from outside the root's own, and the way from its folder down to the root. */
-export interface OuterFile {
-  text: string;
-  prefix: string;
-}
-
-/** Like git, skip settings outside the folder that this user may not read. */
-function readOuter(path: string): string {
-  try {
-    return readRules(path);
-  } catch (error) {
-    if (errorCode(error) === 'EACCES') return '';
-    throw error;
-  }
-}
-
-function globalIgnoreFile(): string {
-  const configHome = process.env.XDG_CONFIG_HOME || join(homedir(), '.config');
-  const config = [join(homedir(), '.gitconfig'), join(configHome, 'git/config')].map(readOuter).join('\n');
-  const named = /^\s*excludesfile\s*=\s*"?(.+?)"?\s*$/im.exec(config)?.[1];
-  return named?.replace(/^~/, homedir()) ?? join(configHome, 'git/ignore');
-}
-
-/** Where a repository keeps `info/exclude`. A worktree's `.git` is a file that leads there. */
-function commonGitDir(top: string): string {
-  const link = /^gitdir: (.+)/.exec(readRules(join(top, '.git')))?.[1];
-  if (!link) return join(top, '.git');
-  return resolve(top, link, readRules(resolve(top, link, 'commondir')).trim());
-}
-
-/** The other ignore files for `root`, lowest precedence first: the user's, the repository's, and parent folders'. */
-export function outerFiles(root: string): OuterFile[] {
-  const above = [root];
-  while (!existsSync(join(above[0]!, '.git'))) {
-    if (dirname(above[0]!) === above[0]) return [];
-    above.unshift(dirname(above[0]!));
-  }
-  const top = above[0]!;
-  const from = (folder: string, file: string): OuterFile => ({
-    text: readOuter(file),
-    prefix: folder === root ? '' : `${relative(folder, root).replaceAll(sep, '/')}/`,
-  });
-  return [
-    from(top, globalIgnoreFile()),
-    from(top, join(commonGitDir(top), 'info/exclude')),
-    ...above.slice(0, -1).map((folder) => from(folder, join(folder, '.gitignore'))),
-  ];
+/** The ignore rules from outside a root: the user's, the repository's, and parent folders'. */
+export interface OuterRules {
+  /** Lowest precedence first. `prefix` is the way from a file's folder down to the root. */
+  files: { text: string; prefix: string }[];
+  ignoreCase: boolean;
 }

@@ -1,6 +1,9 @@
 import type { Dirent, Stats } from 'node:fs';
+import { basename } from 'node:path';
+import { databaseOf } from './databases.js';
 import { Pacer } from './disk.js';
-import { childPath, isContent, same, type Uncaptured } from './model.js';
+import type { LocalCopies } from './local-copies.js';
+import { childPath, isContent, same, type PathState, type Reason } from './model.js';
 import { isReserved, mayBeMisdecoded, listFolder, onDisk } from './names.js';
 import { contentOf, readEntry, statAt, stateAfter, uncaptured } from './read.js';
 import { readRules, type IgnoreRules } from './rules.js';
@@ -29,6 +32,7 @@ export interface ScanContext {
   maxFileBytes: number;
   excluded: ReadonlySet<string>;
   keepIgnored: boolean;
+  copies: LocalCopies | undefined;
   watcher: Watcher | undefined;
   onProgress?: (progress: Progress) => void;
 }
@@ -105,7 +109,7 @@ export class Scan {
     } catch (error) {
       const state = stateAfter(error);
       cached.release();
-      return this.#set(parent, cached.name, state && { state });
+      return this.#set(parent, cached.name, state && { state, isFolder: true });
     }
     if (cached.hash !== before) parent.hash = '';
     this.#set(parent, cached.name, cached);
@@ -128,82 +132,109 @@ export class Scan {
     name: string,
     listed: Dirent | undefined,
   ): CachedEntry | CachedFolder | null {
-    const { root, excluded, keepIgnored } = this.context;
+    const { root, excluded, keepIgnored, copies } = this.context;
     const known = cached.children.get(name);
-    const leftOut = (reason: Uncaptured['reason']) => ({ state: uncaptured(reason) });
+    const entry = known instanceof CachedFolder ? undefined : known;
+    const leftOut = (reason: Reason) => ({ state: uncaptured(reason) });
     try {
       const kind = listed ?? statAt(root, path);
       if (!kind) return null;
       const isFolder = kind.isDirectory();
-      if (cached.rules!.ignores(isFolder ? `${path}/` : path)) return leftOut('ignored');
-      if (isFolder && excluded.has(path)) return leftOut('ignored');
-      if (keepIgnored && wasIgnored(known)) {
-        this.keptIgnored = true;
-        return leftOut('ignored');
-      }
+      let ignored = cached.rules!.ignores(isFolder ? `${path}/` : path) || (isFolder && excluded.has(path));
+      if (!ignored && keepIgnored && reasonOf(entry?.state) === 'ignored') ignored = this.keptIgnored = true;
+      if (isFolder && ignored) return { ...leftOut('ignored'), isFolder };
       if (isFolder) return known instanceof CachedFolder ? known : new CachedFolder(cached, name);
-      if (!kind.isFile() && !kind.isSymbolicLink()) return leftOut('special');
-      if (kind.isFile() && isSecretName(name)) return leftOut('secret');
+      if (!kind.isFile() && !kind.isSymbolicLink()) return leftOut(ignored ? 'ignored' : 'special');
+      const withDatabase = whyDatabaseIsLeftOut(this.context, path, cached.rules!);
+      if (withDatabase) return leftOut(ignored ? 'ignored' : withDatabase);
+      const hidden = ignored ? 'ignored' : kind.isFile() && isSecretName(name) ? 'secret' : undefined;
+      if (hidden && !(kind.isFile() && copies?.wants(path, hidden))) return leftOut(hidden);
       this.#progress.files++;
-      if (
-        known &&
-        !(known instanceof CachedFolder) &&
-        this.#isCurrent(known, path, listed ? undefined : (kind as Stats))
-      ) {
-        return known;
-      }
-      return this.#read(path, name, kind.isSymbolicLink());
+      if (entry && this.#isCurrent(entry, path, hidden, listed ? undefined : (kind as Stats))) return entry;
+      return this.#read(path, name, kind.isSymbolicLink(), hidden);
     } catch (error) {
       const state = stateAfter(error);
       return state && { state };
     }
   }
 
-  #isCurrent({ stamp, state }: CachedEntry, path: string, stats: Stats | undefined): boolean {
-    if (!stamp || (isContent(state) && !this.context.store.has(state.hash))) return false;
+  /** Whether an entry still holds for a file, which its path makes `hidden` or not. */
+  #isCurrent({ stamp, state }: CachedEntry, path: string, hidden?: Reason, stats?: Stats): boolean {
+    const { store, copies } = this.context;
+    if (!stamp || (isContent(state) && !store.has(state.hash))) return false;
+    if (isContent(state) && state.localCopy && !store.has(state.localCopy.pointer)) return false;
+    const reason = reasonOf(state);
+    if (hidden ? reason !== hidden : reason === 'ignored') return false;
+    if (reason === 'secret' && isContent(state) !== Boolean(copies?.wants(path, reason))) return false;
     stats ??= statAt(this.context.root, path);
     return stats !== undefined && matches(stamp, stats);
   }
 
-  #read(path: string, name: string, isLink: boolean): CachedEntry | null {
-    const { root, store, maxFileBytes } = this.context;
+  #read(path: string, name: string, isLink: boolean, hidden?: Reason): CachedEntry | null {
+    const { root, store, maxFileBytes, copies } = this.context;
     const reading = readEntry(onDisk(root, path), isLink, maxFileBytes);
-    if (reading?.type !== 'read') return reading && { state: reading };
+    if (reading?.type !== 'read') return reading && { state: hidden ? uncaptured(hidden) : reading };
     this.reads++;
     this.#progress.bytes += reading.bytes.length;
-    const secret = holdsSecret(name, reading.bytes) || store.withholds(reading.bytes);
-    const state = secret ? uncaptured('secret') : contentOf(reading, store.put(reading.bytes));
+    const { bytes } = reading;
+    const reason = hidden ?? (holdsSecret(name, bytes) || store.withholds(bytes) ? 'secret' : undefined);
+    const state = reason
+      ? (copies?.keep(path, reason, reading) ?? uncaptured(reason))
+      : contentOf(reading, store.put(bytes));
     return { state, stamp: stampOf(reading.stats, this.#began) };
   }
 
   /** Writes a folder's blob and totals what it holds. */
   #seal(cached: CachedFolder, path: string): void {
     const entries: [string, Entry][] = [];
-    cached.files = cached.bytes = 0;
-    cached.uncaptured = [];
+    cached.files = cached.bytes = cached.uncapturedFolders = 0;
+    [cached.uncaptured, cached.copied] = [[], []];
     for (const [name, child] of cached.children) {
       if (child instanceof CachedFolder) {
         entries.push([name, { type: 'folder', hash: child.hash }]);
         cached.files += child.files;
         cached.bytes += child.bytes;
+        cached.uncapturedFolders += child.uncapturedFolders;
         for (const leftOut of child.uncaptured) cached.uncaptured.push(leftOut);
+        for (const copied of child.copied) cached.copied.push(copied);
         continue;
       }
-      entries.push([name, child.state]);
-      if (isContent(child.state)) {
+      const { state, isFolder } = child;
+      const reason = reasonOf(state);
+      entries.push([name, state]);
+      if (reason) {
+        cached.uncaptured.push({ path: childPath(path, name), reason });
+        if (isContent(state)) cached.copied.push(childPath(path, name));
+        if (isFolder) cached.uncapturedFolders++;
+      } else if (isContent(state)) {
         cached.files++;
-        cached.bytes += child.state.size;
-      } else cached.uncaptured.push({ path: childPath(path, name), reason: child.state.reason });
+        cached.bytes += state.size;
+      }
     }
     cached.hash = this.context.store.put(encodeFolder(entries));
   }
 }
 
-function wasIgnored(known: CachedEntry | CachedFolder | undefined): boolean {
-  const state = known instanceof CachedFolder ? undefined : known?.state;
-  return state?.type === 'uncaptured' && state.reason === 'ignored';
+/** A journal holds its database's rows, so it is left out whenever the database is. */
+export function whyDatabaseIsLeftOut(
+  { root, maxFileBytes }: Pick<ScanContext, 'root' | 'maxFileBytes'>,
+  path: string,
+  rules: IgnoreRules,
+): Reason | undefined {
+  const database = databaseOf(path);
+  const stats = database && statAt(root, database);
+  if (!stats || !stats.isFile()) return undefined;
+  if (rules.ignores(database)) return 'ignored';
+  if (isSecretName(basename(database))) return 'secret';
+  return stats.size > maxFileBytes ? 'too_large' : undefined;
 }
 
-function alike({ state: a }: CachedEntry, { state: b }: CachedEntry): boolean {
-  return a.type === 'uncaptured' && b.type === 'uncaptured' ? a.reason === b.reason : same(a, b);
+/** Why a path's content is not uploaded, if it isn't. */
+const reasonOf = (state: PathState | undefined) =>
+  isContent(state) ? state.localCopy?.reason : state?.reason;
+
+function alike(a: CachedEntry, b: CachedEntry): boolean {
+  if (a.isFolder !== b.isFolder || reasonOf(a.state) !== reasonOf(b.state)) return false;
+  if (!isContent(a.state) || !isContent(b.state)) return a.state.type === b.state.type;
+  return same(a.state, b.state) && a.state.localCopy?.pointer === b.state.localCopy?.pointer;
 }

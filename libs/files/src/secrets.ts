@@ -19,7 +19,16 @@ const TEMPLATE = /(^|[._-])(example|sample|template|dist)(\.|$)/i;
 export const isSecretName = (name: string): boolean => SECRET_NAME.test(name) && !TEMPLATE.test(name);
 
 const KEY_MARK = Buffer.from('PRIVATE KEY');
-const KEY_BLOCK = /-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----(\s|\\[rn])+([\w-]+: |[A-Za-z0-9+/]{2})/;
+const HEADER = '-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----';
+const BREAK = String.raw`[ \t]*(\r|\n|\\+[rn])(\s|\\+[rn])*`;
+/** A header alone is only a mention. A key follows it with a long line, a known start, or lines up to its footer. */
+const KEY_BLOCK = new RegExp(
+  [
+    String.raw`${HEADER}(\s|\\+[rn]|["'\x60+,#>*]){0,200}([A-Za-z0-9+/]{40}|MII[A-Za-z]|b3BlbnNz|Proc-Type: )`,
+    String.raw`${HEADER}${BREAK}(Version|Comment): `,
+    String.raw`${HEADER}${BREAK}([A-Za-z0-9+/=]+${BREAK})+-----END`,
+  ].join('|'),
+);
 const SEARCHED_BYTES = 64 << 10;
 
 /** What `turnback backup` writes holds the admin's token and the signing key, under any name. */

@@ -16,6 +16,7 @@ export type Stamp = [ino: number, size: number, mtimeMs: number, ctimeMs: number
 export interface CachedEntry {
   state: Content | Uncaptured;
   stamp?: Stamp;
+  isFolder?: true;
 }
 
 /** A folder that was scanned. */
@@ -26,6 +27,9 @@ export class CachedFolder {
   files = 0;
   bytes = 0;
   uncaptured: LeftOut[] = [];
+  /** Of those, how many are folders, and the paths that have a local copy. */
+  uncapturedFolders = 0;
+  copied: string[] = [];
   /** The text of the folder's own ignore file, and all the rules in force in it. */
   ignoreText = '';
   rules: IgnoreRules | undefined;

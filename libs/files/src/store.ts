@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { promisify } from 'node:util';
 import pLimit from 'p-limit';
 import { waitForLock, type Lock } from '#local/lock';
-import { isAbsence, isDiskFull, Pacer, syncFolder } from './disk.js';
+import { isAbsence, isDiskFull, mapPaced, Pacer, syncFolder } from './disk.js';
 import { FilesError, type Roots } from './model.js';
 import { Codec, decode, hashOf, HEADER, Pack, type PackRecord } from './pack.js';
 import { reachable } from './tree.js';
@@ -37,8 +37,9 @@ export class BlobStore {
   #lastId = 0;
   #namedId = 0;
   #size = 0;
+  #verifiedLosses = 0;
   readonly #queue = pLimit(1);
-  #rewriting: Promise<unknown> = Promise.resolve();
+  readonly #rewriting = pLimit(1);
   #closing = false;
 
   private constructor(
@@ -111,6 +112,14 @@ export class BlobStore {
     throw new FilesError('missing', `The saved content ${hash.slice(0, 12)} is missing or damaged.`);
   }
 
+  /** If a blob was lost since the last call, reads all, so that every damaged one is forgotten, and gives true. */
+  async verifyAfterLoss(): Promise<boolean> {
+    if (this.losses === this.#verifiedLosses) return false;
+    await mapPaced(this.#index.keys(), (hash) => void this.find(hash));
+    this.#verifiedLosses = this.losses;
+    return true;
+  }
+
   /** Stores a blob, once, and gives its hash. It is durable after `flush`. Throws `full`. */
   put(content: Uint8Array | string): string {
     const bytes = typeof content === 'string' ? Buffer.from(content) : content;
@@ -128,6 +137,7 @@ export class BlobStore {
       // Sync the full pack in the background while the next one fills.
       const full = this.#active;
       full?.sync().catch((error: unknown) => this.#failed(error));
+      mkdirSync(this.dir, { recursive: true, mode: 0o700 });
       rmSync(`${this.dir}/${++this.#lastId}.idx`, { force: true });
       this.#active = new Pack(`${this.dir}/${this.#lastId}`);
       this.#packs.add(this.#active);
@@ -206,7 +216,7 @@ export class BlobStore {
 
   /** Copies the live records of some packs to the newest, compressed, and then deletes those packs. */
   #rewrite(isDue: (pack: Pack) => boolean): Promise<void> {
-    const run = async () => {
+    return this.#rewriting(async () => {
       const due = [...this.#packs].filter(isDue);
       if (this.#active && due.includes(this.#active)) this.#active = undefined;
       const pacer = new Pacer();
@@ -222,10 +232,7 @@ export class BlobStore {
         this.#size -= pack.end;
         pack.remove();
       }
-    };
-    const result = this.#rewriting.then(run);
-    this.#rewriting = result.catch(() => {});
-    return result;
+    });
   }
 
   async #move(record: PackRecord): Promise<void> {
@@ -244,7 +251,7 @@ export class BlobStore {
   async close(): Promise<void> {
     this.#closing = true;
     try {
-      await Promise.all([this.withLock(() => {}), this.#rewriting]);
+      await Promise.all([this.withLock(() => {}), this.#rewriting(() => {})]);
       await this.flush();
     } finally {
       this.lock.release();

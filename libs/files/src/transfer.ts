@@ -1,3 +1,4 @@
+import { mapPaced } from './disk.js';
 import { FilesError, type Roots } from './model.js';
 import { hashOf } from './pack.js';
 import type { BlobStore } from './store.js';
@@ -88,7 +89,7 @@ export interface DownloadOptions {
 
 /**
  * Durably stores what the store lacks. Folders and single blobs that are here but damaged are fetched again.
- * Throws `missing` if the remote can't supply one.
+ * Throws `missing` if the remote can't supply one, after storing the others.
  */
 export async function download(
   store: BlobStore,
@@ -99,22 +100,24 @@ export async function download(
   async function fetchAll(sizes: Map<string, number>): Promise<void> {
     for (const batch of batches(sizes.keys(), (hash) => sizes.get(hash)!)) {
       for (const { hash, bytes } of await remote.get(batch)) if (hashOf(bytes) === hash) store.put(bytes);
-      const lost = batch.find((hash) => !store.has(hash));
-      if (lost)
-        throw new FilesError('missing', `The server doesn't have the saved content ${lost.slice(0, 12)}.`);
     }
+    const lost = [...sizes.keys()].find((hash) => !store.has(hash));
+    if (lost)
+      throw new FilesError('missing', `The server doesn't have the saved content ${lost.slice(0, 12)}.`);
   }
-  const unsound = (hashes: Iterable<string>) =>
-    new Map([...hashes].filter((hash) => !store.find(hash)).map((hash) => [hash, 0]));
+  const unsound = async (hashes: Iterable<string>) =>
+    new Map<string, number>(
+      await mapPaced(hashes, (hash) => (store.find(hash) ? undefined : ([hash, 0] as const))),
+    );
 
-  const files = unsound(roots.blobs ?? []);
+  const files = await unsound(roots.blobs ?? []);
   const seen = new Set(roots.trees);
   for (let level = [...seen]; level.length > 0;) {
-    await fetchAll(unsound(level));
+    await fetchAll(await unsound(level));
     const entries = level.flatMap((hash) => [...readFolder(store, hash).values()]);
     level = [];
     for (const entry of entries) {
-      if (entry.type === 'uncaptured') continue;
+      if (entry.type === 'uncaptured' || 'localCopy' in entry) continue;
       if (entry.type !== 'folder') {
         if (contents && !store.has(entry.hash)) files.set(entry.hash, entry.size);
       } else if (!seen.has(entry.hash)) {

@@ -5,6 +5,7 @@
  *   {"tree":1,"entries":[["a.txt","file","9f2c…",12,420],["src","folder","77ab…"],[".env","uncaptured","secret"]]}
  *
  * Uncaptured names are part of the tree. Otherwise a restore would read "not saved" as "wasn't there".
+ * One with a local copy also has its pointer, and reads as a private file on the machine that has that.
  * This module uses nothing of Node's, so browsers can import it.
  */
 import {
@@ -26,22 +27,33 @@ export type Entry = Content | Uncaptured | { type: 'folder'; hash: string };
 /** Anything that gives a blob's bytes, and throws if it can't. */
 export interface Blobs {
   get(hash: string): Uint8Array;
+  /** Absent where there are no local copies, as in a browser. */
+  has?(hash: string): boolean;
 }
 
 type Row =
   | [name: string, type: 'file' | 'link', hash: string, size: number, mode: number]
   | [name: string, type: 'folder', hash: string]
-  | [name: string, type: 'uncaptured', reason: Reason];
+  | [name: string, type: 'uncaptured', reason: Reason, pointer?: string];
 
 function toRow(name: string, entry: Entry): Row {
   if (entry.type === 'folder') return [name, entry.type, entry.hash];
   if (entry.type === 'uncaptured') return [name, entry.type, entry.reason];
+  if (entry.localCopy) return [name, 'uncaptured', entry.localCopy.reason, entry.localCopy.pointer];
   return [name, entry.type, entry.hash, entry.size, entry.mode];
 }
 
-function fromRow(row: Row): Entry {
+const decoder = new TextDecoder();
+
+function follow(blobs: Blobs, reason: Reason, pointer: string | undefined): Content | undefined {
+  if (!pointer || !blobs.has?.(pointer)) return undefined;
+  const { content } = JSON.parse(decoder.decode(blobs.get(pointer))) as { content: Content };
+  return blobs.has(content.hash) ? { ...content, private: true, localCopy: { reason, pointer } } : undefined;
+}
+
+function fromRow(blobs: Blobs, row: Row): Entry {
   if (row[1] === 'folder') return { type: row[1], hash: row[2] };
-  if (row[1] === 'uncaptured') return { type: row[1], reason: row[2] };
+  if (row[1] === 'uncaptured') return follow(blobs, row[2], row[3]) ?? { type: row[1], reason: row[2] };
   return { type: row[1], hash: row[2], size: row[3], mode: row[4] };
 }
 
@@ -51,24 +63,25 @@ export function encodeFolder(entries: Iterable<[string, Entry]>): string {
   return JSON.stringify({ tree: 1, entries: rows.sort((a, b) => (a[0] < b[0] ? -1 : 1)) });
 }
 
-const decoder = new TextDecoder();
-
 /** One folder's entries by name. A `null` hash is an empty folder. */
 export function readFolder(blobs: Blobs, hash: string | null): Map<string, Entry> {
   if (hash === null) return new Map();
   const { entries } = JSON.parse(decoder.decode(blobs.get(hash))) as { entries: Row[] };
-  return new Map(entries.map((row) => [row[0], fromRow(row)]));
+  return new Map(entries.map((row) => [row[0], fromRow(blobs, row)]));
 }
 
 const folderHash = (entry: Entry | undefined) => (entry?.type === 'folder' ? entry.hash : null);
 const stateOf = (entry: Entry | undefined): PathState => (!entry || entry.type === 'folder' ? null : entry);
 
-/** The hashes that one folder's blob names. */
-export function childrenOf(blobs: Blobs, hash: string): { trees: string[]; blobs: string[] } {
+/** The hashes that one folder's blob names. Those in `local` must stay on this machine. */
+export function childrenOf(blobs: Blobs, hash: string): Record<'trees' | 'blobs' | 'local', string[]> {
   const entries = [...readFolder(blobs, hash).values()];
   return {
     trees: entries.flatMap((entry) => folderHash(entry) ?? []),
-    blobs: entries.filter(isContent).map((entry) => entry.hash),
+    blobs: entries.filter(isContent).flatMap((entry) => (entry.localCopy ? [] : entry.hash)),
+    local: entries
+      .filter(isContent)
+      .flatMap(({ hash, localCopy }) => (localCopy ? [hash, localCopy.pointer] : [])),
   };
 }
 
@@ -103,7 +116,7 @@ export function reachable(blobs: Blobs & { has(hash: string): boolean }, roots: 
     if (!blobs.has(tree)) continue;
     const children = childrenOf(blobs, tree);
     for (const hash of children.trees) trees.add(hash);
-    for (const hash of children.blobs) found.add(hash);
+    for (const hash of children.blobs.concat(children.local)) found.add(hash);
   }
   return found;
 }
@@ -114,7 +127,7 @@ export interface Comparison {
   changes: Change[];
   addedFolders: string[];
   removedFolders: string[];
-  /** Uncaptured in one tree and absent from the other. */
+  /** Uncaptured in one tree and absent from the other: `lost` if it is absent from the first. */
   uncaptured: LeftOut[];
 }
 
@@ -139,7 +152,8 @@ export function compareTrees(blobs: Blobs, from: string | null, to: string | nul
     const unknown = hidden(a) ?? hidden(b);
     if (isContent(before) || isContent(after)) {
       if (!same(before, after)) result.changes.push({ path, before, after });
-    } else if (unknown && !(a && b)) result.uncaptured.push({ path, reason: unknown.reason });
+    } else if (unknown && !(a && b))
+      result.uncaptured.push({ path, reason: unknown.reason, ...(!a && { lost: true }) });
     if (!unknown && folderHash(a) && !folderHash(b)) result.removedFolders.push(path);
     if (!unknown && !folderHash(a) && folderHash(b)) result.addedFolders.push(path);
     compareChildren(path, a, b);

@@ -1,4 +1,4 @@
-import { closeSync, openSync } from 'node:fs';
+import { closeSync, openSync, type PathLike } from 'node:fs';
 import { createRequire } from 'node:module';
 import { poll } from '#protocol/retry';
 import { errorCode } from './failure.js';
@@ -40,6 +40,18 @@ export function tryLock(file: string): Lock | undefined {
       held = false;
     },
   };
+}
+
+/** Whether another program holds a lock on any part of a file. One that this user can't write counts as free. */
+export function isLocked(file: PathLike): boolean {
+  let fd: number | undefined;
+  try {
+    return !lockOpenFile((fd = openSync(file, 'r+')));
+  } catch {
+    return false;
+  } finally {
+    if (fd !== undefined) closeSync(fd);
+  }
 }
 
 /** Locks `file`, waiting up to `timeoutMs` for its holder to release it. */

@@ -68,6 +68,8 @@ const CONFLICT_NOTES: Record<Conflict['reason'], string> = {
   blocked: ' (something is in the way)',
   missing: ' (its saved content is missing)',
   unsafe: ' (lies outside the folder)',
+  in_use: ' (a program has this database open)',
+  journal: " (a database that wouldn't match its journal)",
 };
 
 /** Runs `work` on an agent's folder, under its lock, after finishing whatever an earlier command left half done. */

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, statSync }
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { askHost } from '../host/ask.js';
-import { assertAttachable, resolved } from '../host/storage/config.js';
+import { assertAttachable, liesIn, lineage, resolved } from '../host/storage/config.js';
 import { resumeReportOf, type ResumeReport } from '../kind/live.js';
 import { Failure, usageFailure } from 'turnback/local/failure';
 import { homePath } from 'turnback/local/home';
@@ -126,11 +126,12 @@ async function clone(name: string, dir: string): Promise<void> {
     throw new Failure(`${dir} is not an empty folder, so nothing was cloned.`, { code: 'conflict' });
   assertAttachable(home, existed ? resolved(given) : join(resolved(dirname(given)), basename(given)));
   const link = await linkToServer(home);
-  mkdirSync(given, { recursive: true });
+  const made = mkdirSync(given, { recursive: true });
   try {
     showResumeReport(await askHost(home, 'clone', { cwd: resolved(given), stream, ...link }));
   } catch (error) {
-    if (!existed && !readdirSync(given).length) rmdirSync(given);
+    for (const folder of lineage(given))
+      if (made && liesIn(folder, made) && !readdirSync(folder).length) rmdirSync(folder);
     throw error;
   }
 }

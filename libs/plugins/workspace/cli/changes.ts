@@ -2,7 +2,7 @@ import { dirname, basename, join, relative, resolve, sep } from 'node:path';
 import type { Command } from 'commander';
 import { liesIn, resolved } from '../host/storage/config.js';
 import { fileCountOf } from '../kind/cards.js';
-import { describeReversal } from '../kind/describe.js';
+import { describeLost, describeReversal } from '../kind/describe.js';
 import { Failure, usageFailure } from 'turnback/local/failure';
 import { confirm } from 'turnback/cli-kit/confirm';
 import { printPreview, printResult, table } from 'turnback/cli-kit/output';
@@ -133,8 +133,11 @@ async function changeFiles(
     done = cardIn<Kind>(await current.run(verb, type, { ...args, plan: preview?.plan ?? 'none' }));
   }
   const uncaptured = preview?.uncaptured ?? [];
-  const nothing = uncaptured.length
-    ? 'Nothing was changed: only uncaptured paths may differ.'
-    : 'Nothing needed to change.';
+  const lost = uncaptured.flatMap(({ path, lost }) => (lost ? path : []));
+  const nothing = lost.length
+    ? `Nothing was changed. ${describeLost(lost)}`
+    : uncaptured.length
+      ? 'Nothing was changed: only uncaptured paths may differ.'
+      : 'Nothing needed to change.';
   printResult(done ?? { files: [], uncaptured }, () => [done ? `${done.label}.` : nothing]);
 }

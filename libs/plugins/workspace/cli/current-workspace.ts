@@ -1,5 +1,6 @@
 /** The workspace that a command was run in. */
 import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { State } from 'turnback/engine';
 import { askHost } from '../host/ask.js';
 import { mayBeAttached, readConfigs, serverEnv } from '../host/storage/config.js';
@@ -12,6 +13,7 @@ import { errorCode, errorText, Failure } from 'turnback/local/failure';
 import { homePath } from 'turnback/local/home';
 import type { CommandResult } from 'turnback/protocol';
 import { printMessage } from 'turnback/cli-kit/output';
+import { progress } from 'turnback/cli-kit/progress';
 
 export type Status = Awaited<ReturnType<Routes['status']>>;
 
@@ -31,6 +33,33 @@ export function callHost<R extends Exclude<keyof Routes, 'init'>>(
 /** The card that a command made, or in a dry run would make. */
 export function cardIn<K extends CardKind>({ events, preview = events }: CommandResult): Card<K> | undefined {
   return preview.map((event) => effectOf(event).card).find(Boolean) as Card<K> | undefined;
+}
+
+const POLL_MS = 500;
+/** Without a terminal, progress is a line this often. */
+const LINE_MS = 5_000;
+
+/** Shows on stderr how far the host is, while it works on a long command. */
+async function withProgress<T>(work: Promise<T>): Promise<T> {
+  const ended = new AbortController();
+  let bar: ReturnType<typeof progress> | undefined;
+  async function poll(): Promise<void> {
+    for (let label; ;) {
+      await sleep(process.stderr.isTTY ? POLL_MS : LINE_MS, undefined, { signal: ended.signal });
+      const { step } = await callHost('progress', {});
+      if (!step || ended.signal.aborted) continue;
+      if (!process.stderr.isTTY) printMessage(`${step.label}: ${step.done} of ${step.total}`);
+      if (step.label !== label) bar = progress((label = step.label));
+      bar?.update(step.done, step.total);
+    }
+  }
+  poll().catch(() => {});
+  try {
+    return await work;
+  } finally {
+    ended.abort();
+    bar?.end();
+  }
 }
 
 export class CurrentWorkspace {
@@ -72,15 +101,14 @@ export class CurrentWorkspace {
   /** Runs a command. The id of the card that it makes starts with `noun`. */
   run(noun: string, type: string, args: object, dryRun?: true): Promise<CommandResult> {
     const command = { id: `${noun}-${randomBytes(6).toString('hex')}`, type, args, dryRun };
-    return this.server
-      .with({ timeoutMs: 0 })
-      .command(this.status.stream, command)
-      .catch((error: unknown) => {
+    return withProgress(this.server.with({ timeoutMs: 0 }).command(this.status.stream, command)).catch(
+      (error: unknown) => {
         if (errorCode(error) !== 'busy') throw error;
         throw new Failure(errorText(error), {
           code: 'busy',
           hint: 'Let that run finish, or end it with --stop.',
         });
-      });
+      },
+    );
   }
 }

@@ -5,13 +5,14 @@ import { homePath } from 'turnback/local/home';
 import { inheritedFile, install, setSubfolderHooks, uninstall, type Edited } from '../host/hooks/install.js';
 import { HOOK_PROTOCOLS, type AgentName, type HookProtocol } from '../host/hooks/protocols.js';
 import { hasHooks } from '../host/hooks/subfolders.js';
-import { liesIn, readConfigs } from '../host/storage/config.js';
+import { readConfigs, rootAround } from '../host/storage/config.js';
 
 /** `turnback hook install` and `uninstall`: at the root of the workspace, or else here. */
 export function changeSettings(verb: 'install' | 'uninstall', agent: AgentName): void {
   const { title, trust, settings }: HookProtocol = HOOK_PROTOCOLS[agent];
-  const roots = readConfigs(homePath()).map(({ root }) => root);
-  const attached = roots.find((root) => liesIn(process.cwd(), root));
+  const configs = readConfigs(homePath());
+  const roots = configs.map(({ root }) => root);
+  const attached = rootAround(configs, process.cwd());
   const root = attached ?? process.cwd();
   const [main, ...others] = (verb === 'install' ? install : uninstall)(root, agent);
 

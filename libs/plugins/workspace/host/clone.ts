@@ -13,7 +13,10 @@ import type { WorkspaceStorage } from './storage/storage.js';
 /** How long the old host has to upload the files as they are now. */
 const UPLOAD_MS = 5 * 60_000;
 
-/** Fills the folder and makes this machine the workspace's host. Resolves to the card with the resume report. */
+/**
+ * Fills the folder and makes this machine the workspace's host. Resolves to the card with the resume report. The
+ * caller settles the checkout, or rolls it back.
+ */
 export async function clone(parts: BackgroundParts): Promise<Card<'resume'>> {
   const { storage, folders, conversations, background } = parts;
   const { api, store } = storage;

@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
@@ -11,6 +11,8 @@ import type { CommandPoller } from './commands/poller.js';
 import type { TrackedFolder } from './folders/tracked-folder.js';
 import {
   assertAttachable,
+  dataFolder,
+  folderId,
   liesIn,
   readConfigs,
   resolved,
@@ -71,6 +73,7 @@ export class Host {
   /** The innermost folder that holds a path. Throws if that workspace could not be opened. */
   folderAt(path: string): Located | undefined {
     const real = resolved(path);
+    for (const { folders } of this.workspaces) folders.root.follow(real);
     for (const [root, why] of this.#broken)
       if (liesIn(real, root)) throw new Error(`${root} could not be opened: ${why}`);
     return this.folders.find(({ tracked }) => liesIn(real, tracked.folder.root));
@@ -86,6 +89,7 @@ export class Host {
 
   /** Every tracked folder, innermost first. */
   get folders(): Located[] {
+    for (const { folders } of this.workspaces) folders.root.follow();
     return this.workspaces
       .flatMap((workspace) => Array.from(workspace.folders.values(), (tracked) => ({ workspace, tracked })))
       .sort((a, b) => b.tracked.folder.root.length - a.tracked.folder.root.length);
@@ -120,9 +124,9 @@ export class Host {
   ): Promise<{ workspace: AttachedWorkspace; capture: Capture; card?: Card<'resume'> }> {
     return this.#attaching(async () => {
       const { root, url, token, quota } = given;
-      assertAttachable(this.home, root);
       const known = this.folderAt(root)?.workspace;
-      const workspace = known ?? (await openWorkspace(this.home, newConfig(given)));
+      assertAttachable(this.home, root, readConfigs(this.home));
+      const workspace = known ?? (await this.#openNew(newConfig(given)));
       const { storage, recorder, folders } = workspace;
       const before = storage.config;
       try {
@@ -139,11 +143,12 @@ export class Host {
           return found;
         });
         storage.configure({});
+        if (card) folders.main.folder.settle();
         if (!known) await this.#serve(workspace);
         await this.sync(workspace);
         return { workspace, capture, card };
       } catch (error) {
-        if (known) storage.adopt({ url: undefined, token: undefined, ...before });
+        if (known) storage.adopt({ url: before.url, token: before.token, quota: before.quota });
         else if (!this.#pollers.has(workspace)) await this.#discard(workspace);
         throw error;
       }
@@ -186,7 +191,19 @@ export class Host {
     }
   }
 
+  #openNew(config: WorkspaceConfig): Promise<AttachedWorkspace> {
+    const dir = dataFolder(this.home, config.stream);
+    const isNew = !existsSync(dir);
+    return openWorkspace(this.home, config).catch((error: unknown) => {
+      if (isNew) rmSync(dir, { recursive: true, force: true });
+      throw error;
+    });
+  }
+
+  /** Removes all that a failed attach made, with the files that a clone wrote. */
   async #discard(workspace: AttachedWorkspace): Promise<void> {
+    const { folder } = workspace.folders.main;
+    await folder.rollBack().catch((error: unknown) => logFault(`${folder.root} was not emptied`, error));
     await closeWorkspace(workspace);
     rmSync(workspace.storage.dir, { recursive: true, force: true });
   }
@@ -206,5 +223,12 @@ function newConfig(given: AttachOptions): WorkspaceConfig {
     .replace(/^[.-]+|-+$/g, '')
     .slice(0, 64);
   const stream = given.stream ?? `workspace:${newId(name || 'folder')}`;
-  return { ...given, stream, device: newId('host'), allowed: [], quota: given.quota ?? DEFAULT_QUOTA };
+  return {
+    ...given,
+    folderId: folderId(given.root),
+    stream,
+    device: newId('host'),
+    allowed: [],
+    quota: given.quota ?? DEFAULT_QUOTA,
+  };
 }

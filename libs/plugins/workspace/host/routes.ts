@@ -108,6 +108,13 @@ export const ROUTES = {
     return { changes };
   },
 
+  /** The step that the host is at in a long undo or restore. */
+  progress: (host: Host, args: RouteArgs) => ({
+    step: [...host.locate(args.cwd).workspace.folders.values()]
+      .map(({ folder }) => folder.step)
+      .find(Boolean),
+  }),
+
   async quota(host: Host, args: RouteArgs & { quota: number }) {
     const { workspace, tracked } = host.locate(args.cwd);
     workspace.storage.configure({ quota: args.quota });

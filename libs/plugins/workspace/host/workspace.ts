@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { refuse } from 'turnback/engine';
 import { BlobStore } from 'turnback/files';
-import type { HostedType } from '../kind/index.js';
+import { MAIN, type HostedType } from '../kind/index.js';
 import { AgentManager } from './agents/agent-manager.js';
 import { answerPermission, Permissions } from './agents/permissions.js';
 import { Background } from './background/background.js';
@@ -61,6 +61,15 @@ export async function openWorkspace(home: string, config: WorkspaceConfig) {
     const branches = new Branches(recording);
     const permissions = new Permissions(storage);
     const agentManager = new AgentManager({ ...recording, background, branches, permissions });
+    folders.root.listeners.push((from, to) => {
+      background.moved(from, to);
+      branches.repair();
+      // An agent knows its folder by path. The next message starts it in the new one.
+      for (const id of storage.reportedAll('agents').keys())
+        if (conversations.get(id)?.folder === MAIN) agentManager.end(id).catch(() => {});
+      storage.commit();
+    });
+    folders.root.follow();
     return { ...recording, background, branches, permissions, agentManager };
   } catch (error) {
     await store.close();
@@ -80,14 +89,17 @@ export async function startWorkspace(workspace: AttachedWorkspace): Promise<Comm
   return new CommandPoller(
     storage,
     () => sweepIfDue(workspace),
-    (command) =>
-      Object.hasOwn(HANDLERS, command.type)
+    (command) => {
+      folders.root.follow();
+      return Object.hasOwn(HANDLERS, command.type)
         ? HANDLERS[command.type as HostedType](workspace, command.args as never, command)
-        : refuse('invalid', 'Turnback on the machine with the files is too old for this. Upgrade it there'),
+        : refuse('invalid', 'Turnback on the machine with the files is too old for this. Upgrade it there');
+    },
   );
 }
 
 export const closeWorkspace = ({ storage, folders }: AttachedWorkspace): Promise<void> =>
   storage.close(async () => {
+    folders.root.close();
     for (const tracked of folders.values()) await tracked.close();
   });

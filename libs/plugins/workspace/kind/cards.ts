@@ -74,8 +74,8 @@ export interface Reversal {
   moves?: Moves;
   /** At most `INLINE_FILES`, the reverted ones first. */
   others: OtherEdit[];
-  /** Files left unchanged because their content was not saved. At most `INLINE_FILES`. */
-  uncaptured: { path: string; reason: Reason }[];
+  /** Files left unchanged because their content was not saved. A `lost` one is gone. At most `INLINE_FILES`. */
+  uncaptured: { path: string; reason: Reason; lost?: true }[];
   /** Shell commands that changed files in the reversed range, and the checkpoint from before the first. */
   commands?: { count: number; checkpoint?: string };
   /** A message about any other consequence. */
@@ -207,6 +207,10 @@ export function effectOf(event: Fact): Effect {
 export const isKept = (card: Card): boolean => card.kind === 'checkpoint' && card.name !== undefined;
 
 export const isReversal = (card: Card): card is Card<ReversalKind> => 'undid' in card;
+
+/** Whether a change deleted a file of which there is no copy. */
+export const isLost = (file: CardFile): boolean =>
+  file.before?.type === 'uncaptured' && !file.after && !file.private;
 
 export const fileCountOf = ({ files, more }: Card): number => more?.count ?? files?.length ?? 0;
 

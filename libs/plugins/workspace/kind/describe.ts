@@ -42,6 +42,10 @@ export const REASONS: Record<Reason, string> = {
   special: 'not a regular file',
 };
 
+/** Names the files that are gone for good. */
+export const describeLost = (paths: readonly string[]): string =>
+  `Deleted with no copy, and can’t come back: ${listOf(paths, 5)}`;
+
 /** What happens to a file: `+3 −1, merged`. */
 export function describeFile({ before, after, added, removed, merged, private: hidden }: CardFile): string {
   const unsaved = hidden ? undefined : [before, after].find((side) => side?.type === 'uncaptured');
@@ -79,16 +83,18 @@ export function describeReversal(card: Card<ReversalKind>): string[] {
     others
       .filter((edit) => edit.fate === fate)
       .map(({ path, conversation, title }) => `${path}  (${conversation ? `“${title}”` : 'outside'})`);
+  const unsaved = (lost?: true) =>
+    uncaptured
+      .filter((each) => each.lost === lost)
+      .map(({ path, reason }) => `${path}  (${REASONS[reason]})`);
   return [
     count(total, 'file') + (runs.length ? ` across ${count(runs.length, 'run')} (${listOf(runs)})` : ''),
     ...files.map((file) => `  ${file.path}  ${describeFile(file)}`.trimEnd()),
     ...(total > files.length ? [`  and ${total - files.length} more`] : []),
     ...section('Edits by others that it takes away:', edits('taken')),
     ...section('Edits by others that it leaves in place:', edits('kept')),
-    ...section(
-      'Uncaptured, and so left alone:',
-      uncaptured.map(({ path, reason }) => `${path}  (${REASONS[reason]})`),
-    ),
+    ...section('Deleted with no copy, and can’t come back:', unsaved(true)),
+    ...section('Uncaptured, and so left alone:', unsaved(undefined)),
     ...(commands ? [describeCommands(commands)] : []),
     ...(card.warning ? [card.warning] : []),
   ];

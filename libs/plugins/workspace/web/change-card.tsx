@@ -12,13 +12,20 @@ import {
 import type { ReactNode } from 'react';
 import { useStream } from 'turnback/react';
 import { count, formatTime, me } from 'turnback/ui';
-import { fileCountOf, isReversal, labelFor, type ListedCard, type ReversalKind } from '../kind/index.js';
+import {
+  fileCountOf,
+  isLost,
+  isReversal,
+  labelFor,
+  type ListedCard,
+  type ReversalKind,
+} from '../kind/index.js';
 import { BackgroundStatus, StopBackground } from './background.js';
 import { askToRestore, askToReverse, isRedoable } from './confirmations.js';
 import { Disclosure } from './disclosure.js';
 import { FileButtons, FileDiff, FileFacts, FileList } from './files.js';
 import { DisabledReason, HostButton } from './host-button.js';
-import { SideEffects } from './side-effects.js';
+import { LostFiles, SideEffects } from './side-effects.js';
 import { isWork } from './timeline.js';
 import type { WorkspaceProps } from './use-workspace.js';
 
@@ -127,6 +134,7 @@ function CommandLine({ workspace, card }: CardProps<'command'>) {
       <span className="subject mono grow clip">{card.command}</span>
       {background && <BackgroundStatus {...background} />}
       {card.unfinished && <span className="badge">Didn’t finish</span>}
+      {card.files?.some(isLost) && <span className="badge">Files lost</span>}
       {files > 0 && <span className="muted small">{count(files, 'file')}</span>}
     </>
   );
@@ -138,6 +146,7 @@ function CommandBody({ workspace, card }: CardProps<'command'>) {
     <>
       <pre className="command-text">{command}</pre>
       <FileList workspace={workspace} card={card} />
+      <LostFiles {...card} />
       <div className="card-actions">
         {isWork(card) ? (
           <p className="muted small">

@@ -17,7 +17,7 @@ import {
   useLoaded,
   usePatch,
 } from 'turnback/ui';
-import { REASONS, fileCountOf, type Card, type CardFile } from '../kind/index.js';
+import { REASONS, fileCountOf, isLost, type Card, type CardFile } from '../kind/index.js';
 import { Disclosure } from './disclosure.js';
 import { FileDialog } from './file-dialog.js';
 import type { WorkspaceProps } from './use-workspace.js';
@@ -56,7 +56,7 @@ function whyNoDiff(file: CardFile): string | undefined {
 function remarkOn(file: CardFile): string | undefined {
   if (file.merged) return 'Merged';
   if (file.private) return 'Private';
-  if (unsavedSide(file)) return 'Uncaptured';
+  if (unsavedSide(file)) return isLost(file) ? 'Lost' : 'Uncaptured';
   return file.before ? (file.after ? undefined : 'Deleted') : 'New';
 }
 

@@ -1,13 +1,15 @@
 /** All that an undo, a redo, a restore or an apply does, beyond its own files. */
 import type { ReactNode } from 'react';
+import type { Uncaptured } from 'turnback/files/model';
 import { count } from 'turnback/ui';
-import { INLINE_FILES, REASONS, fileCountOf, type Card, type Reversal } from '../kind/index.js';
+import { INLINE_FILES, REASONS, fileCountOf, isLost, type Card, type Reversal } from '../kind/index.js';
 import { Disclosure } from './disclosure.js';
 import { Path } from './files.js';
 import { useSessions } from './sessions.js';
 
 /** A list with more rows than this starts closed. */
 const OPEN_UP_TO = 4;
+const LOST = 'Deleted with no copy, and can’t come back';
 
 interface PathsProps {
   readonly title: string;
@@ -62,15 +64,31 @@ export function SideEffects({ others, uncaptured }: Reversal): ReactNode {
         ({ path, conversation, title }) =>
           [path, conversation ? `“${sessions[conversation]?.title ?? title}”` : 'edited outside'] as const,
       );
+  const unsaved = (lost?: true) =>
+    uncaptured
+      .filter((each) => each.lost === lost)
+      .map(({ path, reason }) => [path, REASONS[reason]] as const);
   return (
     <>
       <Paths title="Edits by others that it takes away" rows={edits('taken')} isLoss />
       <Paths title="Edits by others that stay" rows={edits('kept')} />
-      <Paths
-        title="Uncaptured, and so left alone"
-        rows={uncaptured.map(({ path, reason }) => [path, REASONS[reason]])}
-      />
+      <Paths title={LOST} rows={unsaved(true)} isLoss />
+      <Paths title="Uncaptured, and so left alone" rows={unsaved(undefined)} />
     </>
+  );
+}
+
+/** The uncaptured files that a command deleted. */
+export function LostFiles({ files = [] }: Card): ReactNode {
+  const rows = files
+    .filter(isLost)
+    .map(({ path, before }) => [path, REASONS[(before as Uncaptured).reason]] as const);
+  return (
+    rows.length > 0 && (
+      <div className="card-notes">
+        <Paths title={LOST} rows={rows} isLoss />
+      </div>
+    )
   );
 }
 

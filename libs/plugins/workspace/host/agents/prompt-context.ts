@@ -20,7 +20,9 @@ export function repositoryMap(blobs: Blobs, tree: string): string {
   let room = MAP_ENTRIES;
   for (const { path, hash } of folders) {
     if (room <= 0) break;
-    const entries = [...readFolder(blobs, hash)].filter(([, entry]) => entry.type !== 'uncaptured');
+    const entries = [...readFolder(blobs, hash)].filter(
+      ([, entry]) => entry.type !== 'uncaptured' && !('private' in entry),
+    );
     entries.sort(([, a], [, b]) => Number(b.type === 'folder') - Number(a.type === 'folder'));
     const names = entries.slice(0, MAP_ENTRIES_A_FOLDER).map(([name, entry]) => {
       if (entry.type === 'folder') folders.push({ path: `${path}${name}/`, hash: entry.hash });

@@ -8,6 +8,7 @@ import { isRunning, type Background as Command } from '../../kind/index.js';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
 import type { Recorder } from '../recording/recorder.js';
 import { logFault, newId, NO_RUN, now } from '../storage/common.js';
+import { liesIn } from '../storage/config.js';
 import type { Table } from '../storage/state-file.js';
 import type { WorkspaceStorage } from '../storage/storage.js';
 import { headline } from '../storage/text.js';
@@ -98,6 +99,15 @@ export class Background {
       this.#forgetOldest();
       return { id, pid };
     });
+  }
+
+  /** Has apps restart in the folder's new place. */
+  moved(from: string, to: string): void {
+    for (const [id, launch] of this.#apps) {
+      const move = (path: string) => (liesIn(path, from) ? to + path.slice(from.length) : path);
+      const env = { ...launch.env, PWD: move(launch.cwd) };
+      this.#apps.set(id, { argv: launch.argv.map(move), cwd: move(launch.cwd), env });
+    }
   }
 
   /** Ends a command's whole process tree. */

@@ -33,13 +33,12 @@ function isLost({ folder, storage: { store } }: TrackedFolder, tree: string | un
   return readdirSync(folder.root).length === 0 && readFolder(store, tree).size > 0;
 }
 
-/** Writes a tree into a folder that has nothing in it. */
+/** Writes a tree into a folder that has nothing in it, and leaves the checkout to be settled. */
 export async function fill({ folder }: TrackedFolder, tree: string): Promise<void> {
   mkdirSync(folder.root, { recursive: true });
   const plan = await planSwitch(folder, null, tree);
   const result = plan.conflicts.length ? undefined : await folder.checkout(plan);
   if (!result?.ok) throw new FilesError('unreadable', result?.detail ?? conflictOf(plan.conflicts).detail);
-  folder.settle();
 }
 
 /** What a tree leaves out, of which `folders` are folders. */
@@ -85,13 +84,13 @@ async function resumeWork(
   const { main } = folders;
   const lost = isLost(main, tree);
   const { unsavedFolders } = storage.reported('folders', MAIN) ?? {};
-  if (lost && restore && tree) await fill(main, tree);
+  if (lost && restore && tree) await fill(main, tree).then(() => main.folder.settle());
   await recorder.tryToObserve(main);
   const outcome = await background.restartApps();
   const unsaved = unsavedIn(
     storage.store,
     lost ? tree : main.tree,
-    lost ? unsavedFolders : main.unsavedFolders(),
+    lost ? unsavedFolders : main.unsavedFolders(main.tree),
   );
   const how = lost ? (restore ? 'restored' : 'lost') : 'kept';
   return resumeCard(parts, { ...outcome, ...unsaved, agents, how });

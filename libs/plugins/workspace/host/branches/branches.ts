@@ -20,6 +20,8 @@ export type BranchWithId = Branch & { id: string };
 
 export type BranchParts = RecordingParts & { branches: Branches };
 
+type Owner = Pick<Branch, 'conversation' | 'helper'>;
+
 const PREFIX = 'turnback';
 /** A new branch's first capture waits this long, so that the caller gets its response first. */
 const FIRST_CAPTURE_MS = 100;
@@ -71,10 +73,13 @@ export class Branches {
     return branch.id;
   }
 
-  /** Makes a branch at the commit that `from` is on. A conversation's own branch becomes its folder. */
+  /**
+   * Makes a branch at the commit that `from` is on. A conversation's own branch becomes its folder. An `owner` that
+   * is a function is called once git has succeeded.
+   */
   create(
     title: string,
-    owner: Pick<Branch, 'conversation' | 'helper'>,
+    owner: Owner | (() => Promise<Owner>),
     from = this.parts.folders.main,
   ): Promise<BranchWithId> {
     const { storage, folders, recorder } = this.parts;
@@ -89,11 +94,13 @@ export class Branches {
       const dir = join(parent, `${slugOf(title)}-${id.slice(-6)}`);
       mkdirSync(parent, { recursive: true, mode: 0o700 });
       await git.addWorktree(root, { dir, branch: name }, commit);
+      const owned =
+        typeof owner === 'function' ? await git.orRemove(root, { dir, branch: name }, owner) : owner;
       const tracked = folders.add(id, join(dir, prefix));
       this.origins.set(id, { dir: realPath(dir), commit });
       const capture = async () => tracked.closed || recorder.tryToObserve(tracked);
       setTimeout(() => void storage.withLock(capture), FIRST_CAPTURE_MS);
-      return this.#set({ id, name, path: tracked.folder.root, ...owner, status: 'open' });
+      return this.#set({ id, name, path: tracked.folder.root, ...owned, status: 'open' });
     });
   }
 
@@ -133,6 +140,16 @@ export class Branches {
       await storage.withLock(() => recorder.tryToObserve(tracked));
       return recovered;
     });
+  }
+
+  /** Reconnects the open branches after the main folder was moved. */
+  repair(): void {
+    const open = this.all.filter(({ status }) => status === 'open');
+    if (open.length)
+      git.repairWorktrees(
+        this.#root,
+        open.map((branch) => this.#worktreeOf(branch).dir),
+      );
   }
 
   /** Deletes for good what is kept of a discarded branch. */

@@ -102,10 +102,11 @@ export const createBranch: Handler<BranchCreateArgs, BranchCommandParts> = async
   await inspectRepository(main.folder.root);
   if (command.dryRun) return {};
 
-  // Its agent is in the old folder. The next message starts it in the new one.
-  await agentManager.end(known ?? null);
-  const conversation = known ?? (await startConversation(parts, name));
-  const branch = await branches.create(record?.title ?? name, { conversation });
+  const branch = await branches.create(record?.title ?? name, async () => {
+    // Its agent is in the old folder. The next message starts it in the new one.
+    await agentManager.end(known ?? null);
+    return { conversation: known ?? (await startConversation(parts, name)) };
+  });
   return { card: branches.cardOf(branch, 'created', `Started the branch ${branch.name}`) };
 };
 

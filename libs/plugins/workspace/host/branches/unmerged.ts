@@ -43,8 +43,9 @@ export async function unmerged(
     if (!alike(inMain.get(path) ?? null, stateAt(store, base, path)))
       changes.set(path, { path, before, after: stateAt(store, tree, path) });
   }
+  // A secret stays on its branch, even if it has a local copy.
   const isSaved = ({ before, after }: Change) =>
-    before?.type !== 'uncaptured' && after?.type !== 'uncaptured';
+    [before, after].every((side) => side?.type !== 'uncaptured' && !side?.private);
   const pending = [...changes.values()].filter((each) => isSaved(each) && !alike(each.before, each.after));
   return { changes: pending, left };
 }

@@ -1,13 +1,24 @@
 import { isRefusal, refuse } from 'turnback/engine';
-import { ancestors, download, entryAt, isWithin, planRestore, type Plan } from 'turnback/files';
+import {
+  ancestors,
+  download,
+  entryAt,
+  FilesError,
+  isWithin,
+  mapPaced,
+  planRestore,
+  type Plan,
+} from 'turnback/files';
 import { CHANGE_KINDS, isReversal, listOf, type RestoreArgs, type Reversal } from '../../kind/index.js';
 import { gitHead } from '../folders/git-head.js';
+import type { TrackedFolder } from '../folders/tracked-folder.js';
+import type { RecordingParts } from '../recording/recorder.js';
 import { catchUp, exclusively, folderOf, whyBusy, type Handler } from './handler.js';
 import { changesSince, othersAmong, type LaterCard } from './other-edits.js';
 import { write, type Draft } from './write.js';
 
 export const restore: Handler<RestoreArgs> = async (parts, args, command) => {
-  const { storage, conversations, recorder } = parts;
+  const { storage, conversations } = parts;
   const { api, store } = storage;
   const checkpoint = await api.card(args.checkpoint);
   if (checkpoint?.kind !== 'checkpoint')
@@ -27,18 +38,9 @@ export const restore: Handler<RestoreArgs> = async (parts, args, command) => {
   const later = await changesSince(parts, tracked, seq, CHANGE_KINDS);
   const { laterCards } = later;
   const paths = args.paths ?? [''];
-  const fetch = async (blobs: string[]) =>
-    download(store, await api.blobs(), { trees: [tree], blobs }, { contents: false });
-  if (!store.has(tree)) await fetch([]);
 
   return exclusively(parts, tracked, args, command, async () => {
-    const found = await recorder.observe(tracked);
-    let plan = await planRestore(tracked.folder, tree, paths, found);
-    const lacking = plan.writes.flatMap(({ after }) => (after && !store.find(after.hash) ? after.hash : []));
-    if (lacking.length) {
-      await fetch(lacking).catch(() => {});
-      plan = await planRestore(tracked.folder, tree, paths, found);
-    }
+    const plan = await planWithRepair(parts, tracked, tree, paths);
     const unknown = args.paths?.filter(
       (path) => !entryAt(store, tree, path) && !entryAt(store, plan.from, path),
     );
@@ -66,6 +68,39 @@ export const restore: Handler<RestoreArgs> = async (parts, args, command) => {
     return write(parts, tracked, plan, draft, { command, args });
   });
 };
+
+/** Plans a restore, and fetches from the server what this machine lacks or finds damaged. Needs the lock. */
+async function planWithRepair(
+  { storage, recorder }: RecordingParts,
+  tracked: TrackedFolder,
+  tree: string,
+  paths: readonly string[],
+) {
+  const { api, store } = storage;
+  const fetch = async (blobs: string[]) =>
+    download(store, await api.blobs(), { trees: [tree], blobs }, { contents: false });
+  async function attempt() {
+    const found = await recorder.observe(tracked);
+    const plan = await planRestore(tracked.folder, tree, paths, found);
+    const lacking = await mapPaced(plan.writes, ({ after }) =>
+      after && !store.find(after.hash) ? after : undefined,
+    );
+    if (!lacking.length) return plan;
+    // What the server lacks too shows as a conflict. It is never asked for a private file.
+    await fetch(lacking.flatMap((side) => (side.private ? [] : side.hash))).catch(unlessMissing);
+    return planRestore(tracked.folder, tree, paths, found);
+  }
+  const first = await attempt().catch(unlessMissing);
+  // Damage is seldom to one blob, and the next capture stores again only those that are known to be lost.
+  if (!(await store.verifyAfterLoss()) && first) return first;
+  await fetch([]);
+  return attempt();
+}
+
+function unlessMissing(error: unknown): undefined {
+  if (!(error instanceof FilesError) || error.code !== 'missing') throw error;
+  return undefined;
+}
 
 /** A card whose files are all restored is again undone, or in effect, as it was at the checkpoint. */
 function undoneAndRedone(

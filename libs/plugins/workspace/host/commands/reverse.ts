@@ -4,6 +4,7 @@ import { download, invert, isContent, planChanges, type Change } from 'turnback/
 import {
   count,
   describeCommands,
+  describeLost,
   describeWrites,
   historyOf,
   isReversal,
@@ -53,7 +54,13 @@ export async function reverse(
   const since = cards.reduce((first, { seq }) => Math.min(first, seq), Infinity);
   const later = await changesSince(parts, tracked, since, ['edit', 'command', 'outside', 'apply']);
   const unsaved = ({ before, after }: Change) => [before, after].find((side) => side?.type === 'uncaptured');
-  const taken = steps.filter((step) => !step.changes.some(unsaved)).map(({ card }) => card);
+  // A file that was deleted with no copy doesn't keep the rest of its card from being undone.
+  const isGone = ({ before, after }: Change) => !before && after?.type === 'uncaptured';
+  const isTaken = (own: Change[]) =>
+    own.every((change) => !unsaved(change) || isGone(change)) && !(own.length && own.every(isGone));
+  const taken = steps.filter((step) => isTaken(step.changes)).map(({ card }) => card);
+  if (!taken.length && changes.every(isGone))
+    return refuse('conflict', `Nothing was changed. ${describeLost(changes.map(({ path }) => path))}`);
   if (!taken.length) {
     const named = changes.flatMap((change) => {
       const side = unsaved(change);

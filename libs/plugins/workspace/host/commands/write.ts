@@ -3,8 +3,9 @@ import { createHmac, randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { refuse, type Refusal } from 'turnback/engine';
-import { ancestors, type Conflict, type Plan, type Write } from 'turnback/files';
+import { ancestors, type Conflict, type LeftOut, type Plan, type Write } from 'turnback/files';
 import {
+  describeLost,
   INLINE_FILES,
   listOf,
   type Card,
@@ -37,6 +38,8 @@ const BECAUSE: Record<Conflict['reason'], string> = {
   blocked: 'something else is in the way',
   missing: 'its saved content is missing',
   unsafe: 'outside the folder',
+  in_use: 'a program has this database open; close it first',
+  journal: 'this database would no longer match its journal; restore a checkpoint, which takes both',
 };
 
 export function conflictOf(conflicts: readonly Conflict[]): Refusal {
@@ -54,15 +57,17 @@ export async function write(
 ): Promise<RemoteResult | Refusal | undefined> {
   const { storage } = parts;
   if (plan.conflicts.length) return conflictOf(plan.conflicts);
+  const lost = plan.uncaptured.flatMap(({ path, lost }) => (lost ? path : []));
   const card = {
     ...draft,
+    label: lost.length ? `${draft.label}. ${describeLost(lost)}` : draft.label,
     ...storage.changeLists.list(plan.writes, plan.merged),
     id: command.id,
     by: command.actor,
     at: now(),
     folder: tracked.id,
     directories: directoriesOf(tracked, plan),
-    uncaptured: plan.uncaptured.toSorted(ignoredLast).slice(0, INLINE_FILES),
+    uncaptured: plan.uncaptured.toSorted((a, b) => rank(a) - rank(b)).slice(0, INLINE_FILES),
     warning: hooksLost(storage.store, plan.writes),
     plan: digestOf(tracked, plan.writes),
   } as ReversalCard;
@@ -124,8 +129,8 @@ async function recordResult(
 /** By folder, the ticket of the last write whose result is in the state file. */
 const answered = ({ storage }: TrackedFolder) => storage.stateFile.table<string>('answered');
 
-const ignoredLast = (a: { reason: string }, b: { reason: string }) =>
-  Number(a.reason === 'ignored') - Number(b.reason === 'ignored');
+/** Lost files come first, and ignored ones last. */
+const rank = ({ reason, lost }: LeftOut) => (lost ? 0 : reason === 'ignored' ? 2 : 1);
 
 function directoriesOf({ folder }: TrackedFolder, plan: Plan): Card['directories'] {
   const parents = plan.writes.flatMap(({ path, after }) => (after ? ancestors(path) : []));

@@ -5,9 +5,10 @@
  * single paths that were saved since. Each capture or snapshot returns the changes from that state exactly once. So
  * recording an edit costs one file, whatever the size of the tree.
  */
-import { lstatSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import {
+  compareTrees,
+  databaseOf,
   diffTrees,
   FilesError,
   Folder,
@@ -15,6 +16,7 @@ import {
   patchTree,
   same,
   stateAt,
+  type BlobStore,
   type Capture,
   type CaptureOptions,
   type Change,
@@ -23,10 +25,12 @@ import {
 import { errorText } from 'turnback/local/failure';
 import { MAIN, type FolderRecord, type Lease } from '../../kind/index.js';
 import { isPrivate } from '../storage/change-lists.js';
+import { liesIn } from '../storage/config.js';
 import type { Table } from '../storage/state-file.js';
 import type { WorkspaceStorage } from '../storage/storage.js';
 import { baseTree, type Origin } from './branch-base.js';
 import { LeaseManager } from './lease-manager.js';
+import { RootFollower } from './root-follower.js';
 
 /** By branch, where it came from. */
 export const originsOf = ({ stateFile }: WorkspaceStorage) => stateFile.table<Origin>('origins');
@@ -36,9 +40,36 @@ export const AGENT_WORKTREES = ['.claude/worktrees', '.gemini/worktrees'];
 
 const UNSAVED: PathState = { type: 'uncaptured', reason: 'unreadable' };
 
-/** Whether a change shows in a tree. Changes to ignored and secret files don't. */
-export const isVisible = ({ before, after }: Change): boolean =>
-  !same(before, after) && [before, after].some((side) => isContent(side) && !isPrivate(side));
+const hasLocalCopy = (state: PathState) => isContent(state) && state.localCopy !== undefined;
+
+/** Whether a change shows in a tree. Changes to ignored and secret files don't, unless those have a local copy. */
+export function isVisible({ before, after }: Change): boolean {
+  const sides = [before, after];
+  if (same(before, after)) return false;
+  if (sides.some((side) => isContent(side) && !isPrivate(side))) return true;
+  return sides.some(hasLocalCopy) && sides.every((side) => side?.type !== 'uncaptured');
+}
+
+/** The changes between two trees, and the uncaptured paths that were deleted. */
+function changesBetween(
+  store: BlobStore,
+  from: string,
+  to: string,
+): { changes: Change[]; deleted: Change[] } {
+  const { changes, uncaptured } = compareTrees(store, from, to);
+  // A socket holds no data, and journals come and go as their database is used.
+  const deleted = uncaptured.filter(
+    ({ path, reason, lost }) => !lost && reason !== 'special' && !databaseOf(path),
+  );
+  return {
+    changes,
+    deleted: deleted.map(({ path, reason }) => ({
+      path,
+      before: { type: 'uncaptured', reason },
+      after: null,
+    })),
+  };
+}
 
 function unlessLost<T>(read: () => T, otherwise: T): T {
   try {
@@ -58,8 +89,12 @@ export class TrackedFolder {
    */
   keepIgnored = false;
   closed = false;
+  /** Called before the disk is read. */
+  locate: (() => void) | undefined;
   readonly #trees: Table<string>;
   readonly #seen: Table<PathState>;
+  /** By tree, how many of the paths that it leaves out are folders. For the last one, and those not yet uploaded. */
+  readonly #unsavedFolders: Table<number>;
   #last: Capture | undefined;
 
   constructor(
@@ -70,10 +105,11 @@ export class TrackedFolder {
   ) {
     const { stateFile, store, dir, home } = storage;
     const stateDir = join(dir, 'folders', encodeURIComponent(id));
-    const exclude = [home, ...AGENT_WORKTREES.map((path) => join(root, path))];
+    const exclude = [home, ...AGENT_WORKTREES];
     this.folder = new Folder({ root, store, stateDir, watch: true, exclude });
     this.#trees = stateFile.table('trees');
     this.#seen = stateFile.table(`seen/${id}`);
+    this.#unsavedFolders = stateFile.table(`unsavedFolders/${id}`);
     const report = (record: Lease | null) => storage.report({ collection: 'leases', id, record });
     this.lease = new LeaseManager(id, stateFile.table('leases'), report, (run) => onLeaseExpired(this, run));
     this.report({ path: this.folder.root });
@@ -98,25 +134,19 @@ export class TrackedFolder {
   async known(): Promise<Capture | undefined> {
     const { store } = this.storage;
     if (!this.#last || this.trouble) return undefined;
-    const states = [...this.#seen].filter(([, state]) => !isPrivate(state));
+    const states = [...this.#seen].filter(([, state]) => !isPrivate(state) || hasLocalCopy(state));
     const tree = patchTree(store, this.#last.tree, states);
     await store.flush();
     let { files } = this.#last;
     for (const { before, after } of diffTrees(store, this.#last.tree, tree))
-      files += +isContent(after) - +isContent(before);
+      files += +(isContent(after) && !after.private) - +(isContent(before) && !before.private);
+    this.#countFolders(tree, this.#last.uncapturedFolders);
     return { ...this.#last, tree, files };
   }
 
-  /** How many of the paths that the last capture left out are folders. */
-  unsavedFolders(): number {
-    const isFolder = (path: string) => {
-      try {
-        return lstatSync(join(this.folder.root, path)).isDirectory();
-      } catch {
-        return false;
-      }
-    };
-    return this.#last?.uncaptured.filter(({ path }) => isFolder(path)).length ?? 0;
+  /** How many of the paths that a recent tree leaves out were folders when it was captured. */
+  unsavedFolders(tree = ''): number | undefined {
+    return this.#unsavedFolders.get(tree);
   }
 
   /** Updates this folder's record on the server. */
@@ -125,7 +155,10 @@ export class TrackedFolder {
     this.storage.report({ collection: 'folders', id: this.id, record });
   }
 
-  /** Captures the folder and returns what changed. The saved states of the paths in `editing` are kept. */
+  /**
+   * Captures the folder and returns what changed, with each uncaptured path that was deleted. The saved states of the
+   * paths in `editing` are kept.
+   */
   async capture(
     editing: ReadonlySet<string>,
     options?: CaptureOptions,
@@ -136,10 +169,15 @@ export class TrackedFolder {
     });
     const { store } = this.storage;
     // If the store has lost the last tree, the changes are unknown.
-    const found = unlessLost(() => diffTrees(store, this.tree ?? capture.tree, capture.tree), []);
-    const changes = new Map(found.map((change) => [change.path, change]));
+    const found = unlessLost(() => changesBetween(store, this.tree ?? capture.tree, capture.tree), {
+      changes: [],
+      deleted: [],
+    });
+    const changes = new Map([...found.changes, ...found.deleted].map((change) => [change.path, change]));
     for (const [path, before] of this.#seen) {
-      const { after } = changes.get(path) ?? { after: stateAt(store, capture.tree, path) };
+      const { after } = changes.get(path) ?? {
+        after: unlessLost(() => stateAt(store, capture.tree, path), before),
+      };
       const change = { path, before, after };
       changes.set(path, change);
       if (isVisible(change) || !editing.has(path)) this.#seen.delete(path);
@@ -147,11 +185,21 @@ export class TrackedFolder {
     this.#last = capture;
     if (capture.tree !== this.tree) this.#trees.set(this.id, capture.tree);
     if (this.trouble) this.report({ trouble: undefined });
-    return { ...capture, changes: [...changes.values()].filter(isVisible) };
+    this.#countFolders(capture.tree, capture.uncapturedFolders);
+    const deleted = new Set(found.deleted.map(({ path }) => path));
+    const isRecorded = (change: Change) => {
+      const { path, before, after } = change;
+      if (deleted.has(path)) return before !== null && this.folder.allows(path);
+      // An ignored journal is recorded only with its database, or a running app would add to every card.
+      const database = [before, after].some(hasLocalCopy) && databaseOf(path);
+      return isVisible(change) && (!database || changes.has(database));
+    };
+    return { ...capture, changes: [...changes.values()].filter(isRecorded) };
   }
 
   /** Saves one path, and returns its known and current states. After a failure it is uncaptured. */
   async snapshot(path: string): Promise<Change> {
+    this.locate?.();
     await this.#loadBase().catch((error: unknown) => this.#failed(error));
     const before = this.#known(path);
     const after = await this.folder.snapshot([path]).then(
@@ -174,6 +222,7 @@ export class TrackedFolder {
   }
 
   async #captureOrThrow(options?: CaptureOptions): Promise<Capture> {
+    this.locate?.();
     await this.#loadBase();
     if (options?.full) this.keepIgnored = false;
     return this.folder.capture({
@@ -189,6 +238,13 @@ export class TrackedFolder {
     const base = origin.base ?? (await baseTree(this.folder, origin, join(this.storage.dir, 'scratch')));
     originsOf(this.storage).set(this.id, { ...origin, base });
     this.#trees.set(this.id, base);
+  }
+
+  #countFolders(tree: string, count: number): void {
+    const counts = this.#unsavedFolders;
+    if (counts.get(tree) !== count) counts.set(tree, count);
+    for (const old of counts.keys())
+      if (old !== tree && old !== this.tree && !this.storage.uploads.trees.has(old)) counts.delete(old);
   }
 
   #known(path: string): PathState {
@@ -209,14 +265,26 @@ export class TrackedFolder {
 /** A workspace's tracked folders, by id. */
 export class TrackedFolders extends Map<string, TrackedFolder> {
   onLeaseExpired: ((tracked: TrackedFolder, run: string) => void) | undefined;
+  readonly root: RootFollower;
 
   constructor(private readonly storage: WorkspaceStorage) {
     super();
-    this.add(MAIN, storage.config.root);
+    const main = this.add(MAIN, storage.config.root);
+    this.root = new RootFollower(storage);
+    main.locate = () => this.root.settle();
+    this.root.listeners.push((from, to) => {
+      for (const tracked of this.values()) {
+        const { folder } = tracked;
+        if (tracked !== main && !liesIn(folder.root, from)) continue;
+        folder.setRoot(tracked === main ? to : join(to, relative(from, folder.root)));
+        tracked.report({ path: folder.root });
+      }
+    });
     for (const [id, { path }] of storage.reportedAll('folders')) if (id !== MAIN) this.add(id, path);
     storage.uploads.onUploaded = (id, tree) => {
       const tracked = this.get(id);
-      tracked?.report(tracked.tree === tree ? { tree, unsavedFolders: tracked.unsavedFolders() } : { tree });
+      const unsavedFolders = tracked?.unsavedFolders(tree);
+      tracked?.report(unsavedFolders === undefined ? { tree } : { tree, unsavedFolders });
     };
   }
 

@@ -12,7 +12,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { ancestors, entryAt, same, type Capture, type CaptureOptions, type Change } from 'turnback/files';
-import { count, describeLease, listOf, type Card } from '../../kind/index.js';
+import { count, describeLease, isLost, listOf, type Card } from '../../kind/index.js';
 import { gitHead } from '../folders/git-head.js';
 import { isVisible, type TrackedFolder, type TrackedFolders } from '../folders/tracked-folder.js';
 import { logFault, newId, NO_RUN, now } from '../storage/common.js';
@@ -382,7 +382,10 @@ export class Recorder {
   }
 
   async #addOutside(tracked: TrackedFolder, found: Change[]): Promise<void> {
-    const changes = combined(found.filter((change) => !('shared' in change)));
+    // What people do with their uncaptured files is not recorded.
+    const changes = combined(found.filter((change) => !('shared' in change))).filter(
+      (change) => !isLost(change),
+    );
     if (!changes.length) return;
     const paths = changes.map(({ path }) => path);
     const label = `Changed outside: ${paths.length > 3 ? count(paths.length, 'file') : listOf(paths)}`;

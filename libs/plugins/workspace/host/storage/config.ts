@@ -1,7 +1,7 @@
 /** Which folders this machine has attached. CLI commands and hooks read this too, so keep its imports light. */
-import { readdirSync, realpathSync } from 'node:fs';
+import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { join, sep } from 'node:path';
+import { dirname, join, sep } from 'node:path';
 import { errorCode, Failure } from 'turnback/local/failure';
 import { readPrivateFile } from 'turnback/local/home';
 
@@ -9,6 +9,8 @@ import { readPrivateFile } from 'turnback/local/home';
 export interface WorkspaceConfig {
   stream: string;
   root: string;
+  /** The root's `folderId`. Absent in format 1. */
+  folderId?: string;
   /** The server and the credential. Each is the local one's if it is absent. */
   url?: string;
   token?: string;
@@ -60,14 +62,49 @@ export function resolved(path: string): string {
   }
 }
 
-/** Whether it is worth starting the host to ask about a folder. Branches' worktrees are in the home folder. */
-export function mayBeAttached(home: string, folder: string): boolean {
-  const path = resolved(folder);
-  return readConfigs(home).some(({ root }) => liesIn(path, root) || liesIn(path, resolved(home)));
+/** A path and each folder above it, innermost first. */
+export const lineage = (path: string): string[] =>
+  dirname(path) === path ? [path] : [path, ...lineage(dirname(path))];
+
+/**
+ * What a folder keeps through a rename, and no copy has: its inode and time of creation. Undefined if it is gone, or
+ * its disk keeps no such time, since inodes alone are reused.
+ */
+export function folderId(path: string): string | undefined {
+  try {
+    const { ino, birthtimeNs } = statSync(path, { bigint: true });
+    return birthtimeNs > 0 ? `${ino}:${birthtimeNs}` : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
-/** Throws unless a folder, with its links resolved, may be a workspace. */
-export function assertAttachable(home: string, root: string): void {
+/** The root of the workspace that holds a folder, even if it has moved and the host hasn't noticed yet. */
+export function rootAround(configs: readonly WorkspaceConfig[], folder: string): string | undefined {
+  return lineage(resolved(folder)).find((path) => {
+    const id = folderId(path);
+    return configs.some((config) => config.root === path || (id && config.folderId === id));
+  });
+}
+
+/** Whether it is worth starting the host to ask about a folder. Branches' worktrees are in the home folder. */
+export function mayBeAttached(home: string, folder: string): boolean {
+  const configs = readConfigs(home);
+  return (
+    configs.length > 0 &&
+    (liesIn(resolved(folder), resolved(home)) || rootAround(configs, folder) !== undefined)
+  );
+}
+
+/** False if a workspace's folder may have moved, which only the host can find out. */
+const isInPlace = ({ root, folderId: id }: WorkspaceConfig) => !id || folderId(root) === id;
+
+/** Throws unless a folder, with its links resolved, may be a workspace beside the `others`. */
+export function assertAttachable(
+  home: string,
+  root: string,
+  others = readConfigs(home).filter(isInPlace),
+): void {
   const refuse = (why: string) => {
     throw new Failure(`${root} can't be a workspace: ${why}.`, {
       code: 'invalid',
@@ -79,7 +116,7 @@ export function assertAttachable(home: string, root: string): void {
   if (liesIn(resolved(homedir()), root)) refuse('it holds your home folder');
   if (liesIn(root, resolved(home))) refuse('it is Turnback’s own data');
   if (root.split(sep).includes('.git')) refuse('it is git’s own data');
-  for (const other of readConfigs(home)) {
+  for (const other of others) {
     if (other.root === root) continue;
     if (liesIn(root, other.root)) refuse(`it is inside the workspace ${other.root}`);
     if (liesIn(other.root, root)) refuse(`it holds the workspace ${other.root}`);

@@ -4,7 +4,16 @@ import pLimit from 'p-limit';
 import { equal } from 'turnback/engine';
 import { writeDurably, type BlobStore, type Change } from 'turnback/files';
 import { errorText } from 'turnback/local/failure';
-import { isHeld, MAIN, QUOTA_WARNING, type Card, type Report, type Reported } from '../../kind/index.js';
+import {
+  describeLost,
+  isHeld,
+  isLost,
+  MAIN,
+  QUOTA_WARNING,
+  type Card,
+  type Report,
+  type Reported,
+} from '../../kind/index.js';
 import { CONFIG_FILE, type WorkspaceConfig } from './config.js';
 import { logFault, newId, NO_RUN, now } from './common.js';
 import { Erasures } from './erasure.js';
@@ -118,9 +127,11 @@ export class WorkspaceStorage {
     this.outbox.add({ id: card.id, card, began });
   }
 
-  /** Adds a card that lists these changes. */
+  /** Adds a card that lists these changes. Its label names the files that are lost. */
   async addChanges(bare: Card, changes: readonly Change[], began?: string): Promise<void> {
-    const card = { ...bare, ...this.changeLists.list(changes) };
+    const lost = changes.filter(isLost).map(({ path }) => path);
+    const label = lost.length ? `${bare.label}. ${describeLost(lost)}` : bare.label;
+    const card = { ...bare, label, ...this.changeLists.list(changes) };
     await this.changeLists.keep(card, changes);
     this.addCard(card, began);
   }
