@@ -20,9 +20,17 @@ function sameModel(a: Model, b: Model): boolean {
       const held = Math.min(stack.recent.length, other.recent.length);
       const top = ({ recent }: typeof stack) =>
         JSON.parse(JSON.stringify(recent.slice(recent.length - held))) as unknown;
-      return equal(seqsOf(stack), seqsOf(other)) && equal(top(stack), top(other));
+      return (
+        equal(seqsOf(stack), seqsOf(other)) && equal(top(stack), top(other)) && stack.open === other.open
+      );
     });
-  return equal(a.state, b.state) && [...a.scopes(), ...b.scopes()].every(sameStacks);
+  const rest = ({ state, schema, marks }: Model) => [
+    state,
+    schema.declarations,
+    schema.declaredAt,
+    Object.fromEntries(marks.save() ?? []),
+  ];
+  return equal(rest(a), rest(b)) && [...a.scopes(), ...b.scopes()].every(sameStacks);
 }
 
 function rolesIn({ state }: Model): Record<string, unknown> {

@@ -2,6 +2,8 @@
 import {
   BLANK,
   Model,
+  Schema,
+  idsIn,
   indexesOf,
   isObject,
   keysOf,
@@ -62,7 +64,8 @@ export function scrub(kind: Kind, state: RawState, scrubbing: Scrubbing): Scrubb
       return refuse('invalid', `${path} is a record, and only a field can be cleared`);
     if (valueAt(state, path) === undefined) return refuse('not_found', `The state has nothing at ${path}`);
   }
-  let result = rewrite(state, scrubbing, new Map());
+  const schema = new Schema(kind.declarations);
+  let result = rewrite(schema, state, scrubbing, new Map());
   if (result.inName) {
     const advice = 'give longer text, or drop that record';
     return refuse('conflict', `The text is in the name ${result.inName}; ${advice}`);
@@ -70,7 +73,7 @@ export function scrub(kind: Kind, state: RawState, scrubbing: Scrubbing): Scrubb
   let broken = brokenRules(kind, state, result.baseline);
   if (broken.size) {
     // Blanking a member's name may have broken a reference. Retry, keeping those names, which `members` keeps anyway.
-    result = rewrite(state, scrubbing, broken);
+    result = rewrite(schema, state, scrubbing, broken);
     broken = brokenRules(kind, state, result.baseline);
   }
   const [first] = broken;
@@ -80,6 +83,7 @@ export function scrub(kind: Kind, state: RawState, scrubbing: Scrubbing): Scrubb
 
 /** In the records that `keepingUsers` has, a value that is a member's name is not searched. */
 function rewrite(
+  schema: Schema,
   state: RawState,
   { paths = [], clear = [], texts = [] }: Scrubbing,
   keepingUsers: ReadonlyMap<string, unknown>,
@@ -135,12 +139,21 @@ function rewrite(
         result.changes.push({ path, before: brief(record) });
       } else {
         checkName(id, path);
-        kept[id] = clean(record, path, path) as JsonObject;
+        kept[id] = withDistinctItems(schema, collection, clean(record, path, path) as JsonObject);
       }
       if (result.changes.length > changesSoFar) result.scrubbed.push(path);
     }
   }
   return result;
+}
+
+/** Two items of a set that are blanked become one. */
+function withDistinctItems(schema: Schema, collection: string, record: JsonObject): JsonObject {
+  const fields = Object.entries(record).map(([field, value]) => {
+    const isSet = Array.isArray(value) && schema.typeOf(collection, field).merges;
+    return [field, isSet ? [...new Set<Json>(value)] : value] as const;
+  });
+  return Object.fromEntries(fields);
 }
 
 function brief(value: Json): string {
@@ -167,22 +180,33 @@ function excerpts(before: string, after: string): { before: string; after: strin
 }
 
 /**
- * The records that break the kind's rules, with the reasons. Unchanged records are checked too, since they
+ * The records that break the kind's rules or declarations, with the reasons. Unchanged records are checked too, since they
  * may refer to a removed one. A violation that existed before the erasure is ignored.
  */
 function brokenRules(kind: Kind, state: RawState, baseline: RawState): Map<string, string> {
   const [old, scrubbed] = [state, baseline].map((each) => new Model({ seq: 0, state: each, histories: [] }));
+  const schema = new Schema(kind.declarations);
+  const looseLink = (model: Model, collection: string, record: JsonObject | undefined) => {
+    for (const { field, target } of schema.references.filter((each) => each.collection === collection))
+      for (const id of idsIn(record?.[field]))
+        if (!model.get(target, id))
+          return `Its ${field} points at ${pathOf(target, id)}, which would not exist`;
+  };
   const objection = (model: Model, collection: string, id: string) => {
     const [before, after] = [old!, model].map((each) => deepFreeze(each.get(collection, id)));
     const view = { state: model.view as RuleInput['state'], index: indexesOf(kind, model) };
     try {
-      return kind.rules[collection]!({ id, before, after, ...view, compensating: false, erasing: true });
+      return (
+        kind.rules[collection]?.({ id, before, after, ...view, compensating: false, erasing: true }) ||
+        schema.misfit({ collection, id, before, after }) ||
+        looseLink(model, collection, after)
+      );
     } catch (error) {
       return `Its rule fails with ${String(error)}`;
     }
   };
   const [changed, others] = [[] as [string, string][], [] as [string, string][]];
-  for (const collection of Object.keys(kind.rules)) {
+  for (const collection of Object.keys({ ...kind.rules, ...kind.declarations?.fields })) {
     for (const [id, record] of Object.entries(state[collection] ?? {})) {
       const reason = objection(scrubbed!, collection, id);
       const after = scrubbed!.get(collection, id);

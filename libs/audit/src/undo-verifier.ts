@@ -9,11 +9,16 @@ import {
   EVENT_FIELDS,
   Model,
   byRecord,
+  dangling,
+  entryFor,
   equal,
   forbidden,
   holds,
   isObject,
+  isTakenBack,
+  openEntry,
   own,
+  patched,
   pathOf,
   restore,
   restoreAll,
@@ -97,11 +102,15 @@ export class UndoVerifier {
       this.erased++;
       return;
     }
+    if (event.declarations) this.model.declare(event.declarations, event.seq);
     if (event.baseline || event.collections || !this.model.seq) this.checkStart(event);
     else if (event.kind !== 'do') this.checkMove(event, event.kind);
     else if (event.target !== undefined || event.targets) this.checkRevert(event);
-    else this.checkInverse(event);
-    if (event.kind === 'do' && event.entry !== undefined && event.entry !== event.command) {
+    else this.checkAction(event);
+    if (event.marks && event.outcome === undefined)
+      throw new VerificationError('it has marks, and takes nothing back');
+    if (event.joins !== undefined) this.checkJoin(event);
+    else if (event.kind === 'do' && event.entry !== undefined && event.entry !== event.command) {
       throw new VerificationError('its entry is not the id of its command');
     }
     this.trusted.fileMerges += mergesIn(event);
@@ -134,6 +143,36 @@ export class UndoVerifier {
       throw new VerificationError('only stream.create, as the first event, and an erasure may start a state');
     }
     this.checkInverse(event);
+  }
+
+  private checkAction(event: Fact): void {
+    this.checkInverse(event);
+    const { model } = this;
+    if (!model.schema.declarations) return;
+    const edits = byRecord(event.writes).flatMap((record) => {
+      const { collection, id } = record;
+      const before = model.get(collection, id);
+      return id === '' ? [] : { collection, id, before, after: patched(before, record) };
+    });
+    for (const edit of edits) {
+      const misfit = model.schema.misfit(edit);
+      if (misfit) throw new VerificationError(misfit);
+      if (!equal(edit.after, model.schema.stamped(edit, event)))
+        throw new VerificationError(`it does not stamp ${pathOf(edit.collection, edit.id)} as declared`);
+    }
+    const [loose] = dangling(model, edits);
+    if (loose) throw new VerificationError(`it leaves a reference dangling. ${loose.reason}`);
+  }
+
+  private checkJoin(event: Fact): void {
+    const open = openEntry(this.model.history(event.scope ?? ''));
+    const shared = ['kind', 'entry', 'group', 'actor', 'strict', 'outcome'] as const;
+    if (
+      !open ||
+      event.joins !== (open.joins ?? open.seq) ||
+      shared.some((field) => event[field] !== open[field])
+    )
+      throw new VerificationError('it joins an entry that is not the open one of its group');
   }
 
   private checkInverse({ writes, inverse, exact }: Fact): void {
@@ -175,7 +214,7 @@ export class UndoVerifier {
     const isTop = (stack.recent.at(-1)?.seq ?? seqsOf(stack, 1)[0]) === seq;
     if (!isTop && !holds(stack, seq))
       throw new VerificationError(`seq ${seq} is not on the ${direction} stack`);
-    const target = stack.recent.findLast((held) => held.seq === seq) ?? this.recall(seq);
+    const target = stack.recent.findLast((held) => held.seq === seq) ?? entryFor(stack, this.recall(seq));
 
     if (event.actor !== target.actor && scope === scopeOf(undefined, target)) {
       throw new VerificationError(`it is in the history of ${target.actor}, not of ${event.actor}`);
@@ -203,7 +242,8 @@ export class UndoVerifier {
       return this.compare(event, forbidden(target));
     }
     const whole = event.conflict === 'fail';
-    this.compare(event, restore(this.model, target, { whole, offenders: claimed(event.skipped) }));
+    const expected = restore(this.model, target, event, { whole, offenders: claimed(event.skipped) });
+    this.compare(event, expected, isTakenBack(this.model, target));
   }
 
   private checkRevert(event: Fact): void {
@@ -225,7 +265,7 @@ export class UndoVerifier {
       const failed = new Set(event.failed);
       return this.compare(
         event,
-        restoreAll(this.model, targets, ({ seq }) => ({
+        restoreAll(this.model, targets, event, ({ seq }) => ({
           whole: failed.has(seq),
           offenders: claimed(skips.get(seq)),
         })),
@@ -239,7 +279,7 @@ export class UndoVerifier {
       type === 'history.revert' ? args?.force : !event.skipped?.some(({ reason }) => reason === 'changed');
     this.compare(
       event,
-      restore(this.model, targets[0]!, {
+      restore(this.model, targets[0]!, event, {
         force,
         whole: event.conflict === 'fail',
         offenders: claimed(event.skipped),
@@ -247,7 +287,7 @@ export class UndoVerifier {
     );
   }
 
-  private compare(event: Fact, expected: Restoration): void {
+  private compare(event: Fact, expected: Restoration, isRepeat = false): void {
     const { skipped = [] } = event;
     if (!sameItems(expected.skipped, skipped)) {
       throw new VerificationError(
@@ -257,6 +297,7 @@ export class UndoVerifier {
     // A bulk revert of several actions is strict if any of them is, and the others may still skip.
     if (
       event.strict &&
+      !isRepeat &&
       (event.actions?.length ?? 1) === 1 &&
       skipped.some(({ reason }) => reason !== 'forbidden')
     )
@@ -268,6 +309,8 @@ export class UndoVerifier {
     if (!sameItems(expected.inverse, event.inverse)) {
       throw new VerificationError('its inverse does not restore what its writes overwrote');
     }
+    if (!equal(expected.marks, event.marks))
+      throw new VerificationError('its marks do not say what it takes back');
     for (const { reason } of skipped) if (reason === 'invalid') this.trusted.invalidSkips++;
   }
 }

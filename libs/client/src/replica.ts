@@ -5,7 +5,6 @@
  * server are applied in three steps: `retract` all predictions, `confirm` the events, `predict` what is pending.
  */
 import {
-  decide,
   equal,
   byRecord,
   isRefusal,
@@ -161,7 +160,8 @@ export class Replica {
     if (!kind || (!this.model.seq && command.type !== 'stream.create')) return undefined;
     if (command.type.startsWith('history.') && !holdsHistory(kind)) return undefined;
     const parsed = asParsed(kind, command);
-    const decided = parsed && decide(kind, this.model, parsed, { ...this.caller, stream: this.stream, now });
+    const decided =
+      parsed && kind.decide(kind, this.model, parsed, { ...this.caller, stream: this.stream, now });
     return decided && 'missing' in decided ? undefined : decided;
   }
 
@@ -220,7 +220,7 @@ export class Replica {
       snapshot?.histories ?? (stacks && scope !== undefined ? [[scope, stacks] as const] : []);
     const recent = snapshot?.committed?.slice(-RECENT) ?? [];
     this.restore({
-      model: { seq, state, histories },
+      model: { seq, state, histories, declarations: snapshot?.declarations, marks: snapshot?.marks },
       hash,
       summary: history,
       summaries: snapshot?.summaries ?? [],
@@ -256,7 +256,19 @@ export class Replica {
     if (!target) return undefined;
     const move = { kind: direction, target: target.seq, madeAt: target.madeAt ?? target.at };
     const effect = { outcome: 'applied', skipped: [], writes: [], inverse: [], unloaded: true } as const;
-    return [{ ...target, ...this.caller, seq: this.model.seq + 1, command: id, at, ...move, ...effect }];
+    const notCopied = { joins: undefined, marks: undefined, declarations: undefined };
+    return [
+      {
+        ...target,
+        ...notCopied,
+        ...this.caller,
+        seq: this.model.seq + 1,
+        command: id,
+        at,
+        ...move,
+        ...effect,
+      },
+    ];
   }
 
   private apply(fact: Fact, journal?: Journal): void {

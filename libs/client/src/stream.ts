@@ -33,7 +33,7 @@ export type AnyKind = Kind<
   Record<string, { run(state: never, args: object, context: never): unknown }>
 >;
 
-export interface RunOptions extends Pick<Command, 'expect'> {
+export interface RunOptions extends Pick<Command, 'expect' | 'group'> {
   /** Default: a random one. */
   readonly id?: string;
   /** Bypasses the outbox: sent now or not at all. Default: the action's `online`. */
@@ -51,7 +51,7 @@ type Given<A> =
 
 /** The server's answer, to come. It need not be awaited: the client's `refusals$` emits a refusal too. */
 export interface Pending<T> extends Promise<T> {
-  /** The command's id, which also names the history entry that it makes. */
+  /** The command's id, which also names the history entry that it makes, unless it joins a group's. */
   readonly id: string;
   /** The events that the view already shows for it. */
   readonly predicted: readonly Fact[];
@@ -163,7 +163,14 @@ export class Stream<K extends Kind = AnyKind> {
     type: T,
     ...[args, options]: Given<ArgsOf<K, T>>
   ): Promise<CommandResult> {
-    return this.direct({ id: newId(), type, args, expect: options?.expect, dryRun: true });
+    return this.direct({
+      id: newId(),
+      type,
+      args,
+      group: options?.group,
+      expect: options?.expect,
+      dryRun: true,
+    });
   }
 
   /** Undoes the entry that is on top in this view, or the one named. */
@@ -189,11 +196,12 @@ export class Stream<K extends Kind = AnyKind> {
   private dispatch(type: string, args: unknown, options: RunOptions = {}): Pending<CommandResult> {
     const {
       id = newId(),
+      group,
       expect,
       overwrite,
       online = this.channel.kind?.actions.get(type)?.online,
     } = options;
-    const given = { id, type, args: args ?? {}, expect };
+    const given = { id, type, args: args ?? {}, group, expect };
     const command = this.checkedCopy(given);
     let predicted: readonly Fact[] = [];
     let answer: Promise<CommandResult>;

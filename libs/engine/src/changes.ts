@@ -58,29 +58,43 @@ function withFields(record: JsonObject | undefined, fields: Partial<JsonObject>)
   return copy;
 }
 
-/** Turns an action's changes into their net patch, and derives the inverse from what they overwrite. */
-export function derive(
-  model: Pick<Model, 'get'>,
-  changes: readonly Change[],
-  writable: (collection: string) => boolean,
-): Derived | Refusal {
-  const drafts = new Map<string, Draft>();
-  for (const change of changes) {
-    const collection = collectionOf(change);
-    const { id, permanent } = change;
-    if (!writable(collection)) throw new TypeError(`it writes outside its collections, to ${collection}`);
-    if (!isId(id)) return refuse('invalid', `An id in ${collection} must be ${ID_RULE}`);
+/** The records that an action changes, as it has left them so far. */
+export class Drafts {
+  private readonly drafts = new Map<string, Draft>();
 
-    let draft = drafts.get(`${collection}/${id}`);
+  constructor(private readonly model: Pick<Model, 'get'>) {}
+
+  readonly get: Model['get'] = (collection, id) => {
+    const draft = this.drafts.get(`${collection}/${id}`);
+    return draft ? draft.after : this.model.get(collection, id);
+  };
+
+  all(): Draft[] {
+    return [...this.drafts.values()];
+  }
+
+  /** Checks an action's changes, and makes them. */
+  add(changes: readonly Change[], writable: (collection: string) => boolean): Refusal | undefined {
+    for (const change of changes) {
+      const collection = collectionOf(change);
+      const { id } = change;
+      if (!writable(collection)) throw new TypeError(`it writes outside its collections, to ${collection}`);
+      if (!isId(id)) return refuse('invalid', `An id in ${collection} must be ${ID_RULE}`);
+      if ('update' in change && !this.get(collection, id))
+        return refuse('not_found', `There is no “${id}” in ${collection}`);
+      this.change(collection, change);
+    }
+  }
+
+  change(collection: string, change: Change): Draft {
+    const { id, permanent } = change;
+    const key = `${collection}/${id}`;
+    let draft = this.drafts.get(key);
     if (!draft) {
-      const before = model.get(collection, id);
-      drafts.set(
-        `${collection}/${id}`,
-        (draft = { collection, id, before, after: before, restored: before }),
-      );
+      const before = this.model.get(collection, id);
+      this.drafts.set(key, (draft = { collection, id, before, after: before, restored: before }));
     }
     if ('update' in change) {
-      if (!draft.after) return refuse('not_found', `There is no “${id}” in ${collection}`);
       draft.after = withFields(draft.after, change.fields);
       const kept = permanent ? change.fields : change.undoTo;
       if (kept && draft.restored) draft.restored = withFields(draft.restored, kept);
@@ -90,10 +104,14 @@ export function derive(
       draft.after = record;
       if (permanent) draft.restored = record;
     }
+    return draft;
   }
+}
 
+/** The net patch of an action's changes, and the inverse, from what they overwrite. */
+export function derive(drafts: readonly Draft[]): Derived {
   const derived = { edits: [] as Edit[], writes: [] as Op[], inverse: [] as Op[], exact: true };
-  for (const draft of drafts.values()) {
+  for (const draft of drafts) {
     const writes = diff(draft);
     if (!writes.length) continue;
     let inverse = diff(reversed({ ...draft, before: draft.restored }));

@@ -1,5 +1,6 @@
 /** Finds the mistakes in a kind's definition. Plain JavaScript has no compiler to catch them. */
 import { CONFLICT_POLICIES } from './action.js';
+import { ON_REMOVE } from './fields/field.js';
 import { isObject, type JsonObject } from './json.js';
 import { isId } from './patch.js';
 
@@ -41,6 +42,7 @@ export function* faultsOf(definition: JsonObject): Generator<string> {
   const names: unknown[] = Object.keys(collections);
   for (const each in collections) {
     if (!isName(each) || each === 'members') yield `“${each}” can't name a collection`;
+    yield* faultsOfCollection(each, collections[each], names);
   }
   for (const type in actions) yield* faultsOfAction(type, actions[type]);
   for (const each in indexes) {
@@ -61,6 +63,36 @@ export function* faultsOf(definition: JsonObject): Generator<string> {
   if (summary !== undefined && !isFunction(summary)) yield 'summary is not a function';
   if (!isOneOf(definition.mirror, true, false)) yield 'mirror must be true or false';
   yield* faultsOfHistory(history);
+}
+
+function* faultsOfCollection(name: string, options: unknown, collections: unknown[]): Generator<string> {
+  if (isFunction(options)) yield `the collection ${name} is a function; call it, as in collection()`;
+  if (!isObject(options)) return;
+  yield* unknownFields(options, ['fields'], `the collection ${name}`);
+  const { fields = {} } = options;
+  if (!isObject(fields)) return yield `the fields of ${name} must be an object, such as { votes: 'counter' }`;
+  for (const [field, declared] of Object.entries(fields)) {
+    const what = `the field ${field} of ${name}`;
+    if (field === '__proto__') yield 'a field cannot be named __proto__';
+    if (isOneOf(declared, 'counter', 'set', 'map')) continue;
+    const sort = isObject(declared) && ['stamp', 'ref', 'refs'].find((key) => key in declared);
+    if (!sort)
+      return yield `${what} is declared as ${JSON.stringify(declared)}; it must be “counter”, “set”, “map”, {stamp}, {ref} or {refs}`;
+    yield* unknownFields(
+      declared,
+      sort === 'ref' ? [sort, 'onRemove'] : [sort],
+      `the declaration of ${what}`,
+    );
+    const value = declared[sort];
+    if (sort === 'stamp') {
+      if (value !== 'time' && value !== 'actor')
+        yield `the stamp of ${what} must be “time” or “actor”, not ${JSON.stringify(value)}`;
+    } else if (!collections.includes(value)) {
+      yield `${what} points at ${JSON.stringify(value)}, which is not one of the kind's own collections`;
+    }
+    if (!isOneOf(declared.onRemove, ...ON_REMOVE))
+      yield `onRemove of ${what} must be “refuse”, “clear” or “cascade”, not ${JSON.stringify(declared.onRemove)}`;
+  }
 }
 
 function* faultsOfAction(type: string, action: unknown): Generator<string> {

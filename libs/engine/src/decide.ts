@@ -1,11 +1,15 @@
 import type { Action, Context, Plan, State } from './action.js';
-import { Decision, type Command, type MissingEvents, type CommandContext } from './decision.js';
+import type { Command, CommandContext, MissingEvents } from './command.js';
+import { Decision } from './decision.js';
 import type { Fact, RawState } from './event.js';
 import { deepFreeze, equal, type JsonObject } from './json.js';
 import { scopeOf, type Kind } from './kind.js';
 import type { Model } from './model.js';
 import { refuseOverwrites } from './overwrites.js';
 import { valueAt } from './patch.js';
+import { move } from './plans/move.js';
+import { revert } from './plans/revert.js';
+import { write } from './plans/write.js';
 import { allows } from './policy.js';
 import { isRefusal, noSuchStream, refuse, type Refusal } from './refusal.js';
 import { indexesOf } from './rules.js';
@@ -47,7 +51,7 @@ export function decide(
       throw new TypeError('it must not be async; fetch what it needs first, and pass that in its args');
     }
     const plans = (Array.isArray(asked) ? asked : [asked ?? {}]) as Plan[];
-    const decided = new Decision(kind, model, command, commandContext, scope).carryOut(plans);
+    const decided = carryOut(plans, () => new Decision(kind, model, command, commandContext, scope));
     return (
       (command.seen &&
         Array.isArray(decided) &&
@@ -57,6 +61,31 @@ export function decide(
   } catch (error) {
     const cause = error instanceof Error ? error.message : String(error);
     return refuse('internal', `The action ${command.type} of the kind ${kind.name} failed: ${cause}`);
+  }
+}
+
+/** The events that an action's plans come to. */
+function carryOut(plans: readonly Plan[], begin: () => Decision): Fact[] | Refusal | MissingEvents {
+  const decision = begin();
+  try {
+    decision.upgrade();
+    const upgrades = decision.events.length;
+    for (const plan of plans) {
+      const stop =
+        'move' in plan
+          ? move(decision, plan)
+          : 'revert' in plan
+            ? revert(decision, plan)
+            : write(decision, plan);
+      if (!stop) continue;
+      const isAbsent = 'move' in plan && isRefusal(stop) && stop.code === `nothing_to_${plan.move}`;
+      if (!isAbsent || !plan.otherwise) return stop;
+      decision.close();
+      return carryOut(plan.otherwise, begin);
+    }
+    return decision.events.length > upgrades ? decision.events : [];
+  } finally {
+    decision.close();
   }
 }
 

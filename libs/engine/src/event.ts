@@ -1,3 +1,4 @@
+import type { Declarations } from './fields/field.js';
 import type { JsonObject } from './json.js';
 import type { Patch } from './patch.js';
 
@@ -18,6 +19,9 @@ export interface Skip {
   /** In a revert of several events: the one whose inverse was not applied to it. */
   readonly target?: number;
 }
+
+/** By key, a mark (see marks.ts) before and after an event. The first is `null` for the change itself. */
+export type Moves = Readonly<Record<string, readonly [from: number | null, to: number]>>;
 
 /** An event as the engine decides it, before the log chains it. An action's `data` adds more fields. */
 export interface Fact {
@@ -45,6 +49,10 @@ export interface Fact {
   readonly conflict?: 'fail';
   /** The actions that its entry came from, where `type` doesn't name them, as on a revert. */
   readonly actions?: readonly string[];
+  /** Its command's `group`. */
+  readonly group?: string;
+  /** Set if it joins the entry of an earlier event of its group: the `seq` of the group's first. */
+  readonly joins?: number;
   readonly tag?: string;
   readonly redoable?: false;
   /** Set if the inverse is not the exact reverse of the writes. */
@@ -57,12 +65,16 @@ export interface Fact {
   readonly failed?: readonly number[];
   readonly outcome?: Outcome;
   readonly skipped?: readonly Skip[];
+  /** On an undo, redo or revert of a change to fields that merge: what keeps it from being taken back twice. */
+  readonly marks?: Moves;
   /** On an undo or redo: when the original action was taken. */
   readonly madeAt?: string;
   /** The hashes of the blobs that it holds. */
   readonly blobs?: readonly string[];
   /** On `stream.create`: the collections that the state starts with. */
   readonly collections?: readonly string[];
+  /** What the kind's fields mean, from this event on. Set where that changes, and on an erasure. */
+  readonly declarations?: Declarations;
   /** On an erasure: the state that replaces all before it. */
   readonly baseline?: RawState;
   /** Set if its body was erased. It then has no label, writes or inverse. */
@@ -74,6 +86,14 @@ export interface Fact {
 /** A committed event. */
 export interface Event extends Fact {
   readonly hash: string;
+}
+
+/** The part of an event that says which actions it came from. */
+export type Origin = Pick<Fact, 'type' | 'actions'>;
+
+/** The actions whose work an event does or takes back. */
+export function actionsOf({ type, actions }: Origin): readonly string[] {
+  return actions ?? [type];
 }
 
 /**
@@ -102,6 +122,8 @@ export const EVENT_FIELDS = {
   actions: 'body',
   failed: 'body',
   unloaded: 'log',
+  group: 'body',
+  joins: 'body',
   tag: 'body',
   redoable: 'envelope',
   exact: 'envelope',
@@ -109,9 +131,11 @@ export const EVENT_FIELDS = {
   targets: 'body',
   outcome: 'envelope',
   skipped: 'body',
+  marks: 'body',
   madeAt: 'body',
   blobs: 'envelope',
   collections: 'body',
+  declarations: 'body',
   baseline: 'body',
   erased: 'log',
 } as const satisfies Record<keyof Event, string>;

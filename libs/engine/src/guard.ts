@@ -1,13 +1,18 @@
 /**
  * The guard: undo never overwrites a value that has changed since.
  *
- * An inverse is applied record by record. A record is restored only if every path that the inverse
- * touches still holds what the target event left there, and the result obeys the kind's rules.
+ * An inverse is applied record by record. A record is restored only if each field that the inverse touches
+ * still holds what the target event left there, or can be merged, and the result obeys the kind's rules.
  */
-import type { Fact, Outcome, Skip } from './event.js';
-import { equal, own } from './json.js';
-import { rewind, type Journal, type Model } from './model.js';
-import { byRecord, diff, patched, pathOf, reversed, type Edit, type Op } from './patch.js';
+import type { Fact, Moves, Outcome, Skip } from './event.js';
+import type { Author } from './fields/schema.js';
+import { rewind, type Journal } from './journal.js';
+import { movesOf, reversal } from './marks.js';
+import { restoredRecord } from './merge.js';
+import type { Model } from './model.js';
+import { byRecord, diff, pathOf, reversed, type Edit, type Op } from './patch.js';
+import { dangling, withoutDeadLinks } from './references.js';
+import { refuse, type Refusal } from './refusal.js';
 
 /** What applying an event's inverse comes to. */
 export interface Restoration {
@@ -15,6 +20,7 @@ export interface Restoration {
   readonly inverse: Op[];
   readonly outcome: Outcome;
   readonly skipped: Skip[];
+  readonly marks?: Moves;
 }
 
 export interface RestoreOptions {
@@ -26,88 +32,119 @@ export interface RestoreOptions {
   readonly offenders?: (edits: readonly Edit[]) => readonly Edit[];
 }
 
+/** The records that an inverse may restore, and those that it must leave. */
+interface Guarded {
+  readonly edits: readonly Edit[];
+  readonly skipped: Skip[];
+  readonly marks?: Moves;
+}
+
 /** Works out how much of `target`'s inverse can be applied now. The model is left as it was. */
-export function restore(
-  model: Model,
-  target: Pick<Fact, 'writes' | 'inverse'>,
-  options: RestoreOptions = {},
-): Restoration {
-  const { edits, skipped } = guard(model, target, options);
-  return restoration(edits, skipped);
+export function restore(model: Model, target: Fact, author: Author, options: RestoreOptions): Restoration {
+  return isTakenBack(model, target)
+    ? failure(skipAll(target, skipReason(model)))
+    : restoration(guard(model, target, author, options));
 }
 
 /** The same for several events, newest first, each on the state that the last left. It gives their net change. */
 export function restoreAll(
   model: Model,
   targets: readonly Fact[],
+  author: Author,
   optionsFor: (target: Fact) => RestoreOptions,
 ): Restoration {
   const net = new Map<string, Edit>();
   const skipped: Skip[] = [];
+  let marks: Record<string, Moves[string]> | undefined;
   const journal: Journal = [];
   try {
     for (const target of targets) {
-      const step = guard(model, target, optionsFor(target));
+      const step: Guarded = isTakenBack(model, target)
+        ? { edits: [], skipped: skipAll(target, skipReason(model)) }
+        : guard(model, target, author, optionsFor(target));
       for (const skip of step.skipped) skipped.push({ ...skip, target: target.seq });
       for (const edit of step.edits) {
         const path = pathOf(edit.collection, edit.id);
         net.set(path, { ...(net.get(path) ?? edit), after: edit.after });
       }
+      for (const [key, [from, to]] of Object.entries(step.marks ?? {}))
+        (marks ??= {})[key] = [marks[key]?.[0] ?? from, to];
       model.suppose(step.edits, journal);
+      model.marks.move(step.marks ?? {}, journal);
     }
   } finally {
     rewind(journal);
   }
-  return restoration([...net.values()], skipped);
+  return restoration({ edits: stamped(model, [...net.values()], author), skipped, marks });
 }
 
-/** The records that `target`'s inverse may restore, and those that it must leave. */
+/** Whether an event made a merged change that an undo, a redo or a revert has taken back. */
+export function isTakenBack(model: Model, event: Fact): boolean {
+  const moves = movesOf(model.schema, event);
+  return moves !== undefined && !model.marks.stand(moves);
+}
+
 function guard(
   model: Model,
-  target: Pick<Fact, 'writes' | 'inverse'>,
+  target: Fact,
+  author: Author,
   { force = false, whole = false, offenders }: RestoreOptions,
-): { edits: Edit[]; skipped: Skip[] } {
+): Guarded {
   const left = new Map(target.writes.map(({ path, value }) => [path, value]));
   const skipped: Skip[] = [];
-  let edits: Edit[] = [];
-
+  let wanted: Edit[] = [];
   for (const record of byRecord(target.inverse)) {
-    const { collection, id, ops } = record;
-    const before = model.get(collection, id);
-    const untouched = ops.every(({ field, op }) =>
-      equal(field === undefined ? before : before && own(before, field), left.get(op.path)),
-    );
-    const needsRecord = ops[0]!.field !== undefined;
-    if ((untouched || force) && (before || !needsRecord)) {
-      edits.push({ collection, id, before, after: patched(before, record) });
-    } else {
-      skipped.push({ path: pathOf(collection, id), reason: before ? 'changed' : 'gone' });
-    }
+    const restored = restoredRecord(model, record, left, force);
+    if (typeof restored === 'string')
+      skipped.push({ path: pathOf(record.collection, record.id), reason: restored });
+    else if (restored) wanted.push(restored);
   }
 
   // Leaving one record out can make another break a rule, such as a task whose list is not restored.
-  while (offenders && !(whole && skipped.length)) {
-    const broken = new Set(offenders(edits));
-    if (!broken.size) break;
+  while (!(whole && skipped.length)) {
+    const edits = stamped(model, withoutDeadLinks(model, wanted), author);
+    const loose = dangling(model, edits).map(({ edit }) => edit);
+    // A kind's rules may rely on its references.
+    const broken = new Set(loose.length ? loose : offenders?.(edits));
+    if (!broken.size) {
+      const moves = edits.length || !skipped.length ? movesOf(model.schema, target) : undefined;
+      return { edits, skipped, marks: moves && reversal(moves, model.seq + 1, !skipped.length) };
+    }
     for (const { collection, id } of broken)
       skipped.push({ path: pathOf(collection, id), reason: 'invalid' });
-    edits = edits.filter((edit) => !broken.has(edit));
+    wanted = wanted.filter((_, at) => !broken.has(edits[at]!));
   }
-  return { edits: whole && skipped.length ? [] : edits, skipped };
+  return { edits: [], skipped };
 }
+
+function stamped({ schema }: Model, edits: readonly Edit[], author: Author): readonly Edit[] {
+  return schema.declarations
+    ? edits.map((edit) => ({ ...edit, after: schema.stamped(edit, author) }))
+    : edits;
+}
+
+type Reason = (collection: string, id: string) => Skip['reason'];
+
+const skipReason =
+  (model: Model): Reason =>
+  (collection, id) =>
+    model.get(collection, id) ? 'changed' : 'gone';
+
+function skipAll({ inverse }: Fact, reason: Reason): Skip[] {
+  return byRecord(inverse).map(({ collection, id }) => ({
+    path: pathOf(collection, id),
+    reason: reason(collection, id),
+  }));
+}
+
+const failure = (skipped: Skip[]): Restoration => ({ writes: [], inverse: [], outcome: 'failed', skipped });
 
 /** What an undo or a redo comes to for someone who may no longer run its action. */
-export function forbidden({ inverse }: Pick<Fact, 'inverse'>): Restoration {
-  const paths = byRecord(inverse).map(({ collection, id }) => pathOf(collection, id));
-  return {
-    writes: [],
-    inverse: [],
-    outcome: 'failed',
-    skipped: paths.map((path) => ({ path, reason: 'forbidden' })),
-  };
+export function forbidden(target: Fact): Restoration {
+  return failure(skipAll(target, () => 'forbidden'));
 }
 
-function restoration(edits: readonly Edit[], skipped: Skip[]): Restoration {
+function restoration({ edits, skipped, marks }: Guarded): Restoration {
   const writes: Op[] = [];
   const inverse: Op[] = [];
   for (const edit of edits) {
@@ -119,6 +156,7 @@ function restoration(edits: readonly Edit[], skipped: Skip[]): Restoration {
     inverse,
     outcome: !skipped.length ? 'applied' : edits.length ? 'partial' : 'failed',
     skipped,
+    marks,
   };
 }
 
@@ -133,4 +171,9 @@ const BECAUSE = {
 export function describeSkips(skipped: readonly Skip[]): string {
   const named = skipped.slice(0, 5).map(({ path, reason }) => `${path} ${BECAUSE[reason]}`);
   return named.join(', ') + (skipped.length > 5 ? `, and ${skipped.length - 5} more` : '');
+}
+
+/** The refusal of an undo, a redo or a revert that records are in the way of. */
+export function cannot(verb: string, target: Fact, { skipped }: Restoration): Refusal {
+  return refuse('conflict', `Can't ${verb} ${target.type} (event ${target.seq}): ${describeSkips(skipped)}`);
 }

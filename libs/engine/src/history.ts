@@ -6,7 +6,8 @@
  * so a stack is always ordered by `seq`.
  *
  * Stacks are immutable. An unlimited one holds only its top in full, and the rest as ranges of
- * `seq`, whose events are recalled from the log when they are needed.
+ * `seq`, whose events are recalled from the log when they are needed. The entry of a group is no
+ * one event of the log, so it is always held.
  */
 import type { Direction, Fact } from './event.js';
 
@@ -18,6 +19,8 @@ interface Range {
   readonly from: number;
   readonly to: number;
   readonly tag: string | undefined;
+  /** Set if the range is one entry, made by a group. */
+  readonly group?: Fact;
   readonly below: Range | undefined;
 }
 
@@ -26,6 +29,8 @@ export interface Stack {
   /** The top entries, oldest first. */
   readonly recent: readonly Fact[];
   readonly older?: Range;
+  /** The `seq` of the top entry, while more commands of its group may join it. */
+  readonly open?: number;
 }
 
 export type History = Readonly<Record<Direction, Stack>>;
@@ -38,26 +43,39 @@ export interface HistorySummary {
   readonly nextRedo: { readonly entry: string; readonly label: string } | null;
 }
 
-type SavedRange = [from: number, to: number, tag?: string];
+type SavedRange = [from: number, to: number, tag?: string | null, group?: Fact];
 
 /** A history as JSON. */
-export type SavedHistory = Record<Direction, { recent: readonly Fact[]; older?: SavedRange[] }>;
+export type SavedHistory = Record<
+  Direction,
+  { recent: readonly Fact[]; older?: SavedRange[]; open?: number }
+>;
 
 const EMPTY: Stack = { size: 0, recent: [] };
 export const NO_HISTORY: History = { undo: EMPTY, redo: EMPTY };
 
-/** The history after one more event of its scope. */
+/** The history after one more event of its scope. One that joins a group comes as the group's new entry. */
 export function advance(history: History, event: Fact): History {
   if (event.type === 'history.clearTag') {
     return { undo: withoutTag(history.undo, event.tag), redo: withoutTag(history.redo, event.tag) };
   }
   if (event.entry === undefined) return history;
-  if (event.kind === 'do') return { undo: push(history.undo, event), redo: EMPTY };
+  if (event.kind === 'do') {
+    const top = event.joins && openEntry(history);
+    const undo = push(top ? without(history.undo, top.seq) : history.undo, event);
+    return { undo: event.group === undefined ? undo : { ...undo, open: event.seq }, redo: EMPTY };
+  }
 
   const source = without(history[event.kind], event.target!);
   const other = history[event.kind === 'undo' ? 'redo' : 'undo'];
   const moved = event.outcome === 'failed' || event.redoable === false ? other : push(other, event);
   return event.kind === 'undo' ? { undo: source, redo: moved } : { undo: moved, redo: source };
+}
+
+/** The entry that the next command of its group would join, if there is one. */
+export function openEntry({ undo }: History): Fact | undefined {
+  const top = undo.recent.at(-1);
+  return top?.seq === undo.open ? top : undefined;
 }
 
 function push(stack: Stack, event: Fact): Stack {
@@ -67,11 +85,13 @@ function push(stack: Stack, event: Fact): Stack {
     return { size: recent.length, recent };
   }
   let { older } = stack;
-  for (const { seq, tag } of recent.splice(0, recent.length - WINDOW)) {
+  for (const entry of recent.splice(0, recent.length - WINDOW)) {
+    const { seq, tag } = entry;
+    const group = entry.joins ? entry : undefined;
     older =
-      older?.to === seq - 1 && older.tag === tag
+      older?.to === seq - 1 && older.tag === tag && !older.group && !group
         ? { ...older, to: seq }
-        : { from: seq, to: seq, tag, below: older };
+        : { from: seq, to: seq, tag, group, below: older };
   }
   return { size: stack.size + 1, recent, older };
 }
@@ -96,6 +116,7 @@ function withoutTag(stack: Stack, tag: string | undefined): Stack {
   return stackOf(
     recent,
     [...rangesOf(stack)].filter((range) => range.tag !== tag),
+    stack.open,
   );
 }
 
@@ -107,9 +128,9 @@ function link(newestFirst: Omit<Range, 'below'>[], bottom?: Range): Range | unde
   return newestFirst.reduceRight<Range | undefined>((below, range) => ({ ...range, below }), bottom);
 }
 
-function stackOf(recent: readonly Fact[], ranges: Omit<Range, 'below'>[]): Stack {
+function stackOf(recent: readonly Fact[], ranges: Omit<Range, 'below'>[], open?: number): Stack {
   const size = ranges.reduce((sum, { from, to }) => sum + to - from + 1, recent.length);
-  return { size, recent, older: link(ranges) };
+  return { size, recent, older: link(ranges), open };
 }
 
 /** The `seq` of a stack's entries, newest first: at most `limit` of those below `before`. */
@@ -128,6 +149,12 @@ export function holds(stack: Stack, seq: number): boolean {
   return seqsOf(stack, 1, seq + 1)[0] === seq;
 }
 
+/** The entry that an event of the log is on this stack: itself, unless it is the last of a group. */
+export function entryFor(stack: Stack, event: Fact): Fact {
+  if (event.joins) for (const { group } of rangesOf(stack)) if (group?.seq === event.seq) return group;
+  return event;
+}
+
 /** Whether any entry of the stack has this tag. */
 export function hasTag(stack: Stack, tag: string): boolean {
   return withoutTag(stack, tag).size < stack.size;
@@ -144,10 +171,10 @@ export function recalled(stack: Stack, events: ReadonlyMap<number, Fact>): Stack
   const found: Fact[] = [];
   let { older } = stack;
   while (older && events.has(older.to)) {
-    found.push(events.get(older.to)!);
+    found.push(older.group ?? events.get(older.to)!);
     older = older.from < older.to ? { ...older, to: older.to - 1 } : older.below;
   }
-  return found.length ? { size: stack.size, recent: [...found.reverse(), ...stack.recent], older } : stack;
+  return found.length ? { ...stack, recent: [...found.reverse(), ...stack.recent], older } : stack;
 }
 
 export function summarize({ undo, redo }: History): HistorySummary {
@@ -165,16 +192,20 @@ export function saveHistory({ undo, redo }: History): SavedHistory {
     recent: stack.recent,
     older:
       stack.older &&
-      [...rangesOf(stack)].map(({ from, to, tag }): SavedRange => (tag ? [from, to, tag] : [from, to])),
+      [...rangesOf(stack)].map(({ from, to, tag, group }): SavedRange =>
+        group ? [from, to, tag, group] : tag ? [from, to, tag] : [from, to],
+      ),
+    open: stack.open,
   });
   return { undo: save(undo), redo: save(redo) };
 }
 
 export function loadHistory({ undo, redo }: SavedHistory): History {
-  const load = ({ recent, older = [] }: SavedHistory[Direction]) =>
+  const load = ({ recent, older = [], open }: SavedHistory[Direction]) =>
     stackOf(
       recent,
-      older.map(([from, to, tag]) => ({ from, to, tag })),
+      older.map(([from, to, tag, group]) => ({ from, to, tag: tag ?? undefined, group })),
+      open,
     );
   return { undo: load(undo), redo: load(redo) };
 }

@@ -1,9 +1,12 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Action, Caller, ConflictPolicy, Context, Shape, State } from './action.js';
-import { faultsOf } from './check-kind.js';
-import { commonActions, type CommonActions } from './common-actions.js';
-import { isObject, type JsonObject } from './json.js';
+import type { Command, CommandContext, MissingEvents } from './command.js';
+import type { Fact } from './event.js';
+import type { Declarations, Field, Fields } from './fields/field.js';
+import type { JsonObject } from './json.js';
+import type { Model } from './model.js';
 import type { IndexDefinition } from './record-index.js';
+import type { Refusal } from './refusal.js';
 
 export interface HistoryPolicy {
   /**
@@ -34,14 +37,17 @@ export interface RuleInput<S = Shape, R = JsonObject> extends Pick<Context, 'ind
 /** Says why a record may not change so, or returns nothing. */
 export type Rule<S = Shape, R = JsonObject> = (input: RuleInput<S, R>) => string | undefined;
 
-/** Names a collection's record type. */
+/** Names a collection's record type, and says what its fields mean. */
 export interface Collection<R> {
   readonly record?: R;
+  readonly fields?: Readonly<Record<string, Field | undefined>>;
 }
 
 /** Declares a collection whose records have the type `R`. */
-export function collection<R extends object = JsonObject>(): Collection<R> {
-  return {};
+export function collection<R extends object = JsonObject>(
+  options: { readonly fields?: NoInfer<Fields<R>> } = {},
+): Collection<R> {
+  return options as Collection<R>;
 }
 
 /** Has the server run an action, as `system`, when a time that the state holds comes. */
@@ -50,8 +56,6 @@ export interface Timer {
   readonly next: (index: Context['index']) => string | undefined;
   readonly action: string;
 }
-
-type Actions<S> = Record<string, Pick<Action<S, never>, 'run'> & Omit<Action<S>, 'run'>>;
 
 /** Infers an action's args from its schema: `Sent` is what a client gives, and `Args` what `run` gets. */
 type ActionHelper<S> = <Args = Record<string, never>, Sent = unknown>(
@@ -82,6 +86,8 @@ export interface KindDefinition<S, A, Scope = HistoryPolicy['scope']> {
 export interface Kind<S = unknown, A = unknown> {
   readonly name: string;
   readonly collections: readonly string[];
+  /** Absent if it declares no field. */
+  readonly declarations?: Declarations;
   readonly indexes: Readonly<Record<string, IndexDefinition>>;
   readonly history: Required<HistoryPolicy>;
   readonly rules: Readonly<Record<string, Rule>>;
@@ -89,6 +95,13 @@ export interface Kind<S = unknown, A = unknown> {
   readonly summary?: (state: State) => JsonObject;
   readonly mirror?: boolean;
   readonly actions: ReadonlyMap<string, Action>;
+  /** The engine's `decide`. A client predicts only with a kind, so a bundle that has no kind leaves that code out. */
+  readonly decide: (
+    kind: Kind,
+    model: Model,
+    command: Command,
+    context: CommandContext,
+  ) => Fact[] | Refusal | MissingEvents;
   readonly types?: { readonly shape: S; readonly actions: A };
 }
 
@@ -111,40 +124,6 @@ type Sent<A> = A extends { readonly args?: infer Schema }
 /** The args of one of a kind's commands, as they are sent: before a schema fills in its defaults. */
 export type ArgsOf<K extends Kind, T extends TypeOf<K>> =
   unknown extends Sent<ActionsOf<K>[T]> ? Received<ActionsOf<K>[T]> : Sent<ActionsOf<K>[T]>;
-
-/** Checks a kind's definition and fills in its defaults. Throws, naming the kind and the cause. */
-export function defineKind<S, A extends Actions<S>, Scope extends HistoryPolicy['scope'] = 'actor'>(
-  definition: KindDefinition<S, A, Scope>,
-): Kind<S, Omit<CommonActions<Scope>, keyof A> & A> {
-  if (!isObject(definition as unknown)) {
-    throw new TypeError(
-      `A kind must be made by defineKind({ name, collections, actions }), not be ${typeof definition}`,
-    );
-  }
-  const { name, collections, indexes = {}, rules = {}, timer, actions } = definition;
-  const table = typeof actions === 'function' ? actions((action) => action) : actions;
-  const [fault] = faultsOf({ ...definition, actions: table } as unknown as JsonObject);
-  if (fault) throw new TypeError(`The kind “${name}” is wrongly defined: ${fault}`);
-  const { scope = 'actor', depth = 25, conflict = 'fail', revert = 'owner' } = definition.history ?? {};
-  const create = {
-    ...commonActions['stream.create'],
-    by: definition.create === 'system' ? 'system' : 'editor',
-  };
-
-  return {
-    name,
-    collections: ['members', ...Object.keys(collections)],
-    indexes: indexes as Kind['indexes'],
-    history: { scope, depth, conflict, revert },
-    rules: Object.assign(Object.create(null) as Kind['rules'], rules),
-    timer,
-    summary: definition.summary as Kind['summary'],
-    mirror: definition.mirror,
-    actions: new Map(
-      Object.entries({ ...commonActions, 'stream.create': create, ...table }) as [string, Action][],
-    ),
-  };
-}
 
 export const SCOPE_RULE = 'text of 1 to 1,024 characters without control characters';
 

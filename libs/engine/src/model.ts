@@ -1,31 +1,33 @@
 import type { Fact, RawState, Role } from './event.js';
+import type { Declarations } from './fields/field.js';
+import { NO_SCHEMA, Schema, type Reference } from './fields/schema.js';
+import { joined } from './group.js';
 import {
   NO_HISTORY,
   advance,
   loadHistory,
+  openEntry,
   recalled,
   saveHistory,
   toRecall,
   type History,
   type SavedHistory,
 } from './history.js';
+import { rewind, type Journal } from './journal.js';
 import { deepFreeze, type JsonObject } from './json.js';
+import { Marks, type SavedMarks } from './marks.js';
 import { byRecord, patched, type Edit } from './patch.js';
 import { RecordIndex, type IndexDefinition, type IndexRow } from './record-index.js';
+import { Referrers } from './referrers.js';
 
 /** A model as JSON: what a snapshot holds. */
 export interface SavedModel {
   readonly seq: number;
   readonly state: RawState;
   readonly histories: readonly (readonly [scope: string, history: SavedHistory])[];
-}
-
-/** The steps that take a model back to where it was when the journal was empty. */
-export type Journal = (() => void)[];
-
-/** Takes back all that was applied with this journal, and empties it. */
-export function rewind(journal: Journal): void {
-  while (journal.length) journal.pop()!();
+  readonly declarations?: Declarations;
+  readonly declaredAt?: number;
+  readonly marks?: SavedMarks;
 }
 
 type Records = RawState[string];
@@ -52,8 +54,13 @@ const READ_ONLY_RECORDS: ProxyHandler<Records> = {
 export class Model {
   seq = 0;
   state = bare<RawState>();
+  /** What its fields mean, as the log last declared. */
+  schema = NO_SCHEMA;
+  marks = new Marks();
   private histories = new Map<string, History>();
   private readonly indexes = new Map<IndexDefinition, RecordIndex>();
+  /** By collection and field. */
+  private readonly referrerIndexes = new Map<string, Map<string, Referrers>>();
 
   /** The state for actions and rules: it throws on a write, and shows a missing collection as empty. */
   readonly view: RawState = new Proxy(bare<RawState>(), {
@@ -71,35 +78,54 @@ export class Model {
     if (!saved) return;
     this.seq = saved.seq;
     this.reset(saved.state);
+    this.schema = new Schema(saved.declarations, saved.declaredAt);
+    this.marks = new Marks(saved.marks);
     for (const [scope, history] of saved.histories) this.histories.set(scope, loadHistory(history));
   }
 
   /** The model as JSON. It shares the live collections, so serialise it before the next event. */
   save(): SavedModel {
     const histories = [...this.histories].map(([scope, history]) => [scope, saveHistory(history)] as const);
-    return { seq: this.seq, state: this.state, histories };
+    const { declarations, declaredAt } = this.schema;
+    return {
+      seq: this.seq,
+      state: this.state,
+      histories,
+      declarations,
+      declaredAt,
+      marks: this.marks.save(),
+    };
   }
 
   /** Folds in the next event, which its history holds as `entry`. With a journal, `rewind` can take it back. */
   apply(event: Fact, journal?: Journal, entry = event): void {
-    const { seq, state, histories } = this;
+    const { seq, state, histories, schema, marks } = this;
     journal?.push(() => (this.seq = seq));
     this.seq = event.seq;
 
     const start = event.baseline ?? (event.collections && emptyState(event.collections));
     if (start) {
       journal?.push(() => {
-        Object.assign(this, { state, histories });
-        this.indexes.clear();
+        Object.assign(this, { state, histories, schema, marks });
+        this.dropIndexes();
       });
       this.reset(start);
     }
+    if (event.declarations) this.declare(event.declarations, event.seq, journal);
+    if (event.marks) this.marks.move(event.marks, journal);
     for (const record of byRecord(event.writes)) {
       const { collection, id } = record;
       if (id === '') this.addCollection(collection, journal);
       else this.set(collection, id, patched(this.get(collection, id), record), journal);
     }
     if (event.scope !== undefined && !event.erased) this.advanceHistory(event.scope, entry, journal);
+  }
+
+  /** Takes on the declarations of the event `seq`. They hold for that event too. */
+  declare(declarations: Declarations, seq: number, journal?: Journal): void {
+    const { schema } = this;
+    journal?.push(() => (this.schema = schema));
+    this.schema = new Schema(declarations, seq);
   }
 
   get(collection: string, id: string): JsonObject | undefined {
@@ -126,6 +152,14 @@ export class Model {
     let index = this.indexes.get(definition);
     if (!index) this.indexes.set(definition, (index = new RecordIndex(definition, records)));
     return new Proxy(index.rows(group), READ_ONLY);
+  }
+
+  /** The records whose field points at an id. The index is built when it is first read. */
+  referrers({ collection, field }: Reference, id: string): string[] {
+    const indexes = this.referrerIndexes.get(collection) ?? new Map<string, Referrers>();
+    const index = indexes.get(field) ?? new Referrers(field, this.state[collection]);
+    this.referrerIndexes.set(collection, indexes.set(field, index));
+    return index.of(id);
   }
 
   /** Makes these edits, until the journal is rewound. */
@@ -164,14 +198,21 @@ export class Model {
   private reset(state: RawState): void {
     this.state = bare();
     for (const [name, records] of Object.entries(state)) this.state[name] = bare(records);
-    this.histories = new Map();
+    [this.histories, this.schema, this.marks] = [new Map(), NO_SCHEMA, new Marks()];
+    this.dropIndexes();
+  }
+
+  private dropIndexes(): void {
     this.indexes.clear();
+    this.referrerIndexes.clear();
   }
 
   private advanceHistory(scope: string, event: Fact, journal?: Journal): void {
     const before = this.histories.get(scope);
     journal?.push(() => (before ? this.histories.set(scope, before) : this.histories.delete(scope)));
-    this.histories.set(scope, advance(before ?? NO_HISTORY, event));
+    // A client holds no history but its own, so it may lack the entry that an event joins.
+    const open = event.joins && before && openEntry(before);
+    this.histories.set(scope, advance(before ?? NO_HISTORY, open ? joined(this.schema, open, event) : event));
   }
 
   private addCollection(name: string, journal?: Journal): Records {
@@ -189,6 +230,7 @@ export class Model {
     if (record) records[id] = record;
     else delete records[id];
     for (const index of this.indexes.values()) if (index.definition.of === collection) index.touched.add(id);
+    this.referrerIndexes.get(collection)?.forEach((index) => index.update(id, before, record));
   }
 }
 

@@ -7,28 +7,21 @@
  * 2. the action, run again on the records as they were seen, writes the same value.
  *
  * So a rename is refused, while `count + 1` builds on the newer value and runs. Objects are compared
- * key by key. An undo, redo or revert is not checked here: it has its own guard.
+ * key by key. A change to a counter or a set overwrites nothing, and stamps are ignored. An undo, redo or
+ * revert is not checked here: it has its own guard.
  *
  * A device that never loaded the stream (`UNSEEN`) knows only its own writes. For step 2, its action is
  * run again on the records that it has just produced.
  */
 import type { Change, Plan } from './action.js';
-import { derive } from './changes.js';
+import { Drafts } from './changes.js';
 import type { Fact, RawState } from './event.js';
+import type { Value } from './fields/field.js';
 import { equal, isObject, own } from './json.js';
 import type { Model } from './model.js';
 import { byRecord, patched, pathOf, pointerOf, type RecordOps } from './patch.js';
 import { isRefusal, refuse, type Overwrite, type Refusal } from './refusal.js';
-import {
-  abridged,
-  isAmong,
-  TOO_MUCH,
-  UNSEEN,
-  viewThrough,
-  type OwnWrites,
-  type Seen,
-  type Value,
-} from './seen.js';
+import { abridged, isAmong, TOO_MUCH, UNSEEN, viewThrough, type OwnWrites, type Seen } from './seen.js';
 
 const NAMED_AT_MOST = 5;
 const SHOWN_CHARACTERS = 100;
@@ -73,6 +66,8 @@ export function refuseOverwrites(
     const before = model.get(collection, id);
     const after = patched(before, record);
     for (const { keys, theirs, yours } of replaced([], versions, before, after)) {
+      const type = model.schema.typeOf(collection, keys[0] ?? '');
+      if (type.stamp || (after && type.merges && !isObject(after[keys[0]!]))) continue;
       if (isTimestamp(yours, now) || (seen === UNSEEN && theirs === undefined)) continue;
       // Writing the author along with other changes is metadata, such as `updatedBy`, and never conflicts.
       // Writing only the author is a real edit, such as "assign to me".
@@ -145,10 +140,8 @@ function rerunAsSeen(model: Model, seen: Seen, rerun: Rerun): Model['get'] | fal
     const changes = [asked]
       .flat()
       .flatMap((plan): readonly Change[] => ('changes' in plan ? plan.changes : []));
-    const derived = derive({ get }, changes, () => true);
-    if (isRefusal(derived)) return false;
-    const edits = new Map(derived.edits.map((edit) => [pathOf(edit.collection, edit.id), edit]));
-    return (collection, id) => (edits.get(pathOf(collection, id)) ?? { after: get(collection, id) }).after;
+    const drafts = new Drafts({ get });
+    return !drafts.add(changes, () => true) && drafts.get;
   } catch {
     return false;
   }

@@ -1,5 +1,6 @@
 /** `turnback/engine`: what the author of a kind or a plug-in needs. */
 export type { Action, ArgsSchema, Change, Context, Plan, State, Write } from './action.js';
+export { defineKind } from './define-kind.js';
 export {
   BLANK,
   type Direction,
@@ -9,10 +10,11 @@ export {
   type Role,
   type Skip,
 } from './event.js';
+export type { Fields } from './fields/field.js';
 export { describeSkips } from './guard.js';
 export type { HistorySummary } from './history.js';
 export { equal, isObject, type Json, type JsonObject } from './json.js';
-export { collection, defineKind } from './kind.js';
+export { collection } from './kind.js';
 export type { ArgsOf, Collection, Kind, KindDefinition, Rule, StateOf, TypeOf } from './kind.js';
 export { ID_RULE, byRecord, isId, isPath, keysOf, patched } from './patch.js';
 export type { Op, Patch, RecordOps } from './patch.js';

@@ -1,6 +1,7 @@
 /** The records as a device saw them when it issued a command. `overwrites.ts` detects conflicts from them. */
 import type { Fact, RawState } from './event.js';
-import { equal, isObject, own, type Json, type JsonObject } from './json.js';
+import type { Value } from './fields/field.js';
+import { equal, isObject, own, type JsonObject } from './json.js';
 import type { Model } from './model.js';
 import { byRecord, pathOf } from './patch.js';
 
@@ -15,8 +16,6 @@ export const TOO_MUCH = 'too_much';
 
 /** In place of `Seen`, when the device had not loaded the stream, so that any value in it may be newer. */
 export const UNSEEN = 'unseen';
-
-export type Value = Json | undefined;
 
 /** Text and lists whose JSON is longer than this are abridged. */
 const LONG = 1024;

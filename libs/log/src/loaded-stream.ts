@@ -22,7 +22,8 @@ export function bytesOf({ body, request }: Row): number {
 
 /** An event as a history holds it in memory. The engine asks for an `unloaded` one again when it needs it. */
 export function asEntry(event: Fact): Fact {
-  if (sizeOf(event) <= ENTRY_IN_MEMORY.bytes) return event;
+  // The entry of a group is made from all its events, so no one of them could stand in for it.
+  if (event.group !== undefined || sizeOf(event) <= ENTRY_IN_MEMORY.bytes) return event;
   const { stream, seq, command, kind, type, actor, device, at, madeAt } = event;
   const { entry, scope, depth, tag, target, outcome, redoable } = event;
   const label = event.label.slice(0, ENTRY_IN_MEMORY.label).toWellFormed();
@@ -114,21 +115,21 @@ export class LoadedStream {
     const { hash, at, clockJumps } = this;
     const saved = this.model.save();
     this.startTail(saved);
-    const state = stateParts(saved.state);
+    const { state: records, histories, ...rest } = saved;
+    const state = stateParts(records);
     function* model() {
-      yield `{"seq":${saved.seq},"state":`;
+      yield `${JSON.stringify(rest).slice(0, -1)},"state":`;
       yield* state;
       yield ',"histories":[';
-      for (const [index, history] of saved.histories.entries())
-        yield (index ? ',' : '') + JSON.stringify(history);
+      for (const [index, history] of histories.entries()) yield (index ? ',' : '') + JSON.stringify(history);
       yield ']}';
     }
     return evenPieces(objectParts({ hash, at, clockJumps }, 'model', model()));
   }
 
-  private startTail({ histories }: SavedModel): void {
+  private startTail({ histories, marks }: SavedModel): void {
     this.historyBytes = sizeOf(histories);
-    this.snapshotBytes = this.stateBytes + this.historyBytes;
+    this.snapshotBytes = this.stateBytes + this.historyBytes + sizeOf(marks);
     this.tail = { events: 0, bytes: 0 };
   }
 }

@@ -79,6 +79,9 @@ export interface Snapshot<S = RawState> extends Cursor {
   /** In place of `stacks`, where args pick among bounded histories: all of them. */
   readonly histories?: SavedModel['histories'];
   readonly summaries?: Summaries;
+  /** With `stacks`: what a client needs in order to fold and undo their entries as the server does. */
+  readonly declarations?: SavedModel['declarations'];
+  readonly marks?: SavedModel['marks'];
   readonly committed?: readonly string[];
   /** The time since the stream's last event, if the `subscribe` had `pending`. */
   readonly idleMs?: number;

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import { seqsOf, summarize, valueAt, type Fact, type Kind, type Model, type CommandContext } from '#engine';
+import { seqsOf, summarize, type Fact, type Kind, type Model, type CommandContext } from '#engine';
+import { checkFieldLaws, comparable, groupOf } from './field-laws.js';
 import { MemoryLog, throughJson } from './memory-log.js';
 
 const stacksOf = (model: Model) =>
@@ -10,7 +11,7 @@ const stacksOf = (model: Model) =>
 
 /**
  * Throws unless a log whose last command made `made` obeys the laws: its events survive JSON,
- * replay gives the same state and histories, undo restores and redo repeats.
+ * replay gives the same state and histories, undo restores and redo repeats, stamps aside.
  */
 export function checkLaws(
   kind: Kind,
@@ -19,13 +20,23 @@ export function checkLaws(
   commandContext: CommandContext,
 ): void {
   const replayed = new MemoryLog(log.events);
-  const after = throughJson(log.model.state);
-  assert.deepEqual(throughJson(replayed.model.state), after, 'Replay gives another state');
+  assert.deepEqual(
+    throughJson(replayed.model.state),
+    throughJson(log.model.state),
+    'Replay gives another state',
+  );
   assert.deepEqual(stacksOf(replayed.model), stacksOf(log.model), 'Replay gives other histories');
+  checkFieldLaws(log, made);
 
   const event = made.at(-1);
   if (event?.kind !== 'do' || event.entry === undefined) return;
-  const before = throughJson(new MemoryLog(log.events.slice(0, -1)).model.state);
+  const group = groupOf(log.events, event);
+  // Whatever came in the middle of a gesture may rightly stand in the way of its undo.
+  const isBroken = event.seq - group[0]!.seq >= group.length;
+  if (isBroken || (group.length > 1 && group.some(({ exact }) => exact === false))) return;
+  const { schema } = log.model;
+  const before = comparable(schema, new MemoryLog(log.events.slice(0, -group.length)).model.state);
+  const after = comparable(schema, log.model.state);
   const law = (text: string) => `${event.type} breaks a law: ${text}`;
 
   // The engine's own move is what is checked, whatever command the kind offers for it.
@@ -35,13 +46,15 @@ export function checkLaws(
     assert.ok(Array.isArray(decided), law(`its ${move} is refused: ${JSON.stringify(decided)}`));
     assert.deepEqual(decided.at(-1)!.skipped, [], law(`its ${move} skips records`));
     replayed.append(decided);
-    return throughJson(replayed.model.state);
+    return comparable(schema, replayed.model.state);
   };
 
   const undone = step('undo');
-  if (event.exact !== false) assert.deepEqual(undone, before, law('undo does not restore the state'));
-  for (const { path, value } of throughJson(event.inverse)) {
-    assert.deepEqual(valueAt(undone, path), value, law(`undo does not restore ${path}`));
-  }
-  if (event.redoable !== false) assert.deepEqual(step('redo'), after, law('redo does not repeat it'));
+  // An inverse that the action chose gives whatever it says.
+  const chosen = () =>
+    new MemoryLog([...log.events, { seq: event.seq + 1, writes: event.inverse } as Fact]).model.state;
+  const wanted = event.exact === false ? comparable(schema, chosen()) : before;
+  assert.deepEqual(undone, wanted, law('undo does not restore the state'));
+  if (group.every(({ redoable }) => redoable !== false))
+    assert.deepEqual(step('redo'), after, law('redo does not repeat it'));
 }

@@ -24,6 +24,7 @@ export interface RunOptions {
   readonly device?: string;
   /** Default: a fixed time in 2030. */
   readonly now?: string;
+  readonly group?: string;
   readonly expect?: Command['expect'];
 }
 
@@ -75,13 +76,13 @@ export class TestStream<K extends Kind> {
     privileged = options.actor === 'system',
   ): readonly Fact[] | Refusal {
     const { kind, log } = this;
-    const { actor = 'alice', device = null, now = '2030-01-01T00:00:00.000Z', expect } = options;
+    const { actor = 'alice', device = null, now = '2030-01-01T00:00:00.000Z', group, expect } = options;
     const stream = `${kind.name}:test`;
     const checked = checkCommand(
       kind,
       { actor, device },
       stream,
-      throughJson({ id: `c${log.model.seq + 1}`, type, args, expect }),
+      throughJson({ id: `c${log.model.seq + 1}`, type, args, group, expect }),
     );
     if (isRefusal(checked)) return checked;
 

@@ -11,9 +11,8 @@ import { rowActions } from './rows.js';
 
 export * from './records.js';
 
-const sessionRule: Rule<Space, Session> = ({ before, after, state, compensating }) => {
+const sessionRule: Rule<Space, Session> = ({ before, after, compensating }) => {
   if (!after) return undefined;
-  if (after.projectId !== null && !state.projects[after.projectId]) return 'Its project no longer exists';
   if (isLive(after) && (after.archived || after.closed))
     return 'An archived or closed session cannot be live';
   const startsOrStops = isLive(after) !== (before !== undefined && isLive(before));
@@ -24,7 +23,7 @@ const sessionRule: Rule<Space, Session> = ({ before, after, state, compensating 
 export const space = defineKind({
   name: 'space',
   collections: {
-    sessions: collection<Session>(),
+    sessions: collection<Session>({ fields: { projectId: { ref: 'projects' } } }),
     projects: collection<Project>(),
     preferences: collection<Preferences>(),
     items: collection<JsonObject>(),

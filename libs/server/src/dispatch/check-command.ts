@@ -42,6 +42,7 @@ export const CommandSchema = z
     id: id.describe('Picked by the client, and unique in the stream'),
     type: string.meta({ example: 'history.undo' }),
     args: jsonObject.optional(),
+    group: id.optional().describe('Consecutive undoable commands with the same group are one history entry'),
     expect: z.array(expectation, 'must be a list of {path, value?}').optional(),
     seen: matching(isSeen, 'an object that gives, by paths such as /items/a, a list of records or nulls')
       .optional()
@@ -91,7 +92,7 @@ export function checkCommand(kind: Kind, caller: Caller, stream: string, body: u
     checkArgs(CommandSchema, body, 'A command');
   if (isRefusal(valid)) return valid;
 
-  const { id, type, args = {}, expect, dryRun, attempt } = valid.args;
+  const { id, type, args = {}, group, expect, dryRun, attempt } = valid.args;
   if ((body.stream ?? stream) !== stream)
     return refuse('invalid', `The command names a stream other than ${stream}`);
   if (!kind.actions.has(type)) return unknownType(kind, type.slice(0, 128));
@@ -111,7 +112,7 @@ export function checkCommand(kind: Kind, caller: Caller, stream: string, body: u
     return refuse('internal', `The args schema of ${type} of the kind ${kind.name} failed: ${cause}`);
   }
   if (isRefusal(checked)) return checked;
-  const command = { id, type, args: checked.args, expect, seen, dryRun, attempt } as CommandRequest;
+  const command = { id, type, args: checked.args, group, expect, seen, dryRun, attempt } as CommandRequest;
   const key = dryRun ? undefined : digestOf([caller.actor, id, type, args, expect, attempt]);
   return { stream, kind, command, request, key };
 }

@@ -90,7 +90,9 @@ export class CommitBatch {
 
     const { actor, device, privileged } = queued.sender;
     const seen = typeof command.seen === 'object' && queued.ownWrites?.addTo(stream, command.seen);
-    const facts = decide(kind, this.loaded.model, seen ? { ...command, seen } : command, {
+    let given = seen ? { ...command, seen } : command;
+    if (command.group && !this.limits.mayGroup(this.loaded)) given = { ...given, group: undefined };
+    const facts = decide(kind, this.loaded.model, given, {
       stream,
       actor,
       device,

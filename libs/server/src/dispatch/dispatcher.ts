@@ -175,7 +175,14 @@ export class Dispatcher implements OnModuleDestroy {
   async execute(
     sender: Sender,
     stream: string,
-    command: { type: string; args?: object; id?: string; expect?: readonly object[]; dryRun?: boolean },
+    command: {
+      type: string;
+      args?: object;
+      id?: string;
+      group?: string;
+      expect?: readonly object[];
+      dryRun?: boolean;
+    },
   ): Promise<CommandResult> {
     const body: unknown = JSON.parse(JSON.stringify({ ...command, id: command.id ?? randomUUID() }));
     const answer = await this.answer(sender, stream, body, command.id !== undefined);

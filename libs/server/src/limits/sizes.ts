@@ -48,6 +48,11 @@ export class SizeLimits {
       : undefined;
   }
 
+  /** The entry of a group always stays in memory, so commands are not grouped while the histories are full. */
+  mayGroup({ historyBytes }: LoadedStream): boolean {
+    return historyBytes <= this.state / 2;
+  }
+
   /** The refusal for a command that makes, or has to read, several events of this size in all. */
   tooMuch({ privileged }: Sender, bytes: number): Refusal | undefined {
     const limit = privileged ? Math.max(this.state, ANSWER_LIMIT) : ANSWER_LIMIT;

@@ -1,6 +1,7 @@
 import type { Subscription } from 'rxjs';
 import {
   keysOf,
+  movesOf,
   noSuchStream,
   saveHistory,
   scopeArgNames,
@@ -109,8 +110,11 @@ export class StreamSubscription {
     if (!this.request.stacks || kind?.history.depth === Infinity) return {};
     const histories = scopeArgNames(kind, this.sender).length ? model.save().histories : undefined;
     const stacks = histories ? undefined : saveHistory(this.history);
-    await loadEntries(histories?.map(([, history]) => history) ?? [stacks!], log);
-    return { histories, stacks };
+    const held = histories?.map(([, history]) => history) ?? [stacks!];
+    await loadEntries(held, log);
+    const entries = held.flatMap(({ undo, redo }) => [...undo.recent, ...redo.recent]);
+    const marks = model.marks.save(entries.map((entry) => movesOf(model.schema, entry) ?? {}));
+    return { histories, stacks, declarations: model.schema.declarations, marks };
   }
 
   private takeSummaries(): Summaries | undefined {

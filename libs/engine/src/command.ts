@@ -1,0 +1,45 @@
+import type { Caller, Context } from './action.js';
+import type { Fact } from './event.js';
+import type { OwnWrites, Seen, TOO_MUCH, UNSEEN } from './seen.js';
+
+/** A command whose args have been checked. */
+export interface Command {
+  readonly id: string;
+  readonly type: string;
+  readonly args: unknown;
+  /** Consecutive undoable commands of one history with the same `group` are one entry. */
+  readonly group?: string;
+  /** Values that the state must still hold; no `value` means absent. */
+  readonly expect?: readonly { readonly path: string; readonly value?: unknown }[];
+  /** On a command that waited offline: what its device saw. It is no part of the command's identity. */
+  readonly seen?: Seen | typeof TOO_MUCH | typeof UNSEEN;
+}
+
+/** Old events that the caller has fetched, in answer to `MissingEvents`. */
+export interface FetchedEvents {
+  readonly events: ReadonlyMap<number, Fact>;
+  /** The latest event of each entry asked for, or `null` if it has none. */
+  readonly entries: ReadonlyMap<string, Fact | null>;
+}
+
+/** The circumstances of a command. The engine has no clock and no log, so both are handed in. */
+export interface CommandContext extends Caller, Pick<Context, 'credential'> {
+  readonly stream: string;
+  readonly now: string;
+  /** The server itself, or an admin: membership is not checked. */
+  readonly privileged?: boolean;
+  readonly fetched?: FetchedEvents;
+  /** What the device's earlier waiting commands wrote. */
+  readonly ownWrites?: OwnWrites;
+}
+
+/** What to fetch from the log before deciding again. */
+export interface MissingEvents {
+  readonly missing:
+    /** Events for `fetched.events`. */
+    | { readonly seqs: readonly number[] }
+    /** An entry for `fetched.entries`. */
+    | { readonly entry: string }
+    /** Older entries of a history, for `model.recall`. */
+    | { readonly recall: readonly number[] };
+}

@@ -1,0 +1,52 @@
+import type { Action } from './action.js';
+import { faultsOf } from './check-kind.js';
+import { commonActions, type CommonActions } from './common-actions.js';
+import { decide } from './decide.js';
+import type { Declarations, Field } from './fields/field.js';
+import { asStored, isObject, type JsonObject } from './json.js';
+import type { Collection, HistoryPolicy, Kind, KindDefinition } from './kind.js';
+
+type Actions<S> = Record<string, Pick<Action<S, never>, 'run'> & Omit<Action<S>, 'run'>>;
+
+/** Checks a kind's definition and fills in its defaults. Throws, naming the kind and the cause. */
+export function defineKind<S, A extends Actions<S>, Scope extends HistoryPolicy['scope'] = 'actor'>(
+  definition: KindDefinition<S, A, Scope>,
+): Kind<S, Omit<CommonActions<Scope>, keyof A> & A> {
+  if (!isObject(definition as unknown)) {
+    throw new TypeError(
+      `A kind must be made by defineKind({ name, collections, actions }), not be ${typeof definition}`,
+    );
+  }
+  const { name, collections, indexes = {}, rules = {}, timer, actions } = definition;
+  const table = typeof actions === 'function' ? actions((action) => action) : actions;
+  const [fault] = faultsOf({ ...definition, actions: table } as unknown as JsonObject);
+  if (fault) throw new TypeError(`The kind “${name}” is wrongly defined: ${fault}`);
+  const { scope = 'actor', depth = 25, conflict = 'fail', revert = 'owner' } = definition.history ?? {};
+  const create = {
+    ...commonActions['stream.create'],
+    by: definition.create === 'system' ? 'system' : 'editor',
+  };
+
+  return {
+    name,
+    collections: ['members', ...Object.keys(collections)],
+    declarations: declarationsOf(collections),
+    indexes: indexes as Kind['indexes'],
+    history: { scope, depth, conflict, revert },
+    rules: Object.assign(Object.create(null) as Kind['rules'], rules),
+    timer,
+    summary: definition.summary as Kind['summary'],
+    mirror: definition.mirror,
+    actions: new Map(
+      Object.entries({ ...commonActions, 'stream.create': create, ...table }) as [string, Action][],
+    ),
+    decide,
+  };
+}
+
+function declarationsOf(collections: Record<string, Collection<unknown>>): Declarations | undefined {
+  const declared = Object.entries(collections)
+    .map(([name, options]) => [name, asStored(options?.fields ?? {}) as Record<string, Field>] as const)
+    .filter(([, fields]) => Object.keys(fields).length);
+  return declared.length ? { fields: Object.fromEntries(declared) } : undefined;
+}

@@ -1,0 +1,123 @@
+/**
+ * One gesture, one step. Each command of a group is its own event, and its history holds them as one entry: the
+ * last event, with the group's net change as its writes and inverse.
+ */
+import { actionsOf, type Fact } from './event.js';
+import { undone, type Value } from './fields/field.js';
+import type { Schema } from './fields/schema.js';
+import { own, type JsonObject } from './json.js';
+import { movesOf } from './marks.js';
+import { byRecord, diff, pathOf, reversed, type Edit, type Op, type Patch } from './patch.js';
+
+/** A group ends before its writes and inverse pass this many bytes of JSON. An event may take twice as many. */
+const GROUP_BYTES = 16 * 1024 * 1024;
+
+type Patches = Pick<Fact, 'writes' | 'inverse'>;
+
+interface GroupEntry extends Fact {
+  readonly bytes: number;
+}
+
+const encoder = new TextEncoder();
+const bytesOf = ({ writes, inverse }: Patches) =>
+  [...writes, ...inverse].reduce((sum, op) => sum + encoder.encode(JSON.stringify(op)).length, 0);
+const bytesOfEntry = (entry: Fact) => (entry.joins ? (entry as GroupEntry).bytes : bytesOf(entry));
+
+/** Whether one event could still undo an entry, with this change added to it. */
+export function hasRoom(entry: Fact, change: Patches): boolean {
+  return bytesOfEntry(entry) + bytesOf(change) <= GROUP_BYTES;
+}
+
+/** What can be undone of a change to one record. Unless `whole`, it holds only the fields that changed. */
+interface Step extends Edit {
+  readonly whole: boolean;
+}
+
+function stepsOf({ writes, inverse }: Patches): Map<string, Step> {
+  const left = new Map(writes.map(({ path, value }) => [path, value]));
+  const steps = byRecord(inverse).map(({ collection, id, ops }) => {
+    const whole = ops[0]!.field === undefined;
+    const side = (valueOf: (op: Op) => Value) =>
+      whole
+        ? (valueOf(ops[0]!.op) as JsonObject | undefined)
+        : recordOf(ops.map(({ field, op }) => [field!, valueOf(op)]));
+    const step = {
+      collection,
+      id,
+      whole,
+      before: side((op) => op.value),
+      after: side((op) => left.get(op.path)),
+    };
+    return [pathOf(collection, id), step] as const;
+  });
+  return new Map(steps);
+}
+
+const recordOf = (fields: Iterable<readonly [string, Value]>): JsonObject =>
+  Object.fromEntries([...fields].filter(([, value]) => value !== undefined));
+
+const fieldsOf = ({ before, after }: Edit) => Object.keys({ ...before, ...after });
+
+/** A record with a step taken back. What someone else has written since stays. */
+function without(schema: Schema, step: Edit, record: JsonObject): JsonObject {
+  const fields = new Map(Object.entries(record));
+  for (const field of fieldsOf(step)) {
+    const values = [own(step.before!, field), own(step.after!, field), own(record, field)] as const;
+    fields.set(field, undone(schema.typeOf(step.collection, field, ...values), ...values));
+  }
+  return recordOf(fields);
+}
+
+/** Two steps on one record as one. Someone else may have changed the record between them. */
+function combined(schema: Schema, first: Step, next: Step): Edit {
+  if (!first.after) return next.before ? next : { ...next, before: first.before };
+  if (!next.before) return next;
+  if (!first.before) {
+    // The group made the record, and may remove it only if it holds nothing but the group's own work.
+    if (next.after) return { ...first, after: without(schema, reversed(next), first.after) };
+    return schema.same(first.collection, first.after, next.before) ? { ...next, before: undefined } : next;
+  }
+  if (next.whole) return { ...next, before: without(schema, first, next.before) };
+  const rewritten = new Set(fieldsOf(next));
+  const rest = recordOf(Object.entries(first.after).filter(([field]) => !rewritten.has(field)));
+  return {
+    ...next,
+    before: without(schema, first, { ...rest, ...next.before }),
+    after: { ...rest, ...next.after },
+  };
+}
+
+/** A history's entry, once the next event of its group has joined it. */
+export function joined(schema: Schema, entry: Fact, event: Fact): GroupEntry {
+  const steps = stepsOf(event);
+  const split = (patch: Patch) => {
+    const [kept, touched] = [[] as Op[], [] as Op[]];
+    for (const op of patch) (steps.has(recordPath(op.path)) ? touched : kept).push(op);
+    return [kept, touched] as const;
+  };
+  const [[writes, oldWrites], [inverse, oldInverse]] = [split(entry.writes), split(entry.inverse)];
+  const old = { writes: oldWrites, inverse: oldInverse };
+  const earlier = stepsOf(old);
+  const edits = [...steps].map(([path, step]) =>
+    earlier.has(path) ? combined(schema, earlier.get(path)!, step) : step,
+  );
+  const net = { writes: edits.flatMap(diff), inverse: edits.map(reversed).flatMap(diff) };
+  const actions = [...new Set([...actionsOf(entry), ...actionsOf(event)])];
+  const merges = (entry.joins ? entry.marks : movesOf(schema, entry)) ?? movesOf(schema, event);
+  return {
+    ...event,
+    writes: writes.concat(net.writes),
+    inverse: inverse.concat(net.inverse),
+    actions: actions.length > 1 ? actions : event.actions,
+    tag: event.tag ?? entry.tag,
+    redoable: event.redoable ?? entry.redoable,
+    marks: merges && { [event.joins!]: [null, 0] },
+    bytes: bytesOfEntry(entry) - bytesOf(old) + bytesOf(net),
+  };
+}
+
+/** The path of the record that a path is in. */
+function recordPath(path: string): string {
+  const end = path.indexOf('/', path.indexOf('/', 1) + 1);
+  return end < 0 ? path : path.slice(0, end);
+}

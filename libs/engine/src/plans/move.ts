@@ -1,0 +1,75 @@
+import type { Move } from '../action.js';
+import type { Decision, Stop } from '../decision.js';
+import { cannot, forbidden, isTakenBack, restore } from '../guard.js';
+import { entryFor, holds, toRecall } from '../history.js';
+import { conflictPolicy } from '../policy.js';
+import { refuse } from '../refusal.js';
+
+/** Undo and redo are this one function. */
+export function move(decision: Decision, plan: Move): Stop {
+  const { move: direction, steps = 1, entry, scope = decision.scope } = plan;
+  const nothing = (detail: string) => refuse(`nothing_to_${direction}`, detail);
+  const { size } = decision.current().history(scope)[direction];
+  if (size === 0) return nothing(`Nothing to ${direction}`);
+  if (size < steps) return nothing(`Can't ${direction} ${steps} steps: the history holds only ${size}`);
+
+  for (let step = 0; step < steps; step++) {
+    const stack = decision.current().history(scope)[direction];
+    const recall = toRecall(stack, steps - step);
+    if (recall.length) return { missing: { recall } };
+
+    const top = stack.recent.at(-1)!;
+    let target = entry === undefined ? top : stack.recent.find((event) => event.entry === entry);
+    if (!target && stack.older) {
+      const latest = decision.commandContext.fetched?.entries.get(entry!);
+      if (latest === undefined) return { missing: { entry: entry! } };
+      if (latest && holds(stack, latest.seq)) target = entryFor(stack, latest);
+    }
+    if (!target) return nothing(`Nothing to ${direction}: the entry ${entry} is not on that stack`);
+
+    if (target.unloaded) {
+      const { seq } = target;
+      target = decision.commandContext.fetched?.events.get(seq);
+      if (!target) return { missing: { seqs: [seq] } };
+    }
+
+    const policy = conflictPolicy(decision.kind, target);
+    const allowed = !decision.forbiddenAction(target);
+    const restoration = allowed
+      ? restore(decision.current(), target, decision.author, decision.guarding(target))
+      : forbidden(target);
+    // Trying again could never help with a change that is taken back already, so its entry is used up.
+    const refused =
+      allowed &&
+      policy === 'refuse' &&
+      restoration.skipped.length > 0 &&
+      !isTakenBack(decision.model, target);
+    // An entry below the top is not used up by failing: the press may have come from a stale toast.
+    if (refused || (restoration.outcome === 'failed' && target.seq !== top.seq)) {
+      return cannot(direction, target, restoration);
+    }
+    const { type, label, tag, redoable, actions, madeAt = target.at } = target;
+    const { writes, inverse, outcome, skipped, marks } = restoration;
+    decision.emit(
+      {
+        kind: direction,
+        type,
+        label,
+        writes,
+        inverse,
+        entry: target.entry,
+        scope,
+        tag,
+        redoable,
+        actions,
+        conflict: policy === 'fail' ? policy : undefined,
+        target: target.seq,
+        outcome,
+        skipped,
+        marks,
+        madeAt,
+      },
+      plan,
+    );
+  }
+}

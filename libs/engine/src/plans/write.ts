@@ -1,0 +1,85 @@
+import type { Write } from '../action.js';
+import { Drafts, derive } from '../changes.js';
+import { isName } from '../check-kind.js';
+import type { Decision, Stop } from '../decision.js';
+import { actionsOf, type Fact } from '../event.js';
+import { hasRoom } from '../group.js';
+import { openEntry } from '../history.js';
+import { sharePolicies } from '../policy.js';
+import { dangling, followRemovals } from '../references.js';
+import { refuse } from '../refusal.js';
+import { breaches } from '../rules.js';
+
+/** Changes records, with all that their fields' declarations call for, as one event. */
+export function write(decision: Decision, plan: Write): Stop {
+  const { kind, command } = decision;
+  const { label, changes, tag, type = command.type } = plan;
+  if (typeof label !== 'string' || !Array.isArray(changes)) {
+    throw new TypeError('it must return { label, changes } or a refusal');
+  }
+  if (tag !== undefined && typeof tag !== 'string') throw new TypeError('its tag must be text');
+  if (!isName(type)) throw new TypeError('the type of its event must be a name');
+  const model = decision.current();
+  const ofMembers = command.type === 'stream.create' || command.type === 'member.set';
+  const drafts = new Drafts(model);
+  const refusal = drafts.add(changes, (name) =>
+    name === 'members' ? ofMembers : kind.collections.includes(name),
+  );
+  if (refusal) return refusal;
+  if (model.schema.declarations) applyDeclarations(decision, drafts);
+  const { edits, writes, inverse, exact } = derive(drafts.all());
+  if (!writes.length && !plan.always) return;
+  const breach = dangling(model, edits)[0] ?? breaches(kind, model, edits, false)[0];
+  if (breach) return refuse('conflict', breach.reason);
+
+  const undoable = plan.undoable ?? kind.actions.get(command.type)?.undoable ?? true;
+  const cleared = type === 'history.clearTag';
+  const scope = plan.scope ?? decision.scope;
+  const group = undoable ? command.group : undefined;
+  const open = group === undefined ? undefined : entryToJoin(decision, scope, { writes, inverse });
+  decision.emit(
+    {
+      kind: 'do',
+      type,
+      // Cutting text can leave half of an emoji, which many JSON readers refuse.
+      label: label.replace(/\p{Cs}/gu, '\ufffd'),
+      writes,
+      inverse,
+      actions: undoable && type !== command.type ? [command.type] : undefined,
+      entry: undoable ? decision.claimEntry(open?.entry) : undefined,
+      group,
+      joins: open && (open.joins ?? open.seq),
+      scope: undoable || cleared ? scope : undefined,
+      tag: undoable || cleared ? tag : undefined,
+      redoable: undoable && plan.redoable === false ? false : undefined,
+      exact: exact ? undefined : false,
+      collections: model.seq ? undefined : kind.collections,
+      baseline: command.type === 'stream.erase' ? plan.baseline : undefined,
+    },
+    plan,
+  );
+}
+
+function applyDeclarations({ model, author }: Decision, drafts: Drafts): void {
+  followRemovals(model, drafts);
+  for (const draft of drafts.all()) {
+    const misfit = model.schema.misfit(draft);
+    if (misfit) throw new TypeError(misfit);
+    draft.after = model.schema.stamped(draft, author);
+  }
+}
+
+/** The entry of the command's group, unless the group has ended. */
+function entryToJoin(
+  { kind, model, command, author }: Decision,
+  scope: string,
+  change: Pick<Fact, 'writes' | 'inverse'>,
+): Fact | undefined {
+  const open = openEntry(model.history(scope));
+  const continues =
+    open?.actor === author.actor &&
+    open.group === command.group &&
+    sharePolicies(kind, actionsOf(open)[0]!, command.type) &&
+    hasRoom(open, change);
+  return continues ? open : undefined;
+}

@@ -1,0 +1,99 @@
+/** No reference ever dangles. An action follows `onRemove`; an undo, a redo or a revert never does. */
+import type { Drafts } from './changes.js';
+import { idsIn, unlinked } from './fields/ref.js';
+import type { Reference } from './fields/schema.js';
+import { difference } from './fields/set.js';
+import { own, type JsonObject } from './json.js';
+import type { Model } from './model.js';
+import { pathOf, type Edit } from './patch.js';
+
+const linksOf = (record: JsonObject | undefined, { field }: Reference) => idsIn(record && own(record, field));
+
+/** The ids that an edit makes its record point at, and that `get` doesn't find. */
+function brokenLinks({ collection, before, after }: Edit, reference: Reference, get: Model['get']): string[] {
+  const { field, target } = reference;
+  if (collection !== reference.collection || !after || after[field] === before?.[field]) return [];
+  return difference(linksOf(after, reference), linksOf(before, reference)).filter((id) => !get(target, id));
+}
+
+/** The records that pointed at the one that an edit removes, and still do in `get`. */
+function* holdersOf(model: Model, { collection, id, after }: Edit, get: Model['get']) {
+  for (const reference of after ? [] : model.schema.references) {
+    if (reference.target !== collection) continue;
+    for (const holder of model.referrers(reference, id)) {
+      const record = get(reference.collection, holder);
+      const isUntouched = record === model.get(reference.collection, holder);
+      if (isUntouched || linksOf(record, reference).includes(id)) yield { reference, holder };
+    }
+  }
+}
+
+/** Reads the records as these edits would leave them. */
+function readAfter(model: Model, edits: readonly Edit[]): Model['get'] {
+  const edited = new Map(edits.map((edit) => [`${edit.collection}/${edit.id}`, edit]));
+  return (collection, id) => {
+    const edit = edited.get(`${collection}/${id}`);
+    return edit ? edit.after : model.get(collection, id);
+  };
+}
+
+/** Adds to an action's changes the cascades and the clears that its removals call for. */
+export function followRemovals(model: Model, drafts: Drafts): void {
+  const removed = drafts.all().filter(({ before, after }) => before && !after);
+  const clears = new Map<string, { reference: Reference; id: string; gone: string[]; permanent: boolean }>();
+  // The list grows as it is read. A removed record points at nothing, so none is visited twice.
+  for (const draft of removed) {
+    const permanent = !draft.restored;
+    for (const { reference, holder: id } of holdersOf(model, draft, drafts.get)) {
+      const { collection, field, onRemove } = reference;
+      if (onRemove === 'cascade')
+        removed.push(drafts.change(collection, { remove: collection, id, permanent }));
+      if (onRemove !== 'clear') continue;
+      const key = JSON.stringify([collection, id, field]);
+      const clear = clears.get(key) ?? { reference, id, gone: [], permanent };
+      clears.set(key, clear);
+      clear.gone.push(draft.id);
+      clear.permanent &&= permanent;
+    }
+  }
+  for (const { reference, id, gone, permanent } of clears.values()) {
+    const { collection, field } = reference;
+    const record = drafts.get(collection, id);
+    const fields = record && { [field]: unlinked(record[field], gone) };
+    if (fields) drafts.change(collection, { update: collection, id, fields, permanent });
+  }
+}
+
+/** The edits that would leave a reference dangling, were they all made, each with the reason. */
+export function dangling(model: Model, edits: readonly Edit[]): { edit: Edit; reason: string }[] {
+  const { references } = model.schema;
+  if (!references.length) return [];
+  const get = readAfter(model, edits);
+  const reasonFor = (edit: Edit) => {
+    const path = () => pathOf(edit.collection, edit.id);
+    for (const { reference, holder } of holdersOf(model, edit, get))
+      return `The ${reference.field} of ${pathOf(reference.collection, holder)} still points at ${path()}`;
+    for (const reference of references)
+      for (const id of brokenLinks(edit, reference, get))
+        return `The ${reference.field} of ${path()} points at ${pathOf(reference.target, id)}, which doesn't exist`;
+  };
+  return edits.flatMap((edit) => {
+    const reason = reasonFor(edit);
+    return reason ? { edit, reason } : [];
+  });
+}
+
+/** The same edits, without the `clear` and `refs` links that they would restore to a record that has gone. */
+export function withoutDeadLinks(model: Model, edits: readonly Edit[]): readonly Edit[] {
+  const clearable = model.schema.references.filter(({ onRemove }) => onRemove === 'clear');
+  if (!clearable.length) return edits;
+  const get = readAfter(model, edits);
+  return edits.map((edit) => {
+    let { after } = edit;
+    for (const reference of clearable) {
+      const gone = brokenLinks(edit, reference, get);
+      if (gone.length) after = { ...after, [reference.field]: unlinked(after![reference.field], gone) };
+    }
+    return { ...edit, after };
+  });
+}

@@ -1,0 +1,381 @@
+import { Model, collection, defineKind } from '#engine';
+import { testStream } from '#testing';
+import { MemoryLog } from '../libs/testing/src/memory-log.js';
+import { trackerKind } from './support/tracker-kind.js';
+
+const bob = { actor: 'bob' };
+const put = (name, id, record = {}) => ({ put: name, id, record });
+const remove = (name, id) => ({ remove: name, id });
+
+/** A tracker with the issue `a`, which is in nobody's history but Carol's. */
+function start(more, record = {}) {
+  const stream = testStream(trackerKind(more));
+  for (const user of ['bob', 'carol']) stream.run('member.set', { user, role: 'owner' });
+  const run = (type, args, options) => stream.run(type, args, options)[0];
+  const write = (changes, options) => run('write', { changes }, options);
+  const a = { title: 'A', votes: 0, watchers: [], style: {}, labels: [], parent: null, ...record };
+  write(
+    [
+      put('issues', 'a', a),
+      put('issues', 'p'),
+      put('issues', 'q'),
+      put('teams', 't'),
+      put('labels', 'x'),
+      put('labels', 'y'),
+    ],
+    { actor: 'carol' },
+  );
+  return {
+    stream,
+    write,
+    run,
+    edit: (type, args, options) => run(type, { id: 'a', ...args }, options),
+    undo: (options) => run('history.undo', {}, options),
+    redo: (options) => run('history.redo', {}, options),
+    issue: () => stream.state.issues.a,
+  };
+}
+
+describe('fields that merge', () => {
+  test('a counter loses what the action added, and redo adds it again', () => {
+    const { edit, undo, redo, issue } = start();
+    edit('vote');
+    edit('vote', { by: 10 }, bob);
+    expect([undo().outcome, issue().votes]).toEqual(['applied', 10]);
+    edit('vote', { by: 100 }, bob);
+    expect([redo().outcome, issue().votes]).toEqual(['applied', 111]);
+  });
+
+  test('a field that nobody else changed gets exactly its old value', () => {
+    const { edit, undo, issue } = start({}, { votes: 0.1, watchers: ['x', 'y', 'z'], style: undefined });
+    const before = issue();
+    edit('set', { fields: { votes: 0.1 + 0.2, watchers: ['z', 'w'], style: { k: 1 } } });
+    undo();
+    expect(issue()).toEqual({ ...before, updatedBy: 'alice' });
+  });
+
+  test('a set keeps other people’s items', () => {
+    const { edit, undo, issue } = start({}, { watchers: ['old', 1] });
+    edit('set', { fields: { watchers: ['ada', 1] } });
+    edit('toggle', { field: 'watchers', item: '1' }, bob);
+    undo();
+    expect(new Set(issue().watchers)).toEqual(new Set(['old', 1, '1']));
+  });
+
+  test('a map is undone key by key, and force overwrites only the action’s keys', () => {
+    const { edit, undo, run, issue } = start();
+    edit('style', { key: 'constructor', value: 1 });
+    edit('style', { key: 'size', value: 2 }, bob);
+    expect([undo().outcome, issue().style]).toEqual(['applied', { size: 2 }]);
+    const { seq } = edit('style', { key: 'color', value: 'red' });
+    edit('set', { fields: { style: { color: 'blue', size: 3 } } }, bob);
+    expect(undo().skipped).toEqual([{ path: '/issues/a', reason: 'changed' }]);
+    run('history.revert', { seq, force: true });
+    expect(issue().style).toEqual({ size: 3 });
+  });
+
+  test('stamps follow every change, block no undo, and are not a change themselves', () => {
+    const { edit, undo, issue } = start();
+    edit('set', { fields: { title: 'B' } });
+    edit('vote', {}, { ...bob, now: '2031-01-01T00:00:00.000Z' });
+    expect(issue()).toMatchObject({ updatedBy: 'bob', updatedAt: '2031-01-01T00:00:00.000Z' });
+    expect(edit('set', { fields: { updatedBy: 'eve' } })).toBeUndefined();
+    undo({ now: '2032-01-01T00:00:00.000Z' });
+    expect(issue()).toMatchObject({ title: 'A', updatedBy: 'alice', updatedAt: '2032-01-01T00:00:00.000Z' });
+  });
+
+  test('a creation is undone only while the record is as it was made, stamps and order aside', () => {
+    const { write, run, undo, redo } = start();
+    write([put('issues', 'n', { votes: 0, watchers: [1, 2] })]);
+    for (const _ of [1, 2]) run('toggle', { id: 'n', field: 'watchers', item: 1 }, bob);
+    expect(undo().outcome).toBe('applied');
+    redo();
+    run('vote', { id: 'n' }, bob);
+    expect(undo().skipped).toEqual([{ path: '/issues/n', reason: 'changed' }]);
+  });
+
+  test('rules judge the merged result', () => {
+    const { edit, undo } = start({
+      rules: { issues: ({ after }) => (after?.votes < 0 ? 'Overdrawn' : undefined) },
+    });
+    edit('vote', { by: 5 });
+    edit('vote', { by: -3 }, bob);
+    expect(undo().skipped).toEqual([{ path: '/issues/a', reason: 'invalid' }]);
+  });
+
+  test.each([
+    { votes: '1' },
+    { votes: null },
+    { watchers: [1, 1] },
+    { watchers: [{}] },
+    { style: [] },
+    { team: 1 },
+    { labels: [1] },
+  ])('writing %j fails the command', (fields) => {
+    const { detail } = start().stream.refusal('set', { id: 'a', fields });
+    expect(detail).toContain(`the field ${Object.keys(fields)[0]} of “a” in issues must be`);
+  });
+});
+
+describe('a merged change is taken back once', () => {
+  test.each(['fail', 'skip', 'refuse'])('under %s, a revert uses up its undo', (conflict) => {
+    const { stream, edit, run, undo, issue } = start({ history: { conflict } });
+    const { seq } = edit('vote');
+    run('history.revert', { seq }, bob);
+    expect(stream.refusal('history.revert', { seq, force: true }).code).toBe('conflict');
+    expect([undo().outcome, issue().votes, stream.history().undo]).toEqual(['failed', 0, 0]);
+    undo(bob);
+    expect([run('history.revert', { seq }).outcome, issue().votes]).toEqual(['applied', 0]);
+  });
+
+  test('an undo, its redo and their reverts all share one change', () => {
+    const { stream, edit, run, undo, redo, issue } = start();
+    const { seq } = edit('vote');
+    const undone = undo();
+    expect(stream.refusal('history.revert', { seq }, bob).code).toBe('conflict');
+    redo();
+    expect(stream.refusal('history.revert', { seq: undone.seq }, bob).code).toBe('conflict');
+    run('history.revert', { seq }, bob);
+    expect([undo().outcome, issue().votes]).toEqual(['failed', 0]);
+  });
+
+  test('what a partial redo left out is not taken away again', () => {
+    const { stream, run, write, undo, redo } = start();
+    const changes = ['a', 'p'].map((id) => ({ update: 'issues', id, fields: { votes: 1, title: 'Voted' } }));
+    const { seq } = run('lenient.write', { changes });
+    undo();
+    write([{ update: 'issues', id: 'p', fields: { title: 'Voted' } }], bob);
+    expect(redo().outcome).toBe('partial');
+    expect(stream.refusal('history.revert', { seq }, bob).code).toBe('conflict');
+    expect(undo().outcome).toBe('applied');
+  });
+
+  test('a bulk revert skips what is taken back, and can be undone', () => {
+    const { edit, run, undo, issue } = start();
+    const seqs = [edit('vote'), edit('vote', { by: 10 }), edit('vote', { by: 100 }), undo()].map(
+      ({ seq }) => seq,
+    );
+    run('history.revert', { seq: seqs[0] }, { actor: 'carol' });
+    expect([run('revertAll', { seqs }, bob).outcome, issue().votes]).toEqual(['partial', 0]);
+    expect([undo(bob).outcome, issue().votes]).toEqual(['applied', 10]);
+    expect([undo().outcome, issue().votes]).toEqual(['applied', 0]);
+  });
+});
+
+describe('references', () => {
+  test('pointing at a missing record is a conflict, and so is a removal that is refused', () => {
+    const { stream, edit, write } = start();
+    for (const fields of [{ team: 'no' }, { parent: 'no' }, { labels: ['x', 'no'] }])
+      expect(stream.refusal('set', { id: 'a', fields })).toMatchObject({
+        code: 'conflict',
+        detail: expect.stringContaining('/no'),
+      });
+    edit('set', { fields: { team: 't' } });
+    expect(stream.refusal('write', { changes: [remove('teams', 't')] }).detail).toBe(
+      'The team of /issues/a still points at /teams/t',
+    );
+    write([remove('teams', 't'), remove('issues', 'a')]);
+    expect(stream.state.teams).toEqual({});
+  });
+
+  test('a removal cascades and clears in one event, through cycles too', () => {
+    const { stream, write, undo, issue } = start({}, { parent: 'p', labels: ['x', 'y'] });
+    write([put('comments', '1', { issue: 'p', replyTo: '2' }), put('comments', '2', { replyTo: '1' })], bob);
+    write([remove('issues', 'p'), remove('labels', 'x')]);
+    expect([stream.state.comments, issue().parent, issue().labels]).toEqual([{}, null, ['y']]);
+    undo();
+    expect([Object.keys(stream.state.comments), issue().parent, issue().labels]).toEqual([
+      ['1', '2'],
+      'p',
+      ['x', 'y'],
+    ]);
+  });
+
+  test.each([
+    [put('comments', '1', { issue: 'n' })],
+    [{ update: 'issues', id: 'a', fields: { parent: 'n' } }],
+  ])('undo never cascades or clears: %j', (change) => {
+    const { write, undo } = start();
+    write([put('issues', 'n')]);
+    write([change], bob);
+    expect(undo().skipped).toEqual([{ path: '/issues/n', reason: 'invalid' }]);
+  });
+
+  test.each([
+    ['has gone', remove('issues', 'a'), undefined],
+    ['points elsewhere', { update: 'issues', id: 'a', fields: { parent: 'q' } }, 'q'],
+  ])('a link whose holder %s fails no undo or redo', (_, change, parent) => {
+    const { write, undo, redo, issue } = start({}, { parent: 'p', labels: ['x'] });
+    write([remove('issues', 'p'), remove('labels', 'x')]);
+    write([change], bob);
+    expect([undo().outcome, issue()?.parent]).toEqual(['applied', parent]);
+    undo(bob);
+    redo();
+    undo();
+    write([change], bob);
+    expect(redo().outcome).toBe('applied');
+  });
+
+  test('a link whose target has gone is left out, unless the record needs it', () => {
+    const { write, undo, issue } = start({}, { parent: 'p', labels: ['x', 'y'] });
+    write([put('comments', '1', { issue: 'p' })], bob);
+    write([remove('comments', '1')]);
+    write([remove('issues', 'a')]);
+    write([remove('issues', 'p'), remove('labels', 'x')], bob);
+    expect([undo().outcome, issue().parent, issue().labels]).toEqual(['applied', null, ['y']]);
+    expect(undo().skipped).toEqual([{ path: '/comments/1', reason: 'invalid' }]);
+  });
+
+  test('a link that was cleared since gives way to the one before it', () => {
+    const { edit, write, undo, issue } = start({}, { parent: 'p' });
+    edit('set', { fields: { parent: 'q' } });
+    write([remove('issues', 'q')], bob);
+    expect([undo().outcome, issue().parent]).toEqual(['applied', 'p']);
+  });
+});
+
+describe('a group', () => {
+  const drag = { group: 'drag' };
+
+  test('is one entry, with the first id, the last label and the net change', () => {
+    const { stream, write, run, undo, redo, issue } = start();
+    write([remove('issues', 'q')]);
+    const events = Array.from({ length: 30 }, (_, x) =>
+      run('write', { label: `To ${x}`, changes: [{ update: 'issues', id: 'a', fields: { x } }] }, drag),
+    );
+    expect(stream.history()).toMatchObject({
+      undo: 2,
+      nextUndo: { entry: events[0].command, label: 'To 29' },
+    });
+    expect(undo().writes).toEqual([{ op: 'remove', path: '/issues/a/x' }]);
+    redo();
+    expect(issue().x).toBe(29);
+  });
+
+  test.each([
+    ['another entry', ({ edit }) => edit('vote'), 'write', 3],
+    ['an undo and a redo', ({ undo, redo }) => [undo(), redo()], 'write', 2],
+    [
+      'a failed undo of the next entry',
+      ({ edit, undo }) => [
+        edit('set', { fields: { n: 1 } }),
+        edit('set', { fields: { n: 2 } }, { actor: 'system' }),
+        undo(),
+      ],
+      'write',
+      2,
+    ],
+    ['another by', () => {}, 'owner.write', 2],
+    ['another conflict', () => {}, 'lenient.write', 2],
+    ['nothing that is not in its history', ({ edit }) => edit('vote', {}, bob), 'write', 1],
+  ])('is ended by %s', (_, between, type, entries) => {
+    const tracker = start();
+    tracker.edit('vote', {}, drag);
+    between(tracker);
+    tracker.run(type, { changes: [put('teams', 'u')] }, drag);
+    expect(tracker.stream.history().undo).toBe(entries);
+  });
+
+  test('is ended by another actor in a shared history', () => {
+    const { stream, edit } = start({ history: { scope: 'stream' } });
+    edit('vote', {}, drag);
+    edit('vote', {}, { ...drag, ...bob });
+    expect(stream.history().undo).toBe(3);
+  });
+
+  test('is ended by growing too large', () => {
+    const [kind, log] = [trackerKind(), new MemoryLog()];
+    const context = { stream: 'tracker:a', actor: 'ada', device: null, now: '2030-01-01T00:00:00.000Z' };
+    const run = (type, args) =>
+      log.append(log.decide(kind, { id: `c${log.model.seq}`, type, args, ...drag }, context));
+    run('stream.create', {});
+    const mega = (n) => ({ text: String(n).padEnd(1e6) });
+    for (let n = 0; n < 20; n++) run('write', { changes: [put('teams', 'one', mega(n))] });
+    expect(log.model.history('user:ada').undo.size).toBe(1);
+    for (let n = 0; n < 20; n++) run('write', { changes: [put('teams', `t${n}`, mega(n))] });
+    expect(log.model.history('user:ada').undo.size).toBe(2);
+  });
+
+  test('returns to what someone wrote in the middle, and loses its whole count', () => {
+    const { edit, undo, issue } = start();
+    edit('set', { fields: { title: '1', votes: 1, watchers: ['a'], style: { k: 1, own: 1 } } }, drag);
+    edit(
+      'set',
+      { fields: { title: 'Bob', votes: 11, watchers: ['a', 'b'], style: { k: 'Bob', own: 1 } } },
+      bob,
+    );
+    edit(
+      'set',
+      { fields: { title: '2', votes: 12, watchers: ['a', 'b', 'c'], style: { k: 2, own: 1 } } },
+      drag,
+    );
+    undo();
+    expect([issue().title, issue().votes, issue().watchers, issue().style]).toEqual([
+      'Bob',
+      10,
+      ['b'],
+      { k: 'Bob' },
+    ]);
+  });
+
+  test('does not remove a record that it made and someone else changed', () => {
+    const { write, run, undo } = start();
+    write([put('issues', 'n', { votes: 0 })], drag);
+    run('vote', { id: 'n' }, bob);
+    run('vote', { id: 'n' }, drag);
+    expect(undo().skipped).toEqual([{ path: '/issues/n', reason: 'changed' }]);
+  });
+
+  test('is reverted an event at a time, and never both ways', () => {
+    const { stream, edit, run, undo, redo, issue } = start();
+    const seqs = [1, 10, 100].map((by) => edit('vote', { by }, drag).seq);
+    undo();
+    for (const seq of seqs) expect(stream.refusal('history.revert', { seq }, bob).code).toBe('conflict');
+    redo();
+    for (const seq of [seqs[0], seqs[2]]) run('history.revert', { seq }, bob);
+    expect([undo().outcome, issue().votes]).toEqual(['failed', 10]);
+  });
+
+  test('stays whole deep in an unlimited history, and in a snapshot', () => {
+    const { stream, edit, run, issue } = start({ history: { depth: Infinity } });
+    const [first] = ['one', 'one', 'two', 'two'].map((group, n) => edit('vote', { by: 10 ** n }, { group }));
+    for (let n = 0; n < 18; n++) edit('set', { fields: { n } });
+    const { model } = new MemoryLog(stream.events);
+    expect(new Model(JSON.parse(JSON.stringify(model.save()))).history('user:alice')).toEqual(
+      model.history('user:alice'),
+    );
+    run('history.undo', { entry: first.entry });
+    expect(issue().votes).toBe(1100);
+    run('history.undo', { steps: 19 });
+    expect(issue().votes).toBe(0);
+  });
+});
+
+describe('declarations', () => {
+  test('reach an older stream with its next event, whose entries then merge', () => {
+    const collections = { teams: {}, labels: {}, issues: {}, comments: {} };
+    const old = start({ collections }, { team: 'lost', watchers: 'everyone' });
+    const { seq } = old.edit('vote');
+    const stream = testStream(trackerKind(), old.stream.events);
+    expect(stream.run('vote', { id: 'a', by: 10 }, bob)).toMatchObject([
+      { type: 'vote', declarations: trackerKind().declarations },
+    ]);
+    expect(stream.refusal('history.revert', { seq }).detail).toContain('older than the declarations');
+    expect(stream.run('history.undo')[0].declarations).toBeUndefined();
+    expect(stream.state.issues.a.votes).toBe(10);
+  });
+
+  test.each([
+    [{ fields: { n: 'count' } }, 'the field n of a is declared as "count"'],
+    [{ fields: { n: { stamp: 'date' } } }, 'must be “time” or “actor”'],
+    [{ fields: { n: { ref: 'b' } } }, 'points at "b"'],
+    [{ fields: { n: { refs: 'members' } } }, 'points at "members"'],
+    [{ fields: { n: { ref: 'a', onRemove: 'drop' } } }, 'onRemove of the field n'],
+    [{ fields: { n: { refs: 'a', onRemove: 'cascade' } } }, 'has no field “onRemove”'],
+    [{ fields: ['n'] }, 'the fields of a must be an object'],
+    [{ n: 'counter' }, 'the collection a has no field “n”'],
+  ])('%j is refused with the cause', (options, cause) => {
+    for (const a of [options, collection(options)])
+      expect(() => defineKind({ name: 'k', collections: { a }, actions: {} })).toThrow(cause);
+  });
+});
