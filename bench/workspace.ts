@@ -6,12 +6,13 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { appendFileSync, readFileSync } from 'node:fs';
 import { restore as restoreInHost } from '../dist/libs/plugins/workspace/host/commands/restore.js';
+import { undoOrRedo } from '../dist/libs/plugins/workspace/host/commands/undo.js';
 import { Host } from '../dist/libs/plugins/workspace/host/host.js';
 import { daemonStatus, stopDaemon } from '../dist/libs/local/src/daemon.js';
 import { TestWorkspace } from '../test/support/workspace.js';
 import { alternate, BIN, cleanEnv, median, ratio, report, scale } from './harness/index.js';
 import { startServer, tempFolder, tempHome, timed } from './harness/index.js';
-import { editTen, makeTree } from './harness/tree.js';
+import { editTen, makeTree, nextTen } from './harness/tree.js';
 import { openGit } from './peers/shadow-git.js';
 
 const ROUNDS = { rounds: scale(7, 2) };
@@ -111,14 +112,47 @@ export default async function workspace() {
   await host.start(cleanEnv());
   try {
     const { workspace: held } = host.locate(root);
-    const inside = (checkpoint: string) => {
-      const [id, args] = [randomUUID(), { checkpoint }];
-      const command = { ticket: id, id, type: 'workspace.restore', args, actor: user.name, dryRun: false };
-      return restoreInHost(held, args, command);
+    const asked = <A extends object>(type: string, args: A) => {
+      const id = randomUUID();
+      return [args, { ticket: id, id, type, args, actor: user.name, dryRun: false }] as const;
     };
+    const inside = (checkpoint: string) => restoreInHost(held, ...asked('workspace.restore', { checkpoint }));
     const rest = () => host.sync(held).then(() => held.storage.uploads.flush());
     await rest();
     addRow('Restore ten files, inside the host', await compareRestores(inside, rest));
+
+    /** A turn that changes ten files: by a shell command, or by an edit of each. */
+    const undoing = (byEdits: boolean) => async () => {
+      const { recorder, folders, conversations } = held;
+      const source = { conversation: agent.id, agent: 'claude-code', observed: true };
+      const files = nextTen(paths);
+      const tools = byEdits
+        ? files.map((path) => ({ key: path, name: 'Edit', path }))
+        : [{ key: 'sed', name: 'Bash', command: 'sed' }];
+      await recorder.prompt(folders.main, source, 'Change ten files');
+      const run = conversations.get(agent.id)!.run!;
+      for (const tool of tools) await recorder.beforeTool(folders.main, source, tool);
+      const areBack = editTen(root, paths, files);
+      for (const { key } of tools) await recorder.afterTool(folders.main, agent.id, key);
+      await recorder.stop(agent.id);
+      await rest();
+      const took = await timed(() => undoOrRedo(held, ...asked('workspace.undo', { run })));
+      if (!areBack()) throw new Error('The undo left a file changed');
+      await rest();
+      return took;
+    };
+    const byGit = restoring(
+      () => git.checkpoint(),
+      (id) => git.restore(id),
+      rest,
+    );
+    for (const [title, byEdits] of [
+      ['ten edits', true],
+      ['one command on ten files', false],
+    ] as const) {
+      const samples = await alternate({ turnback: undoing(byEdits), git: byGit }, ROUNDS);
+      addRow(`Undo a turn of ${title}, inside the host`, samples);
+    }
   } finally {
     await host.close();
   }

@@ -123,6 +123,10 @@ describeDatabases('the backup, restored', (database) => {
     // Only the host ever had this file.
     await ws.undo({ change: cards.find(({ label }) => label === 'Created debug.log').id });
     expect(ws.read('debug.log')).toBe(null);
+    await ws.undo({ change: cards.find(({ label }) => label === 'Ran make').id });
+    expect(ws.read('built.txt')).toBe(null);
+    await ws.run('workspace.redo');
+    expect(ws.read('built.txt')).toBe('built\n');
     await ws.run('workspace.restore', {
       checkpoint: cards.find(({ name }) => name === 'Before the rewrite').id,
     });

@@ -47,7 +47,7 @@ test('a message starts the agent, whose tools make cards that undo, whether or n
   const before = await ws.run('workspace.restore', { checkpoint: cards[4].checkpoint }, { dryRun: true });
   expect(before.files.map(({ path }) => path)).toEqual(['out.txt']);
   await ws.undo({ run: cards[0].id });
-  expect(Object.keys(ws.disk()).sort()).toEqual(['a.txt', 'out.txt']);
+  expect(Object.keys(ws.disk()).sort()).toEqual(['a.txt']);
   expect(ws.read('a.txt')).toBe(lines());
 
   await chat.turn('Go on');

@@ -67,7 +67,7 @@ test('the host sends again the cards, files, undos and workspaces that the backu
   });
   expect(await ws.cli('prune', '--before', '90d', '--yes')).toMatchObject({ code: 0 });
   expect((await ws.cli('status', '--sync')).stdout).toMatch(/has everything/);
-  expect(withoutSeq(await ws.cards()).slice(0, -2)).toEqual(withoutSeq(cards));
+  expect(withoutSeq(await ws.cards()).slice(0, -3)).toEqual(withoutSeq(cards));
   expect(await entries()).toEqual(stacks);
   expect(Object.keys((await ws.user.state()).conversations)).toEqual(Object.keys(state.conversations));
   expect((await user.state()).sessions[late.conversation]).toMatchObject({ title: 'A later conversation' });

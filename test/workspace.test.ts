@@ -147,10 +147,12 @@ describe('undo', () => {
     const [a] = await ws.log();
     expect(await ws.run('history.redo', { entry: a.id })).toMatchObject({ code: 'nothing_to_redo' });
     expect(await ws.run('history.undo', { entry: a.id, steps: 1 })).toMatchObject({ code: 'invalid' });
+    const selection = { type: 'history.undo', args: {} };
+    expect((await ws.user.request('POST', ws.user.route('selection'), { json: selection })).status).toBe(403);
     expect(await ws.run('host.selectUndo', { conversation: agent.id })).toMatchObject({ code: 'forbidden' });
   });
 
-  test('is refused for a command, which offers its checkpoint, and for a person’s edit', async () => {
+  test('takes a command, and is refused for a person’s edit', async () => {
     const ws = await attach({ 'a.txt': 'a' });
     const agent = ws.agent();
     await agent.prompt();
@@ -161,12 +163,14 @@ describe('undo', () => {
     const [edit, outside, command] = await ws.log();
     expect(command).toMatchObject({ kind: 'command', paths: ['a.txt', 'built.txt'], run: edit.run });
     expect(outside).toMatchObject({ paths: ['mine.txt'], run: null, conversation: null });
-    expect((await ws.undo({ change: command.id })).detail).toContain(command.checkpoint);
+    await ws.undo({ change: command.id });
+    expect(Object.keys(ws.disk())).toEqual(['a.txt', 'b.txt', 'mine.txt']);
     expect(await ws.undo({ change: outside.id })).toMatchObject({ code: 'conflict' });
     expect(await ws.undo({ change: 'nope' })).toMatchObject({ code: 'not_found' });
     expect(await ws.undo({ change: edit.id, run: edit.run })).toMatchObject({ code: 'invalid' });
-    expect((await ws.undo({ run: edit.run })).commands).toEqual({ count: 1, checkpoint: command.checkpoint });
-    expect(Object.keys(ws.disk())).toEqual(['built.txt', 'mine.txt']);
+    expect(await ws.undo({})).toMatchObject({ code: 'invalid' });
+    await ws.undo({ run: edit.run });
+    expect(Object.keys(ws.disk())).toEqual(['a.txt', 'mine.txt']);
   });
 
   test('never takes a person’s edit for that of a tool which was denied', async () => {

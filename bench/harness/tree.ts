@@ -44,9 +44,13 @@ export function makeTree(root: string, files = FILES): string[] {
 
 let edits = 0;
 
-/** Changes ten files, others each time. Gives a test of whether they are all as they were. */
-export function editTen(root: string, paths: string[]): () => boolean {
-  const chosen = Array.from({ length: 10 }, () => join(root, paths[(++edits * 7919) % paths.length]!));
+/** Ten of these paths, others each time. */
+export const nextTen = (paths: string[]): string[] =>
+  Array.from({ length: 10 }, () => paths[(++edits * 7919) % paths.length]!);
+
+/** Changes ten files. Gives a test of whether they are all as they were. */
+export function editTen(root: string, paths: string[], ten = nextTen(paths)): () => boolean {
+  const chosen = ten.map((path) => join(root, path));
   const contents = chosen.map((file) => readFileSync(file));
   for (const file of chosen) appendFileSync(file, `\nedit ${edits}`);
   return () => chosen.every((file, at) => readFileSync(file).equals(contents[at]!));

@@ -191,6 +191,13 @@ describeBrowser('a conversation', () => {
     await command.getByRole('button').tap();
     await button(command, 'Restore checkpoint…').waitFor();
     await screenshot(phone, 'command');
+    await button(command, 'Undo').tap();
+    await button(question(phone), 'Undo').tap();
+    await until(() => ws.read('built.js'), null);
+    await button(command, 'Redo').tap();
+    await button(question(phone), 'Redo').tap();
+    await button(command, 'Undo').waitFor();
+    ws.write({ 'built.js': 'mine' });
     await button(phone, 'Undo all in this run').tap();
     await button(question(phone), 'Restore checkpoint…').tap();
     const taken = question(phone).getByRole('region', { name: 'Edits by others that it takes away' });
@@ -231,7 +238,9 @@ describeBrowser('a conversation', () => {
     for (const left of [197, 97]) await button(command, `Show more (${left} files left)`).click();
     await until(() => command.locator('.path').count(), 205);
     await button(page, 'Undo files back to here').click();
-    await button(question(page), 'Restore checkpoint…').click();
+    await question(page).getByText('Only files are put back').waitFor();
+    await button(question(page), 'Cancel').click();
+    await button(command, 'Restore checkpoint…').click();
     await button(question(page), 'Restore anyway…').click();
     await question(page).getByText('205 files across 1 run').waitFor();
     await button(question(page), 'Restore').click();

@@ -25,7 +25,9 @@ test('the commands preview, refuse without a terminal, and undo, redo and restor
   await agent.command({ 'src/b.txt': 'built', 'bell\x07': '' });
   const [edit, command] = (await ws.cli('log', '--json')).json.changes;
   expect(edit).toMatchObject({ kind: 'edit', paths: ['a.txt'], conversation: agent.id, undone: false });
-  expect((await ws.cli('log')).stdout).toMatch(new RegExp(`${edit.id} +${edit.run} .* Edited a.txt`));
+  expect((await ws.cli('log')).stdout).toMatch(
+    new RegExp(`${edit.run} +“Fix the login bug”\n +${edit.id} +Edited a.txt`),
+  );
 
   const busy = await ws.cli('undo', edit.id, '--yes');
   expect([busy.code, busy.stderr]).toEqual([
@@ -34,18 +36,18 @@ test('the commands preview, refuse without a terminal, and undo, redo and restor
   ]);
   const preview = await ws.cli('undo', '--run', edit.run, '--dry-run', '--stop');
   expect(preview.stdout).toContain('a.txt  +1 −1');
-  expect(preview.stdout).toContain(`turnback workspace restore ${command.checkpoint}`);
+  expect(preview.stdout).toContain('src/b.txt  +1 −1');
   const unasked = await ws.cli('undo', edit.id, '--stop');
   expect([unasked.code, unasked.stderr, ws.read('a.txt')]).toEqual([
     1,
     expect.stringContaining('--yes'),
     lines({ 3: 'new' }),
   ]);
-  expect((await ws.cli('undo')).code).toBe(2);
+  expect((await ws.cli('undo', edit.id, '--run', edit.run)).code).toBe(2);
 
   expect((await ws.cli('undo', '--back-to', edit.run, '--stop', '--yes')).code).toBe(0);
   expect(ws.read('a.txt')).toBe(lines());
-  expect((await ws.cli('redo', '--yes', '--json')).json.files).toMatchObject([{ path: 'a.txt' }]);
+  expect((await ws.cli('redo', '--yes', '--json')).json.files).toHaveLength(3);
   await ws.turnback(['workspace', 'restore', checkpoint, 'b.txt', '--yes'], { cwd: ws.path('src') });
   expect([ws.read('a.txt'), ws.read('src/b.txt')]).toEqual([lines({ 3: 'new' }), 'b']);
   const restored = await ws.cli('restore', checkpoint, '--yes');

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import type { Command } from 'commander';
 import type { CommandEntry, CommandModule } from '#cli-kit/command';
-import { setJsonOutput } from '#cli-kit/output';
+import { printMessage, setJsonOutput } from '#cli-kit/output';
 import { safeLines } from '#cli-kit/text';
 
 const require = createRequire(import.meta.url);
@@ -36,6 +36,8 @@ export async function runProgram(
   } catch (error) {
     if (!(error instanceof commander.CommanderError)) throw error;
     process.exitCode = error.exitCode === 0 ? 0 : 2;
+    if (!entry || error.code !== 'commander.missingArgument') return;
+    for (const other of table) printMessage((await other.suggest?.(entry.name)) ?? []);
   }
 }
 

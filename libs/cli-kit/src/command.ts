@@ -15,4 +15,6 @@ export interface CommandEntry {
   /** Shown by `--help`, after `turnback`. A subcommand shows those that begin with its name. */
   examples: string[];
   load(): Promise<CommandModule>;
+  /** A hint that this command may have been meant, when the command `name` was run without its argument. */
+  suggest?(name: string): Promise<string | undefined>;
 }

@@ -96,7 +96,8 @@ export function lineStats(blobs: Blobs, change: Change): LineStats {
   return stats;
 }
 
-function formatHunks(old: string[], hunks: Hunk[]): string {
+/** The hunks of a unified diff. A line that doesn't match `lineEnd` is marked as a file's unfinished last line. */
+export function formatHunks(old: string[], hunks: Hunk[], lineEnd = /[\r\n]$/): string {
   const groups: Hunk[][] = [];
   for (const hunk of hunks) {
     const group = groups.at(-1);
@@ -109,7 +110,7 @@ function formatHunks(old: string[], hunks: Hunk[]): string {
         (line) =>
           sign +
           line +
-          (line.endsWith('\n') ? '' : line.endsWith('\r') ? '\n' : '\n\\ No newline at end of file\n'),
+          (line.endsWith('\n') ? '' : lineEnd.test(line) ? '\n' : '\n\\ No newline at end of file\n'),
       )
       .join('');
   const range = (start: number, count: number) => `${count ? start + 1 : start},${count}`;

@@ -48,7 +48,7 @@ function asWrite({ path, before, after }: Change, plan: Plan): Write | undefined
 }
 
 /** Merges one change into a file that has been edited since. Returns undefined on a conflict. */
-async function mergeInto(
+export async function mergeInto(
   store: BlobStore,
   current: Content | null,
   write: Write,

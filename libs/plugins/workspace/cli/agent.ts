@@ -6,6 +6,7 @@ import { Failure, usageFailure } from 'turnback/local/failure';
 import { repeated } from 'turnback/cli-kit/arguments';
 import { printResult, table } from 'turnback/cli-kit/output';
 import { variables } from './background.js';
+import { completeId } from '../kind/ids.js';
 import { callHost, CurrentWorkspace } from './current-workspace.js';
 
 /** The agents that can be named instead of spelled out. */
@@ -102,11 +103,11 @@ async function setAgent(
   ]);
 }
 
-async function approve(id: string | undefined, { deny }: { deny?: boolean }): Promise<void> {
+async function approve(typed: string | undefined, { deny }: { deny?: boolean }): Promise<void> {
   const current = await CurrentWorkspace.find();
   const { permissions, conversations } = await current.state();
   const requests = Object.entries(permissions).map(([request, asked]) => ({ id: request, ...asked }));
-  if (id === undefined) {
+  if (typed === undefined) {
     const rows = requests.map((asked) => [
       asked.id,
       conversations[asked.conversation]?.title ?? '',
@@ -117,6 +118,7 @@ async function approve(id: string | undefined, { deny }: { deny?: boolean }): Pr
       rows.length ? table(rows, ['Request', 'Conversation', 'Tool', '']) : 'No agent is waiting.',
     );
   }
+  const id = completeId(typed, Object.keys(permissions));
   const options = requests.find((asked) => asked.id === id)?.options ?? [];
   const { events } = await current.answer(id, options, !deny);
   printResult({ id, allowed: !deny }, () => [`${events[0]!.label}`]);

@@ -8,6 +8,7 @@ import { Failure, usageFailure } from 'turnback/local/failure';
 import { homePath } from 'turnback/local/home';
 import { repeated } from 'turnback/cli-kit/arguments';
 import { printResult, table, printMessage } from 'turnback/cli-kit/output';
+import { completeId } from '../kind/ids.js';
 import { callHost, cardIn, CurrentWorkspace } from './current-workspace.js';
 import { linkToServer } from './setup.js';
 
@@ -51,8 +52,10 @@ export function defineBackground(workspace: Command): void {
     .command('kill')
     .description('End a background command and all that it started')
     .argument('<id>')
-    .action(async (id: string) => {
-      await (await CurrentWorkspace.find()).run('kill', 'background.stop', { id });
+    .action(async (typed: string) => {
+      const current = await CurrentWorkspace.find();
+      const id = completeId(typed, Object.keys((await current.state()).background));
+      await current.run('kill', 'background.stop', { id });
       printResult({ id }, () => [`${id} is not running now.`]);
     });
   workspace
@@ -94,8 +97,13 @@ async function list(): Promise<void> {
   );
 }
 
-async function output(id: string): Promise<void> {
-  const { log } = (await callHost('background', {})).commands.find((command) => command.id === id) ?? {};
+async function output(typed: string): Promise<void> {
+  const { commands } = await callHost('background', {});
+  const id = completeId(
+    typed,
+    commands.map((command) => command.id),
+  );
+  const { log } = commands.find((command) => command.id === id) ?? {};
   if (!log)
     throw new Failure(`There is no background command “${id}”.`, {
       code: 'not_found',

@@ -1,13 +1,15 @@
 import { dirname, basename, join, relative, resolve, sep } from 'node:path';
 import type { Command } from 'commander';
 import { liesIn, resolved } from '../host/storage/config.js';
-import { fileCountOf } from '../kind/cards.js';
+import { CHANGE_KINDS, fileCountOf } from '../kind/cards.js';
 import { describeLost, describeReversal } from '../kind/describe.js';
+import { completeCard, completeTarget, type Target } from '../kind/ids.js';
 import { Failure, usageFailure } from 'turnback/local/failure';
 import { confirm } from 'turnback/cli-kit/confirm';
-import { printPreview, printResult, table } from 'turnback/cli-kit/output';
+import { printPreview, printResult } from 'turnback/cli-kit/output';
 import { style } from 'turnback/cli-kit/text';
-import { callHost, cardIn, CurrentWorkspace } from './current-workspace.js';
+import { cardIn, CurrentWorkspace } from './current-workspace.js';
+import { promptOf } from './log.js';
 
 /** The options of every command that asks first. */
 export interface ConfirmOptions {
@@ -22,32 +24,46 @@ export const withConfirmation = (command: Command): Command =>
     .option('--dry-run', 'only show what would happen')
     .option('--stop', 'end the run that has the folder, and go on');
 
+export interface TargetOptions extends Target {
+  all?: boolean;
+}
+
+export const withAll = (command: Command): Command =>
+  command.option('--all', 'also what changed during the run, but by none of the agent’s tools');
+
+/** Adds the ways to name what an undo or a diff is about. */
+export const withTarget = (command: Command): Command =>
+  withAll(command)
+    .argument('[change]', 'a change’s or a run’s id, or its start, from `turnback workspace log`')
+    .option('--run <run>', 'all of that run’s changes')
+    .option('--back-to <run>', 'all of the conversation’s changes from that run’s message on');
+
+/** The workspace, and the args of `workspace.undo` for what was named. Default: the last turn. */
+export async function targetOf(change: string | undefined, { run, backTo, all }: TargetOptions) {
+  const given = [change, run, backTo].filter((id) => id !== undefined);
+  const hint = '`turnback workspace log` lists them.';
+  if (given.length > 1) throw usageFailure('Give only one of a change, --run and --back-to.', hint);
+  if (given.includes('')) throw usageFailure('An id can’t be empty.', hint);
+  const current = await CurrentWorkspace.find();
+  const target = given.length ? await completeTarget(current.cards, { change, run, backTo }) : { last: true };
+  return { current, args: { ...target, folder: current.status.folder, all } };
+}
+
 export function defineChanges(workspace: Command): void {
-  workspace.command('log').description('List the changes, oldest first').action(log);
-  withConfirmation(workspace.command('undo'))
-    .description('Undo one change, a run, or all back to a message')
-    .argument('[change]', 'a change’s id, from `turnback workspace log`')
-    .option('--run <run>', 'all of that run’s edits')
-    .option('--back-to <run>', 'all of the conversation’s edits from that run’s message on')
-    .action(
-      async (
-        change: string | undefined,
-        { run, backTo, ...options }: ConfirmOptions & { run?: string; backTo?: string },
-      ) => {
-        if ([change, run, backTo].filter((id) => id !== undefined).length !== 1)
-          throw usageFailure(
-            'Give one of a change, --run and --back-to.',
-            '`turnback workspace log` lists them.',
-          );
-        await changeFiles(await CurrentWorkspace.find(), 'undo', { change, run, backTo }, options);
-      },
-    );
+  withTarget(withConfirmation(workspace.command('undo')))
+    .description('Undo the last turn that changed files, or one change, a run, or all back to a message')
+    .action(async (change: string | undefined, options: ConfirmOptions & TargetOptions) => {
+      const { current, args } = await targetOf(change, options);
+      await changeFiles(current, 'undo', args, options);
+    });
   withConfirmation(workspace.command('redo'))
     .description('Bring back what the last undo or restore took away, or one undone change')
     .argument('[change]', 'a change’s id, from `turnback workspace log`')
-    .action(async (change: string | undefined, options: ConfirmOptions) =>
-      changeFiles(await CurrentWorkspace.find(), 'redo', { change }, options),
-    );
+    .action(async (change: string | undefined, options: ConfirmOptions) => {
+      const current = await CurrentWorkspace.find();
+      const id = change && (await completeCard(current.cards, change, CHANGE_KINDS)).id;
+      await changeFiles(current, 'redo', { change: id }, options);
+    });
   withConfirmation(workspace.command('restore'))
     .description('Put the folder, or some paths, back as a checkpoint has them')
     .argument('<checkpoint>')
@@ -61,11 +77,12 @@ export function defineChanges(workspace: Command): void {
       ) => {
         const current = await CurrentWorkspace.find();
         const paths = given.map((path) => pathIn(current.status.root, path));
+        const { id } = await completeCard(current.cards, checkpoint, ['checkpoint']);
         const whole = !paths.length || paths.includes('');
         await changeFiles(
           current,
           'restore',
-          { checkpoint, paths: whole ? undefined : paths, force },
+          { checkpoint: id, paths: whole ? undefined : paths, force },
           options,
         );
       },
@@ -82,33 +99,8 @@ function pathIn(root: string, given: string): string {
   return relative(root, path).replaceAll(sep, '/');
 }
 
-async function log(): Promise<void> {
-  await CurrentWorkspace.find();
-  const listed = await callHost('log', {});
-  const rows = listed.changes.map(
-    ({ id, run, at, label, paths, kind, undone, checkpoint, uncaptured, status }) => {
-      const notes = [
-        ...(kind === 'command'
-          ? [status ?? `${paths.length} changed`, ...(checkpoint ? [`after ${checkpoint}`] : [])]
-          : []),
-        ...(uncaptured && kind !== 'restore' ? [`uncaptured: ${uncaptured.join(', ')}`] : []),
-        ...(undone ? ['undone'] : []),
-      ];
-      return [
-        id,
-        run ?? '',
-        at.slice(0, 19),
-        label + (notes.length ? style.dim(` (${notes.join('; ')})`) : ''),
-      ];
-    },
-  );
-  printResult(listed, () =>
-    rows.length ? table(rows, ['Change', 'Run', 'Time (UTC)', 'What']) : 'No changes yet.',
-  );
-}
-
 /** Shows the preview, asks once, and has exactly that plan carried out. */
-async function changeFiles(
+export async function changeFiles(
   current: CurrentWorkspace,
   verb: string,
   given: object,
@@ -121,7 +113,10 @@ async function changeFiles(
   const question = `${verb[0]!.toUpperCase()}${verb.slice(1)}`;
   if (preview) {
     const [first, ...rest] = describeReversal(preview);
-    printPreview([`${question}: ${first}`, ...rest]);
+    const [message] =
+      'last' in given ? await current.cards({ run: preview.runs[0], kinds: ['message'] }) : [];
+    const turn = message ? [`The last turn that changed files: ${style.bold(promptOf(message))}`] : [];
+    printPreview([...turn, `${question}: ${first}`, ...rest]);
     if (dryRun) return printResult({ dryRun, ...preview }, () => []);
   }
 

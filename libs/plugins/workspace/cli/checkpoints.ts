@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { utcOf } from 'turnback/protocol/time';
-import { queryText, type CardPage, type ListedCard } from '../kind/cards.js';
+import { queryText, withoutRepeats, type CardPage, type ListedCard } from '../kind/cards.js';
+import { completeCard } from '../kind/ids.js';
 import { usageFailure } from 'turnback/local/failure';
 import { duration } from 'turnback/cli-kit/arguments';
 import { confirm } from 'turnback/cli-kit/confirm';
@@ -37,7 +38,10 @@ export function defineCheckpoints(workspace: Command): void {
       const current = await CurrentWorkspace.find();
       if (options.list) await list(current);
       else if (options.delete === undefined) await create(current, name, options);
-      else await forget(current, 'checkpoint.delete', { id: options.delete }, { ...options, yes: true });
+      else {
+        const { id } = await completeCard(current.cards, options.delete, ['checkpoint']);
+        await forget(current, 'checkpoint.delete', { id }, { ...options, yes: true });
+      }
     });
   withConfirmation(workspace.command('prune'))
     .description('Forget old history and free its bytes. Checkpoints that you took stay')
@@ -91,7 +95,12 @@ async function list(current: CurrentWorkspace): Promise<void> {
     head,
     run,
   }));
-  const rows = checkpoints.map(({ id, at, files, label }) => [id, at.slice(0, 19), files, label]);
+  const rows = withoutRepeats(cards).map(({ id, at, fileCount, label }) => [
+    id,
+    at.slice(0, 19),
+    fileCount,
+    label,
+  ]);
   printResult({ checkpoints }, () => table(rows, ['Checkpoint', 'Time (UTC)', 'Files', 'What']));
 }
 

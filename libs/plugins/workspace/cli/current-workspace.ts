@@ -5,7 +5,15 @@ import type { State } from 'turnback/engine';
 import { askHost } from '../host/ask.js';
 import { mayBeAttached, readConfigs, serverEnv } from '../host/storage/config.js';
 import type { Routes } from '../host/routes.js';
-import { effectOf, type Card, type CardKind } from '../kind/cards.js';
+import {
+  effectOf,
+  queryText,
+  type Card,
+  type CardKind,
+  type CardPage,
+  type CardQuery,
+  type ListedCard,
+} from '../kind/cards.js';
 import type { PermissionOption, Workspace } from '../kind/index.js';
 import { connect } from 'turnback/local/connect';
 import type { ServerLink } from 'turnback/local/link';
@@ -85,6 +93,10 @@ export class CurrentWorkspace {
   get<T>(route: string): Promise<T> {
     return this.server.json('GET', `/streams/${this.status.stream}/${route}`);
   }
+
+  /** One page of cards. */
+  readonly cards = async (query: CardQuery): Promise<ListedCard[]> =>
+    (await this.get<CardPage>(`cards?${queryText(query)}`)).cards;
 
   async state(): Promise<State<Workspace>> {
     return (await this.server.state<State<Workspace>>(this.status.stream)).state;

@@ -60,7 +60,9 @@ export function defineSetup(workspace: Command): void {
     .action(async (quota: number) => show(await callHost('quota', { quota })));
   workspace
     .command('allow')
-    .description('Let another member of the workspace change files on this machine')
+    .description(
+      'Share the workspace with a user, who may then prompt its agent and change files on this machine',
+    )
     .argument('<user>')
     .option('--revoke', 'take that right away')
     .action(async (user: string, { revoke }: { revoke?: boolean }) => {

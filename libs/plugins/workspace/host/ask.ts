@@ -18,7 +18,9 @@ export async function askHost<R extends keyof Routes>(
   const response = (await ask()) ?? (await ensureDaemon(home, 'host').then(ask));
   let text = '';
   for await (const chunk of response?.setEncoding('utf8') ?? []) {
-    const lines = (text + (chunk as string)).split('\n');
+    text += chunk as string;
+    if (!(chunk as string).includes('\n')) continue;
+    const lines = text.split('\n');
     text = lines.pop()!;
     for (const line of lines.map((each) => JSON.parse(each) as Line<Awaited<ReturnType<Routes[R]>>>)) {
       if ('result' in line) return line.result;

@@ -60,7 +60,7 @@ export class Host {
     this.#serverStarted = local && connect({ env: serverEnv(this.home, local, env) }).catch(() => {});
     for (const config of configs) {
       try {
-        await this.#serve(await openWorkspace(this.home, config));
+        await this.#serve(await openWorkspace(this.home, config, () => this.workspaces));
       } catch (error) {
         // Don't mark it as broken, or it would stay so after the disk has room again.
         if (isDiskFull(error)) throw error;
@@ -194,7 +194,7 @@ export class Host {
   #openNew(config: WorkspaceConfig): Promise<AttachedWorkspace> {
     const dir = dataFolder(this.home, config.stream);
     const isNew = !existsSync(dir);
-    return openWorkspace(this.home, config).catch((error: unknown) => {
+    return openWorkspace(this.home, config, () => this.workspaces).catch((error: unknown) => {
       if (isNew) rmSync(dir, { recursive: true, force: true });
       throw error;
     });

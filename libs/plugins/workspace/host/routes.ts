@@ -7,11 +7,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Progress } from 'turnback/files';
 import { errorCode, errorText, Failure } from 'turnback/local/failure';
 import { readJson } from 'turnback/local/http';
-import { CHANGE_KINDS, isReversal, labelFor, resumeReportOf } from '../kind/index.js';
+import { CHANGE_KINDS, isReversal, labelFor, resumeReportOf, type UndoArgs } from '../kind/index.js';
 import type { Request } from './background/background.js';
 import { finishHelper, startHelper } from './branches/helpers.js';
 import { unmerged } from './branches/unmerged.js';
+import { diff } from './commands/diff.js';
 import { catchUp } from './commands/handler.js';
+import { share } from './commands/share.js';
+import { turnsOf } from './commands/turns.js';
 import type { TrackedFolder } from './folders/tracked-folder.js';
 import { answerHook } from './hook-route.js';
 import type { AttachOptions, Host } from './host.js';
@@ -115,6 +118,22 @@ export const ROUTES = {
       .find(Boolean),
   }),
 
+  /** The newest changes by turn, with the statuses of background commands. */
+  async turns(host: Host, args: RouteArgs & { limit: number }) {
+    const { workspace, tracked } = host.locate(args.cwd);
+    const { storage } = workspace;
+    await catchUp(workspace, tracked);
+    const statuses = Array.from(
+      storage.reportedAll('background'),
+      ([id, { status }]) => [id, status] as const,
+    );
+    const { user } = await storage.api.me();
+    return { ...(await turnsOf(tracked, args.limit)), user, statuses: Object.fromEntries(statuses) };
+  },
+
+  diff: (host: Host, { cwd, args, toRead }: RouteArgs & { args: UndoArgs; toRead: boolean }) =>
+    diff(host.locate(cwd).workspace, args, toRead),
+
   async quota(host: Host, args: RouteArgs & { quota: number }) {
     const { workspace, tracked } = host.locate(args.cwd);
     workspace.storage.configure({ quota: args.quota });
@@ -125,8 +144,11 @@ export const ROUTES = {
   async allow(host: Host, args: RouteArgs & { user: string; allow: boolean }) {
     const { tracked } = host.locate(args.cwd);
     const others = tracked.storage.config.allowed.filter((user) => user !== args.user);
-    tracked.storage.configure({ allowed: args.allow ? [...others, args.user] : others });
+    // Taking the right away must not wait for the server, and giving it must.
+    if (!args.allow) tracked.storage.configure({ allowed: others });
     await tracked.storage.outbox.check();
+    await share(tracked.storage, args.user, args.allow);
+    if (args.allow) tracked.storage.configure({ allowed: [...others, args.user] });
     await tracked.storage.resync.sendAttach();
     return statusOf(tracked);
   },

@@ -15,28 +15,28 @@ import type { Handler } from './commands/handler.js';
 import { CommandPoller } from './commands/poller.js';
 import { restore } from './commands/restore.js';
 import { stopRun } from './commands/stop.js';
-import { move, redo, revert, undo } from './commands/undo.js';
+import { undoOrRedo } from './commands/undo.js';
 import { recover } from './commands/write.js';
 import { TrackedFolders } from './folders/tracked-folder.js';
 import { Conversations } from './recording/conversations.js';
 import { Notices } from './recording/notices.js';
-import { Recorder } from './recording/recorder.js';
+import { Recorder, type RecordingParts } from './recording/recorder.js';
 import { dataFolder, type WorkspaceConfig } from './storage/config.js';
 import { WorkspaceStorage } from './storage/storage.js';
 
 export type AttachedWorkspace = Awaited<ReturnType<typeof openWorkspace>>;
 
 const HANDLERS: Record<HostedType, Handler<never, AttachedWorkspace>> = {
-  'workspace.undo': undo,
-  'workspace.redo': redo,
+  'workspace.undo': undoOrRedo,
+  'workspace.redo': undoOrRedo,
   'workspace.restore': restore,
   'workspace.prune': prune,
   'checkpoint.create': createCheckpoint,
   'checkpoint.delete': deleteCheckpoint,
   'run.stop': stopRun,
-  'history.undo': move('undo'),
-  'history.redo': move('redo'),
-  'history.revert': revert,
+  'history.undo': undoOrRedo,
+  'history.redo': undoOrRedo,
+  'history.revert': undoOrRedo,
   'permission.answer': answerPermission,
   'branch.create': createBranch,
   'branch.apply': applyBranch,
@@ -47,7 +47,11 @@ const HANDLERS: Record<HostedType, Handler<never, AttachedWorkspace>> = {
   'background.stop': stopBackground,
 };
 
-export async function openWorkspace(home: string, config: WorkspaceConfig) {
+export async function openWorkspace(
+  home: string,
+  config: WorkspaceConfig,
+  workspacesOnHost: () => RecordingParts[],
+) {
   const dir = dataFolder(home, config.stream);
   const store = await BlobStore.open(join(dir, 'store'), { quota: config.quota });
   try {
@@ -70,7 +74,7 @@ export async function openWorkspace(home: string, config: WorkspaceConfig) {
       storage.commit();
     });
     folders.root.follow();
-    return { ...recording, background, branches, permissions, agentManager };
+    return { ...recording, background, branches, permissions, agentManager, workspacesOnHost };
   } catch (error) {
     await store.close();
     throw error;

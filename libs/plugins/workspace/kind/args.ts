@@ -79,10 +79,20 @@ export const workspaceArgs = {
     blobs: hashes.optional(),
   }),
   'workspace.undo': write
-    .extend({ change: id.optional(), run: id.optional(), backTo: id.optional() })
+    .extend({
+      change: id.optional(),
+      run: id.optional(),
+      backTo: id.optional(),
+      /** The newest run that has changes in effect in `folder`. */
+      last: flag.optional(),
+      /** Default: the main folder. */
+      folder: id.optional(),
+      /** Also take what changed during the run, but by none of its tools. */
+      all: flag.optional(),
+    })
     .refine(
-      ({ change, run, backTo }) => [change, run, backTo].filter(Boolean).length === 1,
-      'give exactly one of change, run and backTo, as an id',
+      ({ change, run, backTo, last }) => [change, run, backTo, last].filter(Boolean).length === 1,
+      'give exactly one of change, run and backTo, as an id, or last',
     ),
   'workspace.redo': redo.extend({
     /** One card that is undone. Default: the last undo or restore. */

@@ -30,12 +30,23 @@ export interface CardFile {
 /** A card lists this many files itself. */
 export const INLINE_FILES = 200;
 
+/** A card lists this many directories that were made, and as many that were removed. */
+export const LISTED_DIRECTORIES = 1000;
+
 /** An edit by a person (`conversation: null`) or by another conversation, and whether it is reverted (`taken`) or kept. */
 export interface OtherEdit {
   path: string;
   conversation: string | null;
   title?: string;
   fate: 'taken' | 'kept';
+  /** The run during which it was made, if that run is being undone. The arg `all` takes such an edit too. */
+  during?: string;
+}
+
+/** Another folder on the host in which the same turn changed files. `path` is relative to this one. */
+export interface Elsewhere {
+  path: string;
+  run?: string;
 }
 
 /** Entries that moved together between the stacks of one history. */
@@ -76,8 +87,7 @@ export interface Reversal {
   others: OtherEdit[];
   /** Files left unchanged because their content was not saved. A `lost` one is gone. At most `INLINE_FILES`. */
   uncaptured: { path: string; reason: Reason; lost?: true }[];
-  /** Shell commands that changed files in the reversed range, and the checkpoint from before the first. */
-  commands?: { count: number; checkpoint?: string };
+  elsewhere?: Elsewhere[];
   /** A message about any other consequence. */
   warning?: string;
   /** The checkpoint that was restored. */
@@ -149,6 +159,8 @@ export interface CardQuery {
   conversation?: string;
   run?: string;
   folder?: string;
+  /** The start of an id, with or without its first word: `edit-3f` or `3f`. */
+  prefix?: string;
   kinds?: readonly CardKind[];
   /** Bounds on `seq`, neither included. */
   after?: number;
@@ -213,6 +225,21 @@ export const isLost = (file: CardFile): boolean =>
   file.before?.type === 'uncaptured' && !file.after && !file.private;
 
 export const fileCountOf = ({ files, more }: Card): number => more?.count ?? files?.length ?? 0;
+
+/** Whether a card is an agent's change to files or directories. */
+export const isWork = (card: Card): boolean =>
+  card.kind === 'edit' || (card.kind === 'command' && (fileCountOf(card) > 0 || Boolean(card.directories)));
+
+/** Whether an undo has anything of a card to put back. */
+export const isRestorable = ({ files = [], more, directories }: Card): boolean =>
+  Boolean(more ?? directories) ||
+  files.some(
+    (file) => file.private ?? [file.before, file.after].every((side) => side?.type !== 'uncaptured'),
+  );
+
+/** Checkpoints, oldest first, without the automatic ones that hold the same files as the one before. */
+export const withoutRepeats = <C extends Card<'checkpoint'>>(cards: readonly C[]): C[] =>
+  cards.filter((card, at) => isKept(card) || card.tree !== cards[at - 1]?.tree);
 
 /** The blobs that a card needs. A tree, or the list in `more`, also keeps the blobs that it refers to. */
 export function blobsOf(card: Card): string[] {

@@ -3,6 +3,7 @@ import {
   fileCountOf,
   type Card,
   type CardFile,
+  type Elsewhere,
   type OtherEdit,
   type Reason,
   type ReversalKind,
@@ -59,43 +60,50 @@ export function describeFile({ before, after, added, removed, merged, private: h
     .join(', ');
 }
 
-/** Suggests restoring a checkpoint, when commands changed files in the runs being undone. */
-export function describeCommands({
-  count: amount,
-  checkpoint,
-}: {
-  count: number;
-  checkpoint?: string;
-}): string {
-  const told = `${count(amount, 'command')} changed files too, and that can't be undone one by one.`;
-  return checkpoint
-    ? `${told} Restore the checkpoint from before: turnback workspace restore ${checkpoint}`
-    : told;
-}
+/** Says that these files changed during a run, and how to undo that too. */
+export const describeOffer = (paths: readonly string[]): string =>
+  `${listOf([...new Set(paths)], 10)} also changed during the run, which can't be told from an edit of yours. To undo that too, add --all.`;
+
+/** Names another folder in which the same turn changed files. */
+export const describeElsewhere = ({ path, run }: Elsewhere): string =>
+  run
+    ? `The agent also changed files in ${path}. To undo those, run there: turnback workspace undo --run ${run}`
+    : `The agent may also have changed files in ${path}.`;
 
 /** All that an undo, a redo or a restore does, as lines. */
 export function describeReversal(card: Card<ReversalKind>): string[] {
-  const { files = [], runs, others, uncaptured, commands } = card;
+  const { files = [], runs, others, uncaptured, elsewhere = [] } = card;
   const total = fileCountOf(card);
   const section = (heading: string, rows: string[]) =>
     rows.length ? [heading, ...rows.map((row) => `  ${row}`)] : [];
   const edits = (fate: OtherEdit['fate']) =>
     others
-      .filter((edit) => edit.fate === fate)
+      .filter((edit) => edit.fate === fate && !edit.during)
       .map(({ path, conversation, title }) => `${path}  (${conversation ? `“${title}”` : 'outside'})`);
   const unsaved = (lost?: true) =>
     uncaptured
       .filter((each) => each.lost === lost)
       .map(({ path, reason }) => `${path}  (${REASONS[reason]})`);
+  const during = (fate: OtherEdit['fate']) => [
+    ...new Set(others.flatMap((edit) => (edit.fate === fate && edit.during ? edit.path : []))),
+  ];
   return [
     count(total, 'file') + (runs.length ? ` across ${count(runs.length, 'run')} (${listOf(runs)})` : ''),
     ...files.map((file) => `  ${file.path}  ${describeFile(file)}`.trimEnd()),
     ...(total > files.length ? [`  and ${total - files.length} more`] : []),
+    ...section(
+      'Changed during the run by a formatter, another program or you, and undone too:',
+      during('taken'),
+    ),
+    ...section(
+      'Changed during the run by another program or by you, and kept. To undo these too, add --all:',
+      during('kept'),
+    ),
     ...section('Edits by others that it takes away:', edits('taken')),
     ...section('Edits by others that it leaves in place:', edits('kept')),
     ...section('Deleted with no copy, and can’t come back:', unsaved(true)),
     ...section('Uncaptured, and so left alone:', unsaved(undefined)),
-    ...(commands ? [describeCommands(commands)] : []),
+    ...elsewhere.map(describeElsewhere),
     ...(card.warning ? [card.warning] : []),
   ];
 }

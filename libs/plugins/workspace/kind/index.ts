@@ -21,6 +21,7 @@ export { type HostCommand, type RemoteResult, type HostedType } from './hosted.j
 export * from './live.js';
 export * from './position.js';
 export * from './records.js';
+export * from './selection.js';
 export { notTheHost } from './reports.js';
 export { notTrusted } from './settings.js';
 

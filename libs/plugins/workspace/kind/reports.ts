@@ -9,6 +9,7 @@ import {
   type State,
 } from 'turnback/engine';
 import type { Args } from './args.js';
+import { isRestorable } from './cards.js';
 import { historyOf, MAIN, type Host, type Report, type Workspace, type WorkspaceAction } from './records.js';
 
 /** Keeps an erased title blank. A host that sends no position learns of an erasure late, and reports the old title. */
@@ -63,7 +64,7 @@ const record = fromHost<Args<'card.record'>>((_state, { card, blobs }, { command
   label: card.label,
   changes: [],
   always: true,
-  undoable: card.kind === 'edit',
+  undoable: card.kind === 'edit' || (card.kind === 'command' && isRestorable(card)),
   scope: historyOf(card.conversation),
   data: { card: { ...card, id: commandId } },
   blobs,
@@ -76,7 +77,7 @@ const report = fromHost<Args<'host.report'>>((state, { label, records, blobs }) 
   blobs,
 }));
 
-/** The host runs this as a dry run, to learn which entries the engine moves. It then writes their files. */
+/** Run as a dry run for the host, to learn which entries the engine moves. The host then writes their files. */
 const select = (move: Direction) =>
   fromHost<Args<'history.undo'>>((_state, { steps, entry }) =>
     steps !== undefined && entry !== undefined

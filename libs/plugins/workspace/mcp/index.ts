@@ -1,8 +1,17 @@
 /** Listing and undoing the changes that agents made to a workspace's files. */
 import { z } from 'zod';
 import type { State } from 'turnback/engine';
-import { CHANGE_KINDS, effectOf, fileCountOf, isReversal, queryText, type CardPage } from '../kind/cards.js';
+import {
+  CHANGE_KINDS,
+  effectOf,
+  fileCountOf,
+  isReversal,
+  queryText,
+  type CardPage,
+  type CardQuery,
+} from '../kind/cards.js';
 import { describeReversal } from '../kind/describe.js';
+import { completeTarget, type Target } from '../kind/ids.js';
 import { MAIN, type Workspace } from '../kind/records.js';
 import { TurnbackError } from 'turnback/protocol/problem';
 import { defineTool, type Backend } from 'turnback/mcp';
@@ -37,6 +46,9 @@ async function streamOf(backend: Backend, wanted: string | undefined): Promise<s
   );
 }
 
+const pageOf = (backend: Backend, stream: string, query: CardQuery) =>
+  backend.request<CardPage>('GET', `/v1/streams/${encodeURIComponent(stream)}/cards?${queryText(query)}`);
+
 const listChanges = defineTool({
   name: 'list-file-changes',
   title: 'List file changes',
@@ -68,11 +80,7 @@ const listChanges = defineTool({
   },
   async run({ workspace: wanted, ...query }, backend) {
     const stream = await streamOf(backend, wanted);
-    const route = `cards?${queryText({ ...query, kinds: CHANGE_KINDS })}`;
-    const { cards, more } = await backend.request<CardPage>(
-      'GET',
-      `/v1/streams/${encodeURIComponent(stream)}/${route}`,
-    );
+    const { cards, more } = await pageOf(backend, stream, { ...query, kinds: CHANGE_KINDS });
     const changes = cards.map((card) => {
       const { id, seq, kind, label, files = [], run, conversation, undone } = card;
       const paths = files.map(({ path }) => path);
@@ -98,11 +106,17 @@ const reversalOutput = {
   summary: z.string(),
 };
 
-async function reverse(backend: Backend, type: string, input: z.output<z.ZodObject<typeof reversalInput>>) {
+async function reverse(
+  backend: Backend,
+  type: string,
+  input: z.output<z.ZodObject<typeof reversalInput>> & Target,
+) {
   const { workspace: wanted, dryRun = false, ...args } = input;
-  const { events, preview = events } = await backend.command(await streamOf(backend, wanted), {
+  const stream = await streamOf(backend, wanted);
+  const target = await completeTarget(async (query) => (await pageOf(backend, stream, query)).cards, args);
+  const { events, preview = events } = await backend.command(stream, {
     type,
-    args,
+    args: { ...args, ...target },
     dryRun,
   });
   const card = preview.map((event) => effectOf(event).card).find(Boolean)!;
@@ -114,13 +128,20 @@ const undoChanges = defineTool({
   name: 'undo-file-changes',
   title: 'Undo file changes',
   description:
-    'Undoes one edit, a run’s edits, or all of a conversation’s edits from a run on. Give exactly one of change, run and backTo. Later edits stay; if one collides, nothing is changed and the files are named.',
+    'Undoes one edit or shell command, a run’s changes, or all of a conversation’s changes from a run on. Give exactly one of change, run, backTo and last. The start of an id is enough. Later edits stay; if one collides, nothing is changed and the files are named.',
   effect: 'changes',
   input: {
     ...reversalInput,
     change: z.string().optional().describe('A change’s id'),
     run: z.string().optional().describe('A run’s id'),
     backTo: z.string().optional().describe('The id of the first run to undo'),
+    last: z.boolean().optional().describe('The newest run that changed files'),
+    all: z
+      .boolean()
+      .optional()
+      .describe(
+        'Also undo what changed during the run but by none of its tools. That may be the user’s work: ask first',
+      ),
   },
   output: reversalOutput,
   run: (input, backend) => reverse(backend, 'workspace.undo', input),

@@ -1,11 +1,12 @@
 import { Injectable } from '@nestjs/common';
-import type { Selectable } from 'kysely';
+import { sql, type Selectable } from 'kysely';
 import { Blobs, Dispatcher, Log, Projections, type Sender } from 'turnback/plugin';
 import { PAGE, kindNameOf } from 'turnback/protocol';
 import {
   blobsOf,
   workspace,
   type Card,
+  type CardKind,
   type CardPage,
   type CardQuery,
   type FolderRecord,
@@ -19,6 +20,53 @@ const listed = ({ card, seq, undone }: Selectable<CardTables['turnback.cards']>)
   undone,
 });
 
+/** A workspace's cards, as of the event `seq` or a later one. */
+export class CardReader {
+  constructor(
+    private readonly log: Log,
+    private readonly stream: string,
+    readonly seq: number,
+  ) {}
+
+  async find(id: string): Promise<ListedCard | undefined> {
+    const row = await this.all().where('id', '=', id).executeTakeFirst();
+    return row && listed(row);
+  }
+
+  /** The cards that match, oldest first. With a `limit` and without `after`, the newest. */
+  async list<K extends CardKind>(query: CardQuery & { kinds?: readonly K[] }): Promise<ListedCard<K>[]> {
+    const { conversation, run, folder, prefix, kinds, after, before, limit } = query;
+    let select = this.all();
+    if (conversation !== undefined) select = select.where('conversation', '=', conversation);
+    if (run !== undefined) select = select.where('run', '=', run);
+    if (folder !== undefined) select = select.where('folder', '=', folder);
+    if (prefix !== undefined) {
+      const rest = sql`substr(id, strpos(id, '-') + 1)`;
+      select = select.where(sql<boolean>`(starts_with(id, ${prefix}) or starts_with(${rest}, ${prefix}))`);
+    }
+    if (kinds) select = select.where('kind', 'in', kinds);
+    if (after !== undefined) select = select.where('seq', '>', after);
+    if (before !== undefined) select = select.where('seq', '<', before);
+    if (limit !== undefined) select = select.limit(limit);
+    const rows = await select.orderBy('seq', after === undefined ? 'desc' : 'asc').execute();
+    return (after === undefined ? rows.reverse() : rows).map(listed) as ListedCard<K>[];
+  }
+
+  async *newestFirst(query: CardQuery): AsyncGenerator<ListedCard> {
+    for (let before: number | undefined; ;) {
+      const cards = await this.list({ ...query, before, limit: PAGE.usual });
+      if (!cards.length) return;
+      before = cards[0]!.seq;
+      yield* cards.reverse();
+    }
+  }
+
+  private all() {
+    const cards = this.log.db.withTables<CardTables>().selectFrom('turnback.cards');
+    return cards.selectAll().where('stream', '=', this.stream);
+  }
+}
+
 /** Reads a workspace's cards. Each read first brings their table up to the log's head. */
 @Injectable()
 export class Cards {
@@ -31,27 +79,11 @@ export class Cards {
 
   /** One page of a workspace's cards, if the sender may read it. */
   async page(sender: Sender, stream: string, query: CardQuery): Promise<CardPage> {
-    const { conversation, run, folder, kinds, after, before, limit = PAGE.usual } = query;
-    const seq = await this.catchUp(sender, stream);
-    let select = this.of(stream);
-    if (conversation !== undefined) select = select.where('conversation', '=', conversation);
-    if (run !== undefined) select = select.where('run', '=', run);
-    if (folder !== undefined) select = select.where('folder', '=', folder);
-    if (kinds) select = select.where('kind', 'in', kinds);
-    if (after !== undefined) select = select.where('seq', '>', after);
-    if (before !== undefined) select = select.where('seq', '<', before);
-    const rows = await select
-      .orderBy('seq', after === undefined ? 'desc' : 'asc')
-      .limit(limit + 1)
-      .execute();
-    const cards = rows.slice(0, limit).map(listed);
-    return { seq, cards: after === undefined ? cards.reverse() : cards, more: rows.length > limit };
-  }
-
-  async find(sender: Sender, stream: string, id: string): Promise<ListedCard | undefined> {
-    await this.catchUp(sender, stream);
-    const row = await this.of(stream).where('id', '=', id).executeTakeFirst();
-    return row && listed(row);
+    const { after, limit = PAGE.usual } = query;
+    const reader = await this.reader(sender, stream);
+    const found = await reader.list({ ...query, limit: limit + 1 });
+    const cards = after === undefined ? found.slice(-limit) : found.slice(0, limit);
+    return { seq: reader.seq, cards, more: found.length > limit };
   }
 
   /** Frees a workspace's blobs, but for those of its cards and its folders' trees. Gives the bytes freed. */
@@ -68,15 +100,10 @@ export class Cards {
     return this.blobs.retain(stream, [...roots], seq);
   }
 
-  private of(stream: string) {
-    const cards = this.log.db.withTables<CardTables>().selectFrom('turnback.cards');
-    return cards.selectAll().where('stream', '=', stream);
-  }
-
-  /** Checks that the sender may read the stream, and catches the table up. Resolves to the head's `seq`. */
-  private async catchUp(sender: Sender, stream: string): Promise<number> {
+  /** Checks that the sender may read the stream, and catches the table up. */
+  async reader(sender: Sender, stream: string): Promise<CardReader> {
     const { seq } = await this.dispatcher.read(sender, stream, (view) => view.head);
     if (kindNameOf(stream) === workspace.name) await this.projections.catchUp(CARDS, stream, seq);
-    return seq;
+    return new CardReader(this.log, stream, seq);
   }
 }

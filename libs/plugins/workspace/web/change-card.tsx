@@ -15,7 +15,9 @@ import { count, formatTime, me } from 'turnback/ui';
 import {
   fileCountOf,
   isLost,
+  isRestorable,
   isReversal,
+  isWork,
   labelFor,
   type ListedCard,
   type ReversalKind,
@@ -26,7 +28,6 @@ import { Disclosure } from './disclosure.js';
 import { FileButtons, FileDiff, FileFacts, FileList } from './files.js';
 import { DisabledReason, HostButton } from './host-button.js';
 import { LostFiles, SideEffects } from './side-effects.js';
-import { isWork } from './timeline.js';
 import type { WorkspaceProps } from './use-workspace.js';
 
 type ChangeKind = 'edit' | 'command' | 'outside' | ReversalKind;
@@ -103,7 +104,8 @@ function partsOf({ workspace, card }: CardProps): [summary: ReactNode, body: Rea
         {isReversal(card) && <SideEffects {...card} />}
         <p className="muted small">
           <time dateTime={card.at}>{formatTime(card.at)}</time>
-          {card.kind === 'outside' && ' · Made by a person or another program, so every undo keeps it.'}
+          {card.kind === 'outside' &&
+            ' · Made by a person or another program, so an undo keeps it unless you include it.'}
         </p>
       </div>
     </>,
@@ -148,15 +150,13 @@ function CommandBody({ workspace, card }: CardProps<'command'>) {
       <FileList workspace={workspace} card={card} />
       <LostFiles {...card} />
       <div className="card-actions">
-        {isWork(card) ? (
+        {isRestorable(card) && !card.undone && <Reverse workspace={workspace} card={card} />}
+        {!isWork(card) && !card.background && (
           <p className="muted small">
-            A command’s changes can’t be undone one by one.{' '}
-            {checkpoint
-              ? 'A checkpoint was taken just before it.'
-              : 'No checkpoint could be taken before it.'}
+            {card.unfinished
+              ? 'What changed while it ran counts as an outside edit.'
+              : 'It changed no files.'}
           </p>
-        ) : (
-          !card.background && <p className="muted small">It changed no files.</p>
         )}
         <StopBackground workspace={workspace} id={id} />
         {checkpoint && (

@@ -8,7 +8,7 @@ import { newId, type TurnbackError } from 'turnback/client';
 import { useStream } from 'turnback/react';
 import { Button, Dialog, InlineCode, Notice, closeDialog, rest, toast, toastError } from 'turnback/ui';
 import { effectOf, isReversal, type Card, type HostedType } from '../kind/index.js';
-import { explainRefusal } from './refusals.js';
+import { explainRefusal, offersAll } from './refusals.js';
 import { recordHostResponse, type WorkspaceProps } from './use-workspace.js';
 
 export interface ChangeDialogProps extends WorkspaceProps {
@@ -32,7 +32,7 @@ type Step =
 
 export function ChangeDialog(props: ChangeDialogProps) {
   const { workspace, title, type, action, danger, idle = 'Nothing would change.', preview, instead } = props;
-  const [args, setArgs] = useState<object & { stop?: true }>(props.args);
+  const [args, setArgs] = useState<object & { stop?: true; all?: true }>(props.args);
   const [stage, setStage] = useState<Step>({ is: 'looking' });
   const [dialog] = useState({ shown: true });
   useEffect(() => {
@@ -78,6 +78,12 @@ export function ChangeDialog(props: ChangeDialogProps) {
     Object.values(leases).some(({ conversation }) => conversations[conversation]?.observed),
   );
   const isBusy = stage.is === 'refused' && stage.refusal.code === 'busy';
+  const canTakeAll =
+    stage.is === 'refused'
+      ? offersAll(stage.refusal)
+      : stage.is === 'asking' &&
+        isReversal(stage.card) &&
+        stage.card.others.some(({ during, fate }) => during && fate === 'kept');
   return (
     <Dialog role="alertdialog" shape="wide" title={title}>
       {stage.is === 'looking' && (
@@ -108,6 +114,7 @@ export function ChangeDialog(props: ChangeDialogProps) {
             {isBusy ? `${isInTerminal ? 'Free the folder' : 'Stop it'} and go on…` : 'Check again'}
           </Button>
         )}
+        {canTakeAll && <Button onClick={() => setArgs({ ...args, all: true })}>Include those…</Button>}
         {'card' in stage && (
           <Button
             look={danger ? 'danger' : 'primary'}

@@ -6,7 +6,7 @@ import { CHANGE_KINDS, type CardQuery, type ListedCard } from '../kind/index.js'
 import { CardView } from './card.js';
 import { LoadEarlier, useCards } from './paging.js';
 import { RunFooter } from './runs.js';
-import { isWork, runsOf } from './timeline.js';
+import { mayHaveChanged, runsOf } from './timeline.js';
 import type { WorkspaceProps } from './use-workspace.js';
 
 /** Messages too, since they name the runs. */
@@ -50,7 +50,7 @@ export function Changes({ workspace, where }: WorkspaceProps & { readonly where:
   const groups = feed.items.toReversed().flatMap((card) => {
     const run = runs.get(card.run!);
     if (!run) return item(card);
-    const work = run.cards.filter(isWork);
+    const work = run.cards.filter(mayHaveChanged);
     if (card !== work.at(-1)) return [];
     const title = run.message?.label || conversations?.[card.conversation!]?.title;
     return (

@@ -1,6 +1,6 @@
 import { Flag, History, Plus, Trash2 } from 'lucide-react';
 import { Confirm, Prompt, count, formatTime, openDialog } from 'turnback/ui';
-import type { ListedCard } from '../kind/index.js';
+import { withoutRepeats, type ListedCard } from '../kind/index.js';
 import { askToRestore } from './confirmations.js';
 import { HostButton } from './host-button.js';
 import { LoadEarlier, useCards } from './paging.js';
@@ -28,15 +28,17 @@ export function CheckpointsPanel(props: CheckpointsProps) {
   return (
     <div className="panel stack">
       <div className="row">
-        <p className="grow muted small">One is also taken before each command.</p>
+        <p className="grow muted small">One is also taken before each prompt and command.</p>
         <HostButton workspace={workspace} icon={Plus} onClick={() => openDialog(naming)}>
           New checkpoint
         </HostButton>
       </div>
       <ul className="rows">
-        {feed.items
+        {withoutRepeats(feed.items.filter((card) => card.kind === 'checkpoint'))
           .toReversed()
-          .map((card) => card.kind === 'checkpoint' && <Checkpoint key={card.id} {...props} card={card} />)}
+          .map((card) => (
+            <Checkpoint key={card.id} {...props} card={card} />
+          ))}
       </ul>
       <LoadEarlier feed={feed} />
     </div>

@@ -11,16 +11,12 @@ import {
   type Card,
   type CardFile,
   type ListedCard,
-  type Reversal,
 } from '../kind/index.js';
 import { ChangeDialog, type ChangeDialogProps } from './change-dialog.js';
 import { FileDiff, FileList } from './files.js';
 import { explainRefusal } from './refusals.js';
 import { SideEffects, extentOf } from './side-effects.js';
-import type { Span } from './timeline.js';
 import type { WorkspaceProps, WorkspaceStream } from './use-workspace.js';
-
-type Commands = NonNullable<Reversal['commands']>;
 
 function RestoreButton({ workspace, checkpoint }: WorkspaceProps & { readonly checkpoint: string }) {
   return (
@@ -30,18 +26,19 @@ function RestoreButton({ workspace, checkpoint }: WorkspaceProps & { readonly ch
   );
 }
 
-function CommandsNotice({ workspace, commands }: WorkspaceProps & { readonly commands: Commands }) {
-  const { checkpoint } = commands;
-  const restore = checkpoint && <RestoreButton workspace={workspace} checkpoint={checkpoint} />;
+/** Offers the checkpoint that a refused undo names. */
+const offeringCheckpoint = (workspace: WorkspaceStream) => (refusal: TurnbackError) => {
+  const { text, checkpoint } = explainRefusal('workspace.undo', refusal);
   return (
-    <div className="wrapping">
-      <Notice tone="warning" action={restore}>
-        {count(commands.count, 'command')} changed files, and that can’t be undone one by one.
-        {checkpoint && ' Restoring the checkpoint from before resets the whole folder.'}
-      </Notice>
-    </div>
+    checkpoint && (
+      <div className="wrapping">
+        <Notice tone="danger" action={<RestoreButton workspace={workspace} checkpoint={checkpoint} />}>
+          {text}
+        </Notice>
+      </div>
+    )
   );
-}
+};
 
 interface Wording extends Omit<ChangeDialogProps, 'workspace' | 'preview'> {
   /** The first sentence, given “3 files across 2 runs”. */
@@ -69,7 +66,13 @@ function ask(workspace: WorkspaceStream, { lead, lines, ...question }: Wording):
           )}
         </div>
       )}
-      {isReversal(card) && card.commands && <CommandsNotice workspace={workspace} commands={card.commands} />}
+      {isReversal(card) &&
+        card.elsewhere?.map(({ path, run }) => (
+          <Notice key={`${path} ${run}`} tone="warning">
+            The agent {run ? 'also changed' : 'may also have changed'} files in {path}. Undo those in that
+            folder.
+          </Notice>
+        ))}
       {isReversal(card) && <SideEffects {...card} />}
     </>
   );
@@ -83,7 +86,7 @@ const mergeNote = ({ files }: Card) =>
 export const isRedoable = (card: Card): boolean =>
   isReversal(card) && (card.restore ? card.restore === 'undone' : card.kind === 'undo');
 
-/** Reverses one edit, or one undo, redo, restore or apply. One that is undone is made again. */
+/** Reverses one edit, command, undo, redo, restore or apply. One that is undone is made again. */
 export function askToReverse(workspace: WorkspaceStream, card: ListedCard): void {
   const { undone, files = [] } = card;
   const [file] = card.kind !== 'edit' ? [] : undone ? files : invert(files);
@@ -98,6 +101,7 @@ export function askToReverse(workspace: WorkspaceStream, card: ListedCard): void
         : 'Undo this?',
     action,
     lines: file,
+    instead: offeringCheckpoint(workspace),
     lead(extent, plan) {
       if (!fileCountOf(plan)) return 'The files are already as this would leave them.';
       if (file && undone) return `This change is made again.${mergeNote(plan)}`;
@@ -108,35 +112,16 @@ export function askToReverse(workspace: WorkspaceStream, card: ListedCard): void
   });
 }
 
-/** Undoes a run, or all from its message on. `known` is what the loaded cards say of that span. */
-export function askToUndoSpan(
-  workspace: WorkspaceStream,
-  how: 'run' | 'backTo',
-  run: string,
-  known: Span,
-): void {
-  const { commands } = known;
+/** Undoes a run, or all from its message on. */
+export function askToUndoSpan(workspace: WorkspaceStream, how: 'run' | 'backTo', run: string): void {
   const since = how === 'run' ? 'of this run' : 'since you sent this message';
   ask(workspace, {
     type: 'workspace.undo',
     args: { [how]: run },
     title: how === 'run' ? 'Undo all in this run?' : 'Undo files back to here?',
     action: 'Undo',
-    lead: (extent, plan) => `This takes back the edits ${since}: ${extent}.${mergeNote(plan)}`,
-    instead(refusal) {
-      if (refusal.code === 'nothing_to_undo' && commands)
-        return <CommandsNotice workspace={workspace} commands={commands} />;
-      const { text, checkpoint } = explainRefusal('workspace.undo', refusal);
-      return (
-        checkpoint && (
-          <div className="wrapping">
-            <Notice tone="danger" action={<RestoreButton workspace={workspace} checkpoint={checkpoint} />}>
-              {text}
-            </Notice>
-          </div>
-        )
-      );
-    },
+    lead: (extent, plan) => `This takes back the changes ${since}: ${extent}.${mergeNote(plan)}`,
+    instead: offeringCheckpoint(workspace),
   });
 }
 

@@ -23,11 +23,18 @@ const BY_CODE: Record<string, string> = {
 
 const RESTORE_ADVICE = / Restore the checkpoint from [\w ]+: turnback workspace restore (\S+)/;
 
+const ALL_ADVICE = ' To undo that too, add --all.';
+
+/** Whether the arg `all` may get a refused undo through. */
+export const offersAll = ({ detail }: TurnbackError): boolean => detail.includes(ALL_ADVICE);
+
 /** Why a command of this type was refused, and the checkpoint that the host suggests in its place, if any. */
 export function explainRefusal(
   type: string,
   { code, detail }: TurnbackError,
 ): { text: string; checkpoint?: string } {
-  const text = (code === 'not_found' ? GONE[type] : BY_CODE[code]) ?? detail.replace(RESTORE_ADVICE, '');
+  const text =
+    (code === 'not_found' ? GONE[type] : BY_CODE[code]) ??
+    detail.replace(RESTORE_ADVICE, '').replace(ALL_ADVICE, '');
   return { text, checkpoint: RESTORE_ADVICE.exec(detail)?.[1] };
 }

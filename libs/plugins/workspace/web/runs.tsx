@@ -4,13 +4,13 @@ import { LineCounts, count } from 'turnback/ui';
 import type { ListedCard } from '../kind/index.js';
 import { askToUndoSpan } from './confirmations.js';
 import { HostButton } from './host-button.js';
-import { spanOf, type Run } from './timeline.js';
+import { mayHaveChanged, spanOf, type Run } from './timeline.js';
 import type { WorkspaceProps } from './use-workspace.js';
 
 /** What a run changed, and Undo all in this run. Nothing, if none of its changes is in effect. */
 export function RunFooter({ workspace, run }: WorkspaceProps & { readonly run: Run }) {
   const span = spanOf(run.cards);
-  if (!span.paths.size && !span.commands) return undefined;
+  if (!run.cards.some((card) => mayHaveChanged(card) && !card.undone)) return undefined;
   return (
     <div className="run-foot row">
       <span className="muted small grow clip">
@@ -25,7 +25,7 @@ export function RunFooter({ workspace, run }: WorkspaceProps & { readonly run: R
         folder={run.cards[0]!.folder}
         look="quiet"
         icon={Undo2}
-        onClick={() => askToUndoSpan(workspace, 'run', run.id, span)}
+        onClick={() => askToUndoSpan(workspace, 'run', run.id)}
       >
         Undo all in this run
       </HostButton>
@@ -35,12 +35,9 @@ export function RunFooter({ workspace, run }: WorkspaceProps & { readonly run: R
 
 interface BackToProps extends WorkspaceProps {
   readonly message: ListedCard<'message'>;
-  /** The conversation's loaded cards, which run on to its end. */
-  readonly cards: readonly ListedCard[];
 }
 
-export function BackToHere({ workspace, message: { id, folder, seq }, cards }: BackToProps) {
-  const ask = () => askToUndoSpan(workspace, 'backTo', id, spanOf(cards.filter((card) => card.seq > seq)));
+export function BackToHere({ workspace, message: { id, folder } }: BackToProps) {
   return (
     <HostButton
       workspace={workspace}
@@ -48,7 +45,7 @@ export function BackToHere({ workspace, message: { id, folder, seq }, cards }: B
       look="quiet"
       className="back-to"
       icon={Undo2}
-      onClick={ask}
+      onClick={() => askToUndoSpan(workspace, 'backTo', id)}
     >
       Undo files back to here
     </HostButton>

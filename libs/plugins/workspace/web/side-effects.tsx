@@ -57,9 +57,9 @@ function Paths({ title, rows, isLoss }: PathsProps) {
 /** The edits of people and other conversations, and the files that are left alone. */
 export function SideEffects({ others, uncaptured }: Reversal): ReactNode {
   const sessions = useSessions(others.flatMap(({ conversation }) => conversation ?? []));
-  const edits = (fate: string) =>
+  const edits = (fate: string, isDuring = false) =>
     others
-      .filter((edit) => edit.fate === fate)
+      .filter((edit) => edit.fate === fate && Boolean(edit.during) === isDuring)
       .map(
         ({ path, conversation, title }) =>
           [path, conversation ? `“${sessions[conversation]?.title ?? title}”` : 'edited outside'] as const,
@@ -70,6 +70,8 @@ export function SideEffects({ others, uncaptured }: Reversal): ReactNode {
       .map(({ path, reason }) => [path, REASONS[reason]] as const);
   return (
     <>
+      <Paths title="Changed during the run, and undone too" rows={edits('taken', true)} isLoss />
+      <Paths title="Changed during the run, perhaps by you, and kept" rows={edits('kept', true)} />
       <Paths title="Edits by others that it takes away" rows={edits('taken')} isLoss />
       <Paths title="Edits by others that stay" rows={edits('kept')} />
       <Paths title={LOST} rows={unsaved(true)} isLoss />

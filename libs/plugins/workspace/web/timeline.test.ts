@@ -39,7 +39,7 @@ test('pruning drops old cards but for named checkpoints, and a whole reply drops
   expect(after({ ids: ['c3'] })).toEqual(['c1', 'c2', 'c4']);
 });
 
-test('a span counts the edits in effect, and offers the checkpoint before its first command that changed files', () => {
+test('a span counts the edits and commands in effect', () => {
   const files = [{ path: 'a', added: 2, removed: 1 }];
   const span = spanOf([
     card(1, 'command', { checkpoint: 'idle', files: [] }),
@@ -51,8 +51,7 @@ test('a span counts the edits in effect, and offers the checkpoint before its fi
   ]);
   expect(span).toEqual({
     paths: new Set(['a']),
-    added: 4,
-    removed: 2,
-    commands: { count: 2, checkpoint: 'first' },
+    added: 6,
+    removed: 3,
   });
 });

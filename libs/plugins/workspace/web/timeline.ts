@@ -1,12 +1,5 @@
 /** Pure functions over a list of cards. */
-import {
-  fileCountOf,
-  isKept,
-  type CardQuery,
-  type Effect,
-  type ListedCard,
-  type Reversal,
-} from '../kind/index.js';
+import { isKept, isWork, type CardQuery, type Effect, type ListedCard } from '../kind/index.js';
 
 function matches(card: ListedCard, { conversation, folder, kinds }: CardQuery): boolean {
   return (
@@ -36,26 +29,22 @@ export function withEffect(
 }
 
 /** The changes still in effect over some stretch of a conversation. */
-export interface Span extends Pick<Reversal, 'commands'> {
+interface Span {
   readonly paths: ReadonlySet<string>;
   readonly added: number;
   readonly removed: number;
 }
 
-/** Whether a card is an agent's change to files. */
-export const isWork = (card: ListedCard): boolean =>
-  card.kind === 'edit' || (card.kind === 'command' && (card.unfinished ?? fileCountOf(card) > 0));
+/** Whether an agent's card changed files, or may have: an interrupted command's changes count as `outside`. */
+export const mayHaveChanged = (card: ListedCard): boolean =>
+  isWork(card) || (card.kind === 'command' && card.unfinished === true);
 
 export function spanOf(cards: readonly ListedCard[]): Span {
-  const work = cards.filter((card) => isWork(card) && !card.undone);
-  const edits = work.filter((card) => card.kind === 'edit');
-  const ran = work.filter((card) => card.kind === 'command');
-  const files = edits.flatMap((card) => card.files ?? []);
+  const files = cards.flatMap((card) => (isWork(card) && !card.undone ? (card.files ?? []) : []));
   return {
     paths: new Set(files.map(({ path }) => path)),
     added: files.reduce((sum, file) => sum + (file.added ?? 0), 0),
     removed: files.reduce((sum, file) => sum + (file.removed ?? 0), 0),
-    commands: ran[0] && { count: ran.length, checkpoint: ran[0].checkpoint },
   };
 }
 

@@ -12,7 +12,7 @@ import { Activity } from './activity.js';
 import { CardView } from './card.js';
 import { LoadEarlier, useCards } from './paging.js';
 import { BackToHere, RunFooter } from './runs.js';
-import { isWork, runsOf } from './timeline.js';
+import { mayHaveChanged, runsOf } from './timeline.js';
 import type { WorkspaceProps } from './use-workspace.js';
 
 /** Cards that may belong to no conversation and yet concern this one. */
@@ -33,7 +33,7 @@ export function Transcript(props: SessionProps & WorkspaceProps) {
   );
   const cards = joinParts([...feed.items, ...shared].sort((a, b) => a.seq - b.seq));
   const runs = runsOf(cards);
-  const lastChange = cards.findLast((card) => isWork(card) && !card.undone)?.seq ?? 0;
+  const lastChange = cards.findLast((card) => mayHaveChanged(card) && !card.undone)?.seq ?? 0;
 
   const { items: messages, waiting } = useMessages(space, id);
   const taken = cards.flatMap((card) => (card.kind === 'message' ? (card.sent ?? []) : []));
@@ -59,7 +59,7 @@ export function Transcript(props: SessionProps & WorkspaceProps) {
       const sent = messages.find(({ seq }) => seq === card.sent);
       items.push(
         <MessageItem key={card.id} message={sent ?? { ...card, stream: space.name, attachments: [] }}>
-          {card.seq < lastChange && <BackToHere workspace={workspace} message={card} cards={cards} />}
+          {card.seq < lastChange && <BackToHere workspace={workspace} message={card} />}
         </MessageItem>,
       );
     } else if (!isSilent(card)) {
@@ -70,7 +70,7 @@ export function Transcript(props: SessionProps & WorkspaceProps) {
       );
     }
     const run = runs.get(card.run!);
-    if (run && card === run.cards.findLast(isWork)) {
+    if (run && card === run.cards.findLast(mayHaveChanged)) {
       items.push(
         <li key={`foot ${run.id}`}>
           <RunFooter workspace={workspace} run={run} />

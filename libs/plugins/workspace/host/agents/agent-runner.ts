@@ -144,7 +144,7 @@ export class AgentRunner {
     const { run, title } = await storage.withLock(async (): Promise<Running> => {
       await recorder.endRun(session.id);
       const names = attachments.map((each) => `[${(typeof each !== 'string' && each.name) || 'attachment'}]`);
-      return conversations.begin(tracked, source, [text, ...names].join('\n').trim(), from);
+      return recorder.beginRun(tracked, source, [text, ...names].join('\n').trim(), from);
     });
     const agent = this.#agent ?? (await this.#start(launch));
     const takes = agent.capabilities.promptCapabilities;

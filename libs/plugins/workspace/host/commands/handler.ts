@@ -10,6 +10,8 @@ export type Outcome = RemoteResult | Refusal | undefined;
 export interface CommandParts extends RecordingParts {
   /** Supplied by the agents layer, so that a command with `stop` can interrupt a running agent. */
   agentManager: { interrupt(conversation: string | undefined): Promise<void> };
+  /** Every workspace on this machine. */
+  workspacesOnHost(): RecordingParts[];
 }
 
 /** Executes one type of remote command with the parts `P`. The outbox is flushed before it is called. */

@@ -1,141 +1,133 @@
 /** Undo and redo are one function: each step takes a card's changes backwards, or forwards again. */
-import { isRefusal, refuse } from 'turnback/engine';
-import { download, invert, isContent, planChanges, type Change } from 'turnback/files';
+import { isRefusal, refuse, type Refusal } from 'turnback/engine';
+import type { Change } from 'turnback/files';
 import {
-  count,
-  describeCommands,
+  describeElsewhere,
   describeLost,
-  describeWrites,
-  historyOf,
-  isReversal,
+  describeOffer,
+  fileCountOf,
+  INLINE_FILES,
   listOf,
   REASONS,
   type HostCommand,
-  type ListedCard,
-  type Moves,
-  type Reversal,
-  type WriteArgs,
+  type Selection,
+  type UndoArgs,
 } from '../../kind/index.js';
-import type { WorkspaceStorage } from '../storage/storage.js';
-import { catchUp, exclusively, folderOf, type CommandParts, type Outcome } from './handler.js';
+import { gitHead } from '../folders/git-head.js';
+import type { TrackedFolder } from '../folders/tracked-folder.js';
+import {
+  asOtherEdits,
+  isFromStopHook,
+  isSaved,
+  reformatsOf,
+  unclaimedChanges,
+  type UnclaimedChange,
+} from './during-run.js';
+import { changesElsewhere } from './elsewhere.js';
+import { exclusively, whyBusy, type CommandParts, type Outcome } from './handler.js';
 import { changesSince, othersAmong } from './other-edits.js';
-import { write, type Draft } from './write.js';
+import { draftOf } from './reversal-draft.js';
+import { fetchMissing, planOf, stepsOf, withUnclaimed, type Step } from './steps.js';
+import { write } from './write.js';
 
-/** Cards to reverse, in the order to do it. They belong to one history and one folder. */
-export interface ReversalRequest extends Pick<Reversal, 'commands'> {
-  cards: ListedCard[];
-  /** Make their changes again, instead of taking them back. */
-  forward?: boolean;
-  /** The event that this takes back, as a new entry. */
-  revert?: number;
-}
+const LATER_KINDS = ['edit', 'command', 'outside', 'apply', 'undo'] as const;
 
 export async function reverse(
   parts: CommandParts,
-  { cards, forward = false, revert, commands }: ReversalRequest,
-  args: WriteArgs,
+  tracked: TrackedFolder,
+  selection: Selection,
+  args: UndoArgs,
   command: HostCommand,
 ): Promise<Outcome> {
   const { storage, conversations } = parts;
-  const { conversation, folder } = cards[0]!;
-  const tracked = folderOf(parts, folder);
-  if (isRefusal(tracked)) return tracked;
-  if (cards.some((card) => card.folder !== folder))
-    return refuse('conflict', 'These changes are in different folders; undo them a run at a time');
+  const { cards, conversation, revert, span, during = [], following } = selection;
+  const steps = await stepsOf(storage, selection);
+  const since = cards.reduce((first, { seq }) => Math.min(first, seq), span?.message.seq ?? Infinity);
+  const [later, elsewhere = []] = await Promise.all([
+    changesSince(parts, tracked, since, LATER_KINDS),
+    span && changesElsewhere(parts, tracked, span),
+  ]);
+  const own = new Set(steps.flatMap(({ changes }) => changes.map(({ path }) => path)));
+  const offered = await unclaimedChanges(tracked, during, later.laterCards, span ? undefined : own);
+  const afterStop = await unclaimedChanges(tracked, following ? [following] : [], later.laterCards, own);
+  const unclaimed = [...offered, ...afterStop].map(({ change }) => change);
+  await fetchMissing(storage, [...steps.flatMap(({ changes }) => changes), ...unclaimed]);
 
-  await catchUp(parts, tracked);
-  const steps: { card: ListedCard; changes: Change[] }[] = [];
-  for (const card of cards) {
-    const changes = await storage.changeLists.changesOf(card);
-    steps.push({ card, changes: forward ? changes : invert(changes) });
-  }
-  const changes = steps.flatMap((step) => step.changes);
-  await fetchMissing(storage, changes);
-  const since = cards.reduce((first, { seq }) => Math.min(first, seq), Infinity);
-  const later = await changesSince(parts, tracked, since, ['edit', 'command', 'outside', 'apply']);
-  const unsaved = ({ before, after }: Change) => [before, after].find((side) => side?.type === 'uncaptured');
-  // A file that was deleted with no copy doesn't keep the rest of its card from being undone.
-  const isGone = ({ before, after }: Change) => !before && after?.type === 'uncaptured';
-  const isTaken = (own: Change[]) =>
-    own.every((change) => !unsaved(change) || isGone(change)) && !(own.length && own.every(isGone));
-  const taken = steps.filter((step) => isTaken(step.changes)).map(({ card }) => card);
-  if (!taken.length && changes.every(isGone))
-    return refuse('conflict', `Nothing was changed. ${describeLost(changes.map(({ path }) => path))}`);
-  if (!taken.length) {
-    const named = changes.flatMap((change) => {
-      const side = unsaved(change);
-      return side ? `${change.path} (${REASONS[side.reason]})` : [];
-    });
-    const why = `these files are uncaptured, so there is nothing to put back: ${listOf(named, 50)}`;
-    return refuse('conflict', `Nothing was changed: ${why}`);
+  /** A refusal, with the ways forward. */
+  const advising = ({ code, detail }: Refusal, offers: readonly UnclaimedChange[]) => {
+    const { checkpoint } = selection;
+    const advice = [
+      ...(offers.length && !args.all ? [describeOffer(offers.map(({ change }) => change.path))] : []),
+      ...(checkpoint && (code === 'conflict' || offers.length)
+        ? [`Restore the checkpoint from before it: turnback workspace restore ${checkpoint.id}`]
+        : []),
+      ...elsewhere.map(describeElsewhere),
+    ];
+    return refuse(code, advice.length ? `${detail}. ${advice.join(' ')}` : detail);
+  };
+
+  const doable = steps.filter(({ changes }) => !changes.length || changes.some(isSaved));
+  if (!doable.length && !(args.all && offered.length)) {
+    if (steps.length) return nothingSaved(steps.flatMap(({ changes }) => changes));
+    const why = `There are no changes left to undo ${args.backTo ? 'from that message on' : 'in that run'}`;
+    return whyBusy(tracked, args) ?? advising(refuse('nothing_to_undo', why), offered);
   }
 
   return exclusively(parts, tracked, args, command, async () => {
-    const plan = await planChanges(tracked.folder, changes);
-    const directories = (side: 'made' | 'removed') => taken.flatMap((card) => card.directories?.[side] ?? []);
-    plan.makeFolders = directories(forward ? 'made' : 'removed');
-    plan.removeFolders = directories(forward ? 'removed' : 'made');
+    let taken = args.all ? offered : [];
+    let plan = await planOf(tracked, selection, withUnclaimed(steps, taken));
+    if (plan.conflicts.length) {
+      const paths = new Set(plan.conflicts.map(({ path }) => path));
+      const byStopHooks = afterStop.filter(({ change }) => isFromStopHook(tracked, selection, change.path));
+      const candidates = [...(args.all ? [] : offered), ...byStopHooks];
+      const reformats = reformatsOf(storage.store, candidates, paths);
+      taken = [...taken, ...reformats];
+      if (reformats.length) plan = await planOf(tracked, selection, withUnclaimed(steps, taken));
+    }
+    const kept = offered.filter((each) => !taken.includes(each));
+    const all = withUnclaimed(doable, taken);
+    const paths = new Set(all.flatMap(({ changes }) => changes.filter(isSaved).map(({ path }) => path)));
 
-    const paths = [...new Set(changes.filter((change) => !unsaved(change)).map(({ path }) => path))];
-    const takesAway = ['undo', 'restore'].includes(taken[0]!.kind) === forward;
-    const what =
-      paths.length === 1 ? `the change to ${paths[0]}` : `changes to ${count(paths.length, 'file')}`;
-    const runs = [...new Set(taken.flatMap((card) => (isReversal(card) ? card.runs : (card.run ?? []))))];
-    const restore = fateOfRestore(taken, forward);
-    const draft: Draft = {
-      kind: takesAway ? 'undo' : 'redo',
-      label: restore
-        ? `You ${restore === 'undone' ? 'undid' : 'redid'} the restore: ${describeWrites(plan.writes)}`
-        : `You ${takesAway ? 'undid' : 'brought back'} ${what}`,
-      restore,
-      conversation,
-      run: null,
-      ...undoneAndRedone(taken, forward),
-      runs,
-      told: [...new Set(taken.flatMap((card) => (isReversal(card) ? card.told : (card.conversation ?? []))))],
-      moves: revert ? undefined : movesOf(taken, forward),
-      others: othersAmong(conversations, later, conversation, new Set(paths), 'kept'),
-      commands,
+    const listed = new Set([...taken, ...kept].map(({ card, change }) => `${card.seq}/${change.path}`));
+    const laterCards = later.laterCards.map(({ card, paths: changed }) => ({
+      card,
+      paths: changed.filter((path) => !listed.has(`${card.seq}/${path}`)),
+    }));
+    const others = [
+      ...asOtherEdits(taken, 'taken'),
+      ...asOtherEdits(kept, 'kept'),
+      ...othersAmong(conversations, { ...later, laterCards }, conversation, paths, 'kept'),
+    ].slice(0, INLINE_FILES);
+
+    const isWhole = ({ card, changes }: Step) =>
+      card.kind !== 'outside' || changes.length === fileCountOf(card);
+    const whole = all.filter(isWhole).map(({ card }) => card);
+    const draft = {
+      ...draftOf(selection, whole, [...paths], plan, others),
+      elsewhere: elsewhere.length ? elsewhere : undefined,
+      warning: gitMoved(tracked, selection),
     };
     const outcome = await write(parts, tracked, plan, draft, { command, args, revert });
-    if (!isRefusal(outcome) || !commands) return outcome;
-    return refuse(outcome.code, `${outcome.detail}. ${describeCommands(commands)}`);
+    if (!isRefusal(outcome) || !plan.conflicts.length) return outcome;
+    const inTheWay = kept.filter(({ change }) => plan.conflicts.some(({ path }) => path === change.path));
+    return advising(outcome, inTheWay);
   });
 }
 
-/** What becomes of a restore, if the one card is a restore, or an undo or a redo of one. */
-function fateOfRestore([card, ...others]: readonly ListedCard[], forward: boolean): Reversal['restore'] {
-  if (others.length || !isReversal(card!) || !(card.kind === 'restore' || card.restore)) return undefined;
-  return (card.restore === 'undone') === forward ? 'undone' : 'redone';
+function nothingSaved(changes: readonly Change[]): Refusal {
+  if (changes.every(({ before }) => !before))
+    return refuse('conflict', `Nothing was changed. ${describeLost(changes.map(({ path }) => path))}`);
+  const named = changes.flatMap(({ path, before, after }) => {
+    const side = [before, after].find((each) => each?.type === 'uncaptured');
+    return side ? `${path} (${REASONS[side.reason]})` : [];
+  });
+  const why = `these files are uncaptured, so there is nothing to put back: ${listOf(named, 50)}`;
+  return refuse('conflict', `Nothing was changed: ${why}`);
 }
 
-/** Which cards end up undone, and which back in effect. */
-function undoneAndRedone(cards: readonly ListedCard[], forward: boolean): Pick<Reversal, 'undid' | 'redid'> {
-  const undone = new Map<string, boolean>();
-  for (const card of cards) {
-    undone.set(card.id, !forward);
-    if (!isReversal(card)) continue;
-    for (const id of card.undid) undone.set(id, forward);
-    for (const id of card.redid) undone.set(id, !forward);
-  }
-  const ids = (wanted: boolean) => [...undone.keys()].filter((id) => undone.get(id) === wanted);
-  return { undid: ids(true), redid: ids(false) };
-}
-
-/** A card that moved entries is reversed by moving them back. Any other is an entry itself. */
-function movesOf(cards: readonly ListedCard[], forward: boolean): Moves {
-  const first = cards[0]!;
-  if (isReversal(first) && first.moves) {
-    const { direction, scope, entries } = first.moves;
-    return { direction: direction === 'undo' ? 'redo' : 'undo', scope, entries: entries.toReversed() };
-  }
-  const entries = cards.map(({ id }) => id);
-  return { direction: forward ? 'redo' : 'undo', scope: historyOf(first.conversation), entries };
-}
-
-/** Downloads the blobs that this machine lacks. Any that the server lacks too show up as conflicts. */
-async function fetchMissing({ store, api }: WorkspaceStorage, changes: readonly Change[]): Promise<void> {
-  const sides = changes.flatMap(({ before, after }) => [before, after]).filter(isContent);
-  const blobs = sides.filter((side) => !side.private && !store.find(side.hash)).map(({ hash }) => hash);
-  if (blobs.length) await download(store, await api.blobs(), { blobs }).catch(() => {});
+/** A command may have been `git switch`, of which an undo takes back only the files. */
+function gitMoved({ folder }: TrackedFolder, { cards, checkpoint }: Selection): string | undefined {
+  const current = checkpoint?.head && cards.some(({ kind }) => kind === 'command') && gitHead(folder.root);
+  if (!current || current === checkpoint.head) return undefined;
+  return `Git was on ${checkpoint.head} and is on ${current} now. Only files are put back, so it stays there.`;
 }

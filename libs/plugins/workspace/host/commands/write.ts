@@ -7,6 +7,7 @@ import { ancestors, type Conflict, type LeftOut, type Plan, type Write } from 't
 import {
   describeLost,
   INLINE_FILES,
+  LISTED_DIRECTORIES,
   listOf,
   type Card,
   type HostCommand,
@@ -29,8 +30,6 @@ interface Intent {
   errand: HostCommand;
   findings: RemoteResult & { card: ReversalCard };
 }
-
-const LISTED_DIRECTORIES = 1000;
 
 const BECAUSE: Record<Conflict['reason'], string> = {
   changed: 'changed since, in the same place',
@@ -68,7 +67,7 @@ export async function write(
     folder: tracked.id,
     directories: directoriesOf(tracked, plan),
     uncaptured: plan.uncaptured.toSorted((a, b) => rank(a) - rank(b)).slice(0, INLINE_FILES),
-    warning: hooksLost(storage.store, plan.writes),
+    warning: [draft.warning, hooksLost(storage.store, plan.writes)].filter(Boolean).join(' ') || undefined,
     plan: digestOf(tracked, plan.writes),
   } as ReversalCard;
   if (command.dryRun) return { card, revert };

@@ -1,6 +1,14 @@
 /** A tool between its start and its end, as the recorder keeps it. */
-import { FilesError, isContent, same, type Change, type PathState } from 'turnback/files';
-import type { Card } from '../../kind/index.js';
+import {
+  ancestors,
+  compareTrees,
+  FilesError,
+  isContent,
+  same,
+  type Change,
+  type PathState,
+} from 'turnback/files';
+import { LISTED_DIRECTORIES, type Card } from '../../kind/index.js';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
 import { isPrivate } from '../storage/change-lists.js';
 import { newId, now } from '../storage/common.js';
@@ -26,6 +34,8 @@ export interface OpenTool {
   /** Those of the directories above an edit's path that were not there. */
   directories?: string[];
   checkpoint?: string;
+  /** The folder's tree before a command. Absent in format 1. */
+  tree?: string;
   /** The checkpoint of a command that didn't wait for the host. Its card is added once the command has run. */
   before?: Card<'checkpoint'>;
 }
@@ -75,6 +85,17 @@ export async function ownPart(
     if (error instanceof FilesError) return change;
     throw error;
   }
+}
+
+/** The directories that a command made and removed, outermost first. The folder must just have been captured. */
+export function directoriesOf(tracked: TrackedFolder, { tree }: OpenTool): Card['directories'] {
+  const { store } = tracked.storage;
+  if (!tree || !tracked.tree || tracked.trouble || !store.has(tree)) return undefined;
+  const { addedFolders, removedFolders } = compareTrees(store, tree, tracked.tree);
+  const listed = (paths: string[]) =>
+    paths.sort((a, b) => ancestors(a).length - ancestors(b).length).slice(0, LISTED_DIRECTORIES);
+  if (!addedFolders.length && !removedFolders.length) return undefined;
+  return { made: listed(addedFolders), removed: listed(removedFolders) };
 }
 
 /** The card of a command whose end was never reported. It lists no files, but still offers its checkpoint. */

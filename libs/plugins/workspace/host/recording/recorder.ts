@@ -24,6 +24,7 @@ import type { Conversations, Running, RunSource } from './conversations.js';
 import type { Notices } from './notices.js';
 import {
   combined,
+  directoriesOf,
   ownPart,
   pathOf,
   unfinishedCard,
@@ -84,10 +85,19 @@ export class Recorder {
     return this.storage.withLock(async () => {
       await this.endRun(source.conversation);
       if (!tracked.lease.holder) tracked.keepIgnored = false;
-      await this.tryToObserve(tracked);
-      this.conversations.begin(tracked, source, text);
+      await this.beginRun(tracked, source, text);
       return this.notices.take(source.conversation);
     });
+  }
+
+  /** Opens a run with a checkpoint. What changed before is recorded first, so it isn't the run's. Needs the lock. */
+  async beginRun(...[tracked, source, text, from]: Parameters<Conversations['begin']>): Promise<Running> {
+    const capture = await this.tryToObserve(tracked);
+    const record = this.conversations.begin(tracked, source, text, from);
+    const label = `Before ${text.trim() ? `“${headline(this.storage.secrets.hide(text))}”` : 'a run'}`;
+    const fields = { conversation: source.conversation, run: record.run, label };
+    if (capture) this.storage.addCard(this.checkpointOf(tracked, capture, fields), from?.receivedAt);
+    return record;
   }
 
   /** Opens a tool that is about to run. If `signal` ends its wait for the lease, resolves to a reason to deny it. */
@@ -99,11 +109,13 @@ export class Recorder {
   ): Promise<string | undefined> {
     const { conversations } = this;
     const { conversation } = source;
-    const known = conversations.get(conversation);
-    const { run, title } = known?.run ? (known as Running) : conversations.begin(tracked, source, '');
-    // Screens show the run while it waits.
-    if (!known?.run) this.storage.commit();
-    if (!known?.run && !tracked.lease.holder) tracked.keepIgnored = false;
+    const running = () =>
+      [conversations.get(conversation)].find((known): known is Running => Boolean(known?.run));
+    const begin = () => {
+      if (!tracked.lease.holder) tracked.keepIgnored = false;
+      return this.beginRun(tracked, source, '');
+    };
+    const { run, title } = running() ?? (await this.storage.withLock(() => running() ?? begin()));
     if (!(await tracked.lease.acquire({ conversation, run, title }, signal))) {
       const { holder } = tracked.lease;
       return holder ? describeLease(holder, Date.now()) : 'The workspace is in use';
@@ -124,6 +136,7 @@ export class Recorder {
         const command = this.#commandText(tool.command);
         const label = `Before ${headline(command)}`;
         open.checkpoint = capture && this.addCheckpoint(tracked, capture, { conversation, run, label });
+        open.tree = capture?.tree;
         open.tool = { ...tool, command };
       }
       const key = keyOf(conversation, tool.key);
@@ -173,7 +186,7 @@ export class Recorder {
         await this.#attribute(tracked, seen, this.#toolsOf(header.run));
       } else if (known) {
         const before = this.checkpointOf(tracked, known, { ...header, label: '' });
-        this.#amend(key, { before, checkpoint: before.id });
+        this.#amend(key, { before, checkpoint: before.id, tree: known.tree });
       }
       this.#renew(tracked, header.run);
     });
@@ -210,7 +223,14 @@ export class Recorder {
         const { unfinished } = end;
         const header = { at: now(), folder: tracked.id, conversation, run };
         const label = `${unfinished ? 'Did not finish' : 'Ran'} ${headline(tool.command)}`;
-        const card = { ...header, id: newId('command'), label, checkpoint, unfinished };
+        const card = {
+          ...header,
+          id: newId('command'),
+          label,
+          checkpoint,
+          unfinished,
+          directories: directoriesOf(tracked, open),
+        };
         await this.storage.addChanges({ ...card, kind: 'command', command: tool.command }, changes, open.at);
       }
       this.#open.delete(key);

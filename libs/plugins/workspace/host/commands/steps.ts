@@ -1,0 +1,67 @@
+/** From selected cards to the changes that reverse them, and from those to a plan. */
+import { download, entryAt, invert, isContent, planChanges, type Change, type Plan } from 'turnback/files';
+import type { ListedCard, Selection } from '../../kind/index.js';
+import type { TrackedFolder } from '../folders/tracked-folder.js';
+import type { WorkspaceStorage } from '../storage/storage.js';
+import type { UnclaimedChange } from './during-run.js';
+
+/** A card, and the changes that reverse it. */
+export interface Step {
+  card: ListedCard;
+  changes: Change[];
+}
+
+export async function stepsOf(
+  { changeLists }: WorkspaceStorage,
+  { cards, forward }: Selection,
+): Promise<Step[]> {
+  const steps: Step[] = [];
+  for (const card of cards) {
+    const changes = await changeLists.changesOf(card);
+    steps.push({ card, changes: forward ? changes : invert(changes) });
+  }
+  return steps;
+}
+
+/** The steps of an undo together with those that take back `unclaimed`, newest first. */
+export function withUnclaimed(steps: Step[], unclaimed: readonly UnclaimedChange[]): Step[] {
+  if (!unclaimed.length) return steps;
+  const added = new Map<ListedCard, Change[]>(unclaimed.map(({ card }) => [card, []]));
+  for (const { card, change } of unclaimed) added.get(card)!.push(change);
+  const more = Array.from(added, ([card, changes]) => ({ card, changes: invert(changes) }));
+  return [...steps, ...more].sort((a, b) => b.card.seq - a.card.seq);
+}
+
+export async function planOf(
+  { folder }: TrackedFolder,
+  { forward = false, checkpoint }: Selection,
+  steps: readonly Step[],
+): Promise<Plan> {
+  const plan = await planChanges(
+    folder,
+    steps.flatMap(({ changes }) => changes),
+  );
+  // By directory, whether it is there after the last step that names it.
+  const present = new Map<string, boolean>();
+  // An outside change lists no directories, nor does a command of format 1. Remove those that the checkpoint lacks.
+  if (checkpoint && steps.some(({ card }) => card.kind !== 'edit') && folder.store.has(checkpoint.tree)) {
+    for (const path of plan.removeFolders)
+      if (!entryAt(folder.store, checkpoint.tree, path)) present.set(path, false);
+  }
+  for (const { card } of steps) {
+    for (const path of card.directories?.made ?? []) present.set(path, forward);
+    for (const path of card.directories?.removed ?? []) present.set(path, !forward);
+  }
+  const directories = (wanted: boolean) => [...present.keys()].filter((path) => present.get(path) === wanted);
+  return { ...plan, makeFolders: directories(true), removeFolders: directories(false) };
+}
+
+/** Downloads the blobs that this machine lacks. Any that the server lacks too show up as conflicts. */
+export async function fetchMissing(
+  { store, api }: WorkspaceStorage,
+  changes: readonly Change[],
+): Promise<void> {
+  const sides = changes.flatMap(({ before, after }) => [before, after]).filter(isContent);
+  const blobs = sides.filter((side) => !side.private && !store.find(side.hash)).map(({ hash }) => hash);
+  if (blobs.length) await download(store, await api.blobs(), { blobs }).catch(() => {});
+}

@@ -1,0 +1,50 @@
+/** What an undo, a redo or a diff is about. The server selects it, and the host does the work on the files. */
+import type { Refusal } from 'turnback/engine';
+import type { ListedCard } from './cards.js';
+
+/** The commands whose cards the server selects. `diff` takes the args of `workspace.undo`. */
+export const SELECTED_TYPES = [
+  'workspace.undo',
+  'workspace.redo',
+  'history.undo',
+  'history.redo',
+  'history.revert',
+  'diff',
+] as const;
+
+export type SelectedType = (typeof SELECTED_TYPES)[number];
+
+/** An `outside` card that was recorded while a run was under way. */
+export interface DuringRun {
+  card: ListedCard<'outside'>;
+  run: string;
+}
+
+/** One run, or all of a conversation from a run on. */
+export interface Span {
+  message: ListedCard<'message'>;
+  /** When it ended. Absent if it goes on to the present. */
+  until?: string;
+  /** The workspace's other folders in which it has changes in effect. */
+  otherFolders: string[];
+}
+
+export interface Selection {
+  folder: string;
+  conversation: string | null;
+  /** In the order to reverse them. A span may have none. */
+  cards: ListedCard[];
+  /** Make their changes again, instead of taking them back. */
+  forward?: boolean;
+  /** The event that this takes back, as a new entry. */
+  revert?: number;
+  span?: Span;
+  during?: DuringRun[];
+  /** The first `outside` card after the last run, which has what the agent's stop hooks wrote. */
+  following?: DuringRun & { stoppedAt: string };
+  /** The checkpoint from before the cards, to offer if they can't be undone. */
+  checkpoint?: ListedCard<'checkpoint'>;
+}
+
+/** A selection, or a refusal with the folder that it is about, if known. */
+export type Selected = Selection | (Refusal & { folder?: string });
