@@ -30,17 +30,21 @@ export class Forge {
   }
 
   /** Appends a command's events, each as `lie` changes it. Returns them, or the refusal. */
-  run(type, args = {}, { actor = 'alice', lie = (fact) => fact, sent = args, privileged = true } = {}) {
+  run(
+    type,
+    args = {},
+    { actor = 'alice', lie = (fact) => fact, sent = args, privileged = true, group } = {},
+  ) {
     const { kind, model, stream } = this;
     const now = new Date(Date.UTC(2030, 0, 1) + model.seq * 1000).toISOString();
-    const command = { id: `command-${model.seq + 1}`, type, args };
+    const command = { id: `command-${model.seq + 1}`, type, args, group };
     const commandContext = { stream, actor, device: 'laptop', now, privileged, fetched: this.#past };
     const facts = decide(kind, model, command, commandContext);
     if (facts.missing) {
       const { recall = [], entry } = facts.missing;
       model.recall(new Map(recall.map((seq) => [seq, this.#past.events.get(seq)])));
       if (entry && !this.#past.entries.has(entry)) this.#past.entries.set(entry, null);
-      return this.run(type, args, { actor, lie, sent, privileged });
+      return this.run(type, args, { actor, lie, sent, privileged, group });
     }
     if (facts.refused) return facts;
     return facts.map((fact, part) => {
@@ -55,6 +59,10 @@ export class Forge {
       if (this.remember && event.entry) this.#past.entries.set(event.entry, event);
       return event;
     });
+  }
+
+  get events() {
+    return [...this.#past.events.values()];
   }
 
   get heads() {

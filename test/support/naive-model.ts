@@ -6,9 +6,9 @@
  */
 import { isDeepStrictEqual as same } from 'node:util';
 
-const idsOf = (...states) => [...new Set(states.flatMap(Object.keys))].sort();
-const pathOf = (id) => `/notes/${id.replace('/', '~1')}`;
-const without = (object) => JSON.parse(JSON.stringify(object));
+export const idsOf = (...states) => [...new Set(states.flatMap(Object.keys))].sort();
+export const pathOf = (id) => `/notes/${id.replace('/', '~1')}`;
+export const without = (object) => JSON.parse(JSON.stringify(object));
 
 /** The JSON Patch from one state to another. */
 export function patch(from, to) {
@@ -56,7 +56,7 @@ export class NaiveModel {
     );
     const changed = idsOf(this.notes, after).filter((id) => !same(this.notes[id], after[id]));
     if (offenders(after, changed).length) return 'conflict';
-    return changed.length ? this.#act(actor, { type, after }) : undefined;
+    return changed.length ? this.act(actor, { type, after }) : undefined;
   }
 
   move(actor, direction, fromTop) {
@@ -66,10 +66,10 @@ export class NaiveModel {
     if (!entry) return `nothing_to_${direction}`;
     const allowed = this.#may(actor, entry.type);
     const result = allowed ? this.restore(entry) : this.#forbid(entry);
-    if (allowed && this.conflict === 'refuse' && result.skipped.length) return 'conflict';
+    if (allowed && this.conflict === 'refuse' && result.skipped.length && !result.repeated) return 'conflict';
     if (result.outcome === 'failed' && fromTop) return 'conflict';
     stack.splice(stack.indexOf(entry), 1);
-    const event = this.#append({ ...result, actor, type: entry.type, first: entry.first, target: entry });
+    const event = this.append({ ...result, actor, type: entry.type, first: entry.first, target: entry });
     if (result.outcome !== 'failed') this.stacksOf(actor)[direction === 'undo' ? 'redo' : 'undo'].push(event);
     return event;
   }
@@ -82,7 +82,7 @@ export class NaiveModel {
     const result = this.restore(target, { force });
     const unchanged = same(result.after, this.notes);
     if (result.skipped.length && (unchanged || this.conflict === 'refuse')) return 'conflict';
-    return unchanged ? undefined : this.#act(actor, { ...result, type: target.type, target });
+    return unchanged ? undefined : this.act(actor, { ...result, type: target.type, target });
   }
 
   /** What taking an event back would do to the state `now`. */
@@ -131,14 +131,14 @@ export class NaiveModel {
     };
   }
 
-  #act(actor, fields) {
-    const event = this.#append({ ...fields, actor });
+  act(actor, fields) {
+    const event = this.append({ ...fields, actor });
     event.first = event;
     this.#stacks[actor] = { undo: [...this.stacksOf(actor).undo, event].slice(-this.depth), redo: [] };
     return event;
   }
 
-  #append(fields) {
+  append(fields) {
     const event = { ...fields, before: this.notes };
     this.notes = event.after;
     this.log.push(event);

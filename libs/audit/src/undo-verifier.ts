@@ -35,7 +35,7 @@ import { unescaped } from './line.js';
 
 /** What could not be worked out from the log alone. */
 export interface Trusted {
-  /** Records that were skipped as `invalid`. */
+  /** Records that were skipped as `invalid`, where no declared reference explains it. */
   invalidSkips: number;
   /** Undos and redos that failed because their sender's role was not enough. */
   forbiddenUndos: number;
@@ -242,7 +242,7 @@ export class UndoVerifier {
       return this.compare(event, forbidden(target));
     }
     const whole = event.conflict === 'fail';
-    const expected = restore(this.model, target, event, { whole, offenders: claimed(event.skipped) });
+    const expected = restore(this.model, target, event, { whole, offenders: this.claimed(event.skipped) });
     this.compare(event, expected, isTakenBack(this.model, target));
   }
 
@@ -267,7 +267,7 @@ export class UndoVerifier {
         event,
         restoreAll(this.model, targets, event, ({ seq }) => ({
           whole: failed.has(seq),
-          offenders: claimed(skips.get(seq)),
+          offenders: this.claimed(skips.get(seq)),
         })),
       );
     }
@@ -282,9 +282,20 @@ export class UndoVerifier {
       restore(this.model, targets[0]!, event, {
         force,
         whole: event.conflict === 'fail',
-        offenders: claimed(event.skipped),
+        offenders: this.claimed(event.skipped),
       }),
     );
+  }
+
+  /** Stands in for the kind's rules: the records that the event says would have broken one. */
+  private claimed(skipped: readonly Skip[] | undefined) {
+    if (!skipped?.length) return undefined;
+    const invalid = new Set(skipped.filter(({ reason }) => reason === 'invalid').map(({ path }) => path));
+    return (edits: readonly Edit[]) => {
+      const offenders = edits.filter(({ collection, id }) => invalid.has(pathOf(collection, id)));
+      this.trusted.invalidSkips += offenders.length;
+      return offenders;
+    };
   }
 
   private compare(event: Fact, expected: Restoration, isRepeat = false): void {
@@ -311,16 +322,7 @@ export class UndoVerifier {
     }
     if (!equal(expected.marks, event.marks))
       throw new VerificationError('its marks do not say what it takes back');
-    for (const { reason } of skipped) if (reason === 'invalid') this.trusted.invalidSkips++;
   }
-}
-
-/** Stands in for the kind's rules: the records that the event says would have broken one. */
-function claimed(skipped: readonly Skip[] | undefined) {
-  if (!skipped?.length) return undefined;
-  const invalid = new Set(skipped.filter(({ reason }) => reason === 'invalid').map(({ path }) => path));
-  return (edits: readonly Edit[]) =>
-    edits.filter(({ collection, id }) => invalid.has(pathOf(collection, id)));
 }
 
 /** Whether two lists hold the same items, in any order. */

@@ -98,9 +98,9 @@ export function joined(schema: Schema, entry: Fact, event: Fact): GroupEntry {
   const [[writes, oldWrites], [inverse, oldInverse]] = [split(entry.writes), split(entry.inverse)];
   const old = { writes: oldWrites, inverse: oldInverse };
   const earlier = stepsOf(old);
-  const edits = [...steps].map(([path, step]) =>
-    earlier.has(path) ? combined(schema, earlier.get(path)!, step) : step,
-  );
+  const edits = [...steps]
+    .map(([path, step]) => (earlier.has(path) ? combined(schema, earlier.get(path)!, step) : step))
+    .filter(({ collection, before, after }) => !schema.same(collection, before, after));
   const net = { writes: edits.flatMap(diff), inverse: edits.map(reversed).flatMap(diff) };
   const actions = [...new Set([...actionsOf(entry), ...actionsOf(event)])];
   const merges = (entry.joins ? entry.marks : movesOf(schema, entry)) ?? movesOf(schema, event);
