@@ -3,10 +3,13 @@ import { execFileSync, spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
+import { createServer, request as httpRequest } from 'node:http';
 import { join } from 'node:path';
 import { stopDaemon } from '#local/daemon';
+import { readBytes } from '#local/http';
 import { askHost } from '#plugins/workspace/host/ask';
 import { startServer, tempFolder, tempHome } from './support/index.js';
+import { atEnd } from './support/scratch.js';
 import { diskOf, summary, TestWorkspace, writeFiles } from './support/workspace.js';
 
 let server, home;
@@ -289,11 +292,30 @@ describe('a command that fails leaves nothing behind:', () => {
     expect(gitState(root)).toEqual(before);
   });
 
-  test('a clone, with the folders that were made for it', async () => {
-    const ws = await attach({ 'a.txt': 'a' });
+  test('a clone that is refused after its files were written, with the folders that were made for it', async () => {
+    const ws = await attach({ 'deep/a.txt': 'a' });
+    await ws.ask('settle', { trees: true });
     const base = tempFolder();
-    const failed = await ws.cli('clone', 'workspace:no-such', join(base, 'new/deep/shop'));
-    expect([failed.code, diskOf(base)]).toEqual([1, {}]);
+    let written;
+    const proxy = createServer(async (request, response) => {
+      const body = await readBytes(request);
+      if (body.includes('workspace.attach')) {
+        written = diskOf(base);
+        return response.writeHead(403).end('{"code":"forbidden","detail":"No"}');
+      }
+      const { method, headers } = request;
+      const forward = httpRequest(server.url + request.url, { method, headers });
+      forward.on('response', (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers)));
+      forward.end(body);
+    });
+    await once(proxy.listen(0, '127.0.0.1'), 'listening');
+    atEnd(() => proxy.close().closeAllConnections());
+
+    const env = { ...ws.env, TURNBACK_URL: `http://127.0.0.1:${proxy.address().port}` };
+    const clone = ['workspace', 'clone', ws.stream, join(base, 'new/shop')];
+    expect((await ws.turnback(clone, { env, home: tempHome() })).code).not.toBe(0);
+    expect(Object.keys(written)).toContain('new/shop/deep/a.txt');
+    expect(diskOf(base)).toEqual({});
   });
 });
 

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { jest } from '@jest/globals';
 import fc from 'fast-check';
 import { anyEdits, openFolder, readFiles, writeFiles } from '../../../test/support/folders.js';
 import { diffTrees, invert, planChanges, planRestore, planSwitch } from './index.js';
@@ -175,4 +176,26 @@ test('a checkout whose result could not be recorded is rolled back', async () =>
   await folder.rollBack();
   expect(readFiles(root)).toEqual(before);
   expect(await folder.recover()).toBeUndefined();
+});
+
+test('a long checkout lets other work run, shows its progress, and spares a file that is edited meanwhile', async () => {
+  const files = (content) =>
+    Object.fromEntries(Array.from({ length: 150 }, (_, n) => [`d/f${1000 + n}`, content]));
+  const { root, folder } = await openFolder(files('old'));
+  const { tree } = await folder.capture();
+  writeFiles(root, files('new'));
+  const plan = await planRestore(folder, tree);
+
+  // A fast clock makes it pause after every file.
+  let time = Date.now();
+  const clock = jest.spyOn(Date, 'now').mockImplementation(() => (time += 20));
+  const result = carryOut(folder, plan).finally(() => clock.mockRestore());
+  let ended = false;
+  void result.then(() => (ended = true));
+  while (!ended && !(folder.step?.label === 'Replacing files' && folder.step.done > 50))
+    await new Promise((resolve) => setImmediate(resolve));
+  expect(folder.step).toEqual({ label: 'Replacing files', done: 51, total: 150 });
+  writeFiles(root, { 'd/f1149': 'mine' });
+  expect(await result).toMatchObject({ ok: false, conflicts: [{ path: 'd/f1149', reason: 'changed' }] });
+  expect(Object.keys(files('')).map((path) => text(root, path))).toEqual([...Array(149).fill('new'), 'mine']);
 });
