@@ -40,6 +40,31 @@ describeBrowser('a conversation', () => {
     return { user, ws, agent: ws.agent() };
   }
 
+  test('a command’s card and the restore name the files that can’t come back', async () => {
+    const { user, agent } = await attach({
+      '.gitignore': '*.csv',
+      '.env': 'A=1',
+      'out/a.txt': 'a',
+      'out/b.csv': 'b',
+    });
+    await agent.prompt('Clean up');
+    await agent.command({ '.env': null, out: null }, 'rm -rf .env out');
+    await agent.stop();
+    const phone = await openConversation(user, PHONE, agent.id);
+    const lostIn = (where) =>
+      where
+        .getByRole('region', { name: /can’t come back/ })
+        .locator('.path')
+        .allTextContents();
+    const command = card(phone, 'Ran rm -rf .env out');
+    await command.getByText('Files lost').tap();
+    await until(() => lostIn(command), ['.env', 'out/b.csv']);
+    await screenshot(phone, 'lost');
+    await button(command, 'Restore checkpoint…').tap();
+    await until(() => lostIn(question(phone)), ['.env', 'out/b.csv']);
+    await screenshot(phone, 'lost-restore');
+  });
+
   test('from the phone, the first of three turns is undone, and later edits and the user’s own stay', async () => {
     const { user, ws, agent } = await attach({ 'src/login.js': LOGIN, 'README.md': '# Shop\n' });
     const edit = (from, to) => agent.edit('src/login.js', ws.read('src/login.js').replace(from, to));
