@@ -103,6 +103,21 @@ describe('a SQLite database', () => {
     expect(rowsIn(ws)).toBe('ok 11');
   });
 
+  test('is undone with a turn, unless that would put a journal beside another version of it', async () => {
+    const ws = await attach({ '.gitignore': '*-wal\n*-shm\n' });
+    sql(ws, CREATE);
+    const agent = ws.agent();
+    await agent.prompt();
+    for (const killed of [false, true, false])
+      await agent.use(agent.running('seed'), () => sql(ws, insert(200), killed));
+    await agent.stop();
+    const { id, run } = (await ws.log()).at(-1);
+    const { detail } = await ws.undo({ run });
+    expect([detail, rowsIn(ws)]).toEqual([expect.stringMatching(/its journal.*workspace restore/), 'ok 610']);
+    await ws.undo({ change: id });
+    expect(rowsIn(ws)).toBe('ok 410');
+  });
+
   test('that is ignored takes its journal with it', async () => {
     const ws = await attach({ '.gitignore': '*.db\n', 'a.txt': 'a' });
     sql(ws, CREATE, true);
@@ -164,6 +179,8 @@ test('a secret that git tracks comes back from a copy that never leaves the host
   expect(sent).not.toContain(sha256('A=edited'));
   await ws.run('workspace.redo');
   expect([ws.read('.env'), ws.read('new.key')]).toEqual(['A=1', null]);
+  await ws.undo({ run: command.run });
+  expect([ws.read('.env'), ws.read('new.key')]).toEqual(['A=edited', 'added']);
 });
 
 test('files that were never saved are named as lost, by the card, its undo and the restore', async () => {
@@ -183,12 +200,15 @@ test('files that were never saved are named as lost, by the card, its undo and t
   const [secret, folder] = await ws.log();
   expect(summary([secret, folder])).toEqual(['command .env', 'command out/a.txt,out/b.csv']);
   expect((await ws.cli('log')).stdout).toMatch(/can’t come back: \.env[^]*can’t come back: out\/b\.csv/);
+  expect((await ws.undo({ change: secret.id })).detail).toMatch(/can’t come back: \.env/);
 
   const partly = await ws.cli('restore', folder.checkpoint, 'out', '--yes');
   expect(partly.stdout).toMatch(/You restored out .*can’t come back: out\/b\.csv/);
   expect(partly.stdout + partly.stderr).not.toContain('left alone');
   const nothing = await ws.cli('restore', secret.checkpoint, '--yes');
   expect(nothing.stdout).toMatch(/Nothing was changed.*can’t come back: \.env, out\/b\.csv/);
+  await ws.run('workspace.redo');
+  expect((await ws.undo({ run: folder.run })).label).toMatch(/can’t come back: out\/b\.csv, \.env/);
   expect(ws.read('out/a.txt')).toBe('a');
 });
 

@@ -65,6 +65,19 @@ export function unwrittenParts(
   );
 }
 
+/**
+ * The journals that a series of changes would leave beside a version of their database that they never belonged to.
+ * That can't happen if each change of either is a change of both.
+ */
+export function strayJournals(store: BlobStore, changes: readonly Write[]): string[] {
+  const results = new Map(changes.flatMap(({ path, after }) => (databaseOf(path) ? [[path, after]] : [])));
+  const countOf = (path: string | undefined) => changes.filter((change) => change.path === path).length;
+  return [...results].flatMap(([path, after]) => {
+    const bytes = after && store.find(after.hash);
+    return bytes && isJournal(bytes) && countOf(path) !== countOf(databaseOf(path)) ? path : [];
+  });
+}
+
 /** Why one of `writes` would damage a database, if it would. */
 export function databaseConflict(
   place: Place,

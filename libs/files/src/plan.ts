@@ -1,4 +1,4 @@
-import { databaseOf, unwrittenParts } from './databases.js';
+import { databaseOf, strayJournals, unwrittenParts } from './databases.js';
 import { mapPaced } from './disk.js';
 import type { Capture, Folder } from './folder.js';
 import {
@@ -106,6 +106,7 @@ export async function planChanges(
   const merged = new Set<string>();
   const present = [...onDisk.keys()].filter((path) => isContent(onDisk.get(path)));
   for (const path of findAliases(folder.root, present)) conflicts.set(path, 'blocked');
+  for (const path of strayJournals(store, steps)) conflicts.set(path, 'journal');
 
   await mapPaced(steps, async (step) => {
     const { path, before, after } = step;
