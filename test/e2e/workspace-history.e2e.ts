@@ -219,7 +219,7 @@ test('cards come in pages from either end', async () => {
   const older = await page(`before=${newest.cards[0].seq}`);
   expect([newest.more, older.more]).toEqual([true, false]);
   expect([...older.cards, ...newest.cards].map(({ kind }) => kind).join()).toBe(
-    'message,edit,edit,edit,stop',
+    'message,checkpoint,edit,edit,edit,stop',
   );
   expect((await page('after=0')).cards[0]).toEqual(older.cards[0]);
   expect((await ws.user.request('GET', ws.user.route('cards?after=x'))).status).toBe(400);
