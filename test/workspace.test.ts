@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { workspace } from 'turnback/plugins';
 import { startHostApp } from './support/host-app.js';
-import { startServer, tempFolder, tempHome, waitFor } from './support/index.js';
+import { startServer, tempFolder, tempHome, turnback, waitFor } from './support/index.js';
 import { lines, summary, TestWorkspace, writeFiles } from './support/workspace.js';
 
 let server, home;
@@ -57,6 +57,17 @@ describe('undo', () => {
     expect(await agent.prompt()).toMatch(/brought back/);
     const { sessions } = await ws.user.on((await ws.user.get('/v1/me')).home).state();
     expect(sessions[agent.id]).toMatchObject({ title: 'Fix the login bug', workspace: ws.stream });
+  });
+
+  test('an admin reads a conversation’s history by the arg that picks it', async () => {
+    const ws = await attach({ 'a.txt': 'a' });
+    const agent = ws.agent();
+    const { id } = await agent.turn({ 'a.txt': 'a1' });
+    const route = `/v1/admin/streams/${ws.stream}/history`;
+    expect((await server.admin.get(route)).undo).toEqual([]);
+    expect((await server.admin.get(`${route}?conversation=${agent.id}`)).undo).toMatchObject([{ entry: id }]);
+    const args = ['admin', 'history', ws.stream, '--arg', `conversation=${agent.id}`, '--json'];
+    expect((await turnback(args, { home: server.home })).json.undo).toMatchObject([{ entry: id }]);
   });
 
   test('one undone card is redone alone, and each label says what happened to the files', async () => {

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import {
   DESKTOP,
   PHONE,
@@ -59,6 +60,67 @@ describeBrowser('the audit screen', () => {
     await page.getByLabel('Kind').selectOption('');
     await page.getByLabel('Actor').fill('bob');
     await until(seqs, ['7']);
+  });
+
+  test.each([
+    ['a desktop', DESKTOP],
+    ['a phone', PHONE],
+  ])(
+    'on %s, a title leads to who archived that session, to its story, and to an export',
+    async (_, device) => {
+      const { url } = (await turnback(['audit', 'open', '--json'], { home: server.home })).json;
+      const page = await openPage(url, { ...device, timezoneId: 'Asia/Tokyo' });
+      await page.getByText('Times are in Asia/Tokyo (GMT+9)').waitFor();
+      await page.getByLabel('Search', { exact: true }).fill('billing');
+      await page.getByRole('link', { name: /^Archived 2 sessions alice/ }).waitFor();
+      await page.getByRole('link', { name: /^Partial undo: Archived 2 sessions/ }).waitFor();
+      await screenshot(page, 'audit-search');
+      await page.getByLabel('Actor').fill('BO');
+      await until(
+        () => page.locator('datalist option').evaluateAll((all) => all.map(({ value }) => value)),
+        ['bob'],
+      );
+      await page.getByLabel('Actor').fill('bob');
+      await page.getByLabel('Since').fill('2020-01-01T09:00');
+      await page.waitForURL(/q=billing&actor=bob&since=2020-01-01T00%3A00/);
+      await page.reload();
+      await until(() => page.getByRole('list', { name: 'Events' }).getByRole('link').count(), 1);
+      expect(await page.getByLabel('Since').inputValue()).toBe('2020-01-01T09:00');
+      expect(await accessibilityFaults(page)).toEqual([]);
+
+      await page.getByRole('navigation', { name: 'Records' }).getByRole('link').click();
+      await page.getByRole('heading', { name: 'The story of “<b>Billing</b>”' }).waitFor();
+      await until(() => page.locator('.audit-seq').allTextContents(), ['8', '7', '6', '4']);
+      await page.getByRole('heading', { name: 'Partial undo: Archived 2 sessions' }).waitFor();
+      await screenshot(page, 'audit-story');
+
+      const downloading = page.waitForEvent('download');
+      await page.getByRole('button', { name: 'Export' }).click();
+      const file = await (await downloading).path();
+      expect(readFileSync(file, 'utf8').trimEnd().split('\n')).toHaveLength(10);
+      expect((await turnback(['audit', 'verify', file], { home: server.home })).code).toBe(0);
+      await page.goBack();
+      await until(() => page.getByLabel('Actor').inputValue(), 'bob');
+    },
+  );
+
+  test('pages a bulk revert’s targets', async () => {
+    const user = await server.user();
+    await user.run('session.create', { id: 'a', title: 'a' });
+    for (let n = 0; n < 52; n++) await user.run('session.rename', { id: 'a', title: `Title ${n}` });
+    await server.admin.post('/v1/admin/reverts', { actor: user.name });
+    const page = await openPage(
+      (await turnback(['audit', 'open', '--json'], { home: server.home })).json.url,
+      DESKTOP,
+    );
+    await page.getByRole('link', { name: user.stream }).click();
+    await page.getByText('1–50 of 52 targets').waitFor();
+    await screenshot(page, 'audit-targets');
+    await page.getByRole('button', { name: 'Next targets' }).click();
+    await until(
+      () => page.getByRole('article').locator('.audit-link').allTextContents(),
+      ['Revert of 4', 'Revert of 3'],
+    );
   });
 
   test.each([

@@ -3,6 +3,7 @@ import { sql } from 'kysely';
 import { equal, indexesOf, seqsOf, type Kind, type Model } from '#engine';
 import { LoadedStream, type Head, type Log } from '#log';
 import { unpack } from '#log/snapshots';
+import { dropFromIndex } from './word-index.js';
 
 /** An empty stream, just before the first event that can still be read. */
 function beginning(stream: string, { baseline }: Head): LoadedStream {
@@ -79,6 +80,7 @@ export async function checkDerivedData(log: Log, stream: string, kind: Kind | un
 export async function rebuildDerivedData(log: Log, stream: string, kind: Kind | undefined): Promise<void> {
   const loaded = beginning(stream, await log.reader.head(stream));
   await log.db.deleteFrom('turnback.snapshots').where('stream', '=', stream).execute();
+  await log.db.transaction().execute((tx) => dropFromIndex(tx, stream));
   await log.db.updateTable('turnback.projections').set({ hash: '' }).where('stream', '=', stream).execute();
   for (let done = false; !done;) {
     const { seq } = await log.reader.head(stream);

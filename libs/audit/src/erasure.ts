@@ -9,6 +9,7 @@ import { sql } from 'kysely';
 import type { Fact } from '#engine';
 import type { Log } from '#log';
 import type { BlobNotes } from './kept-blobs.js';
+import { dropFromIndex } from './word-index.js';
 
 /** How many events one statement empties. */
 const STEP = 5000;
@@ -35,6 +36,7 @@ export async function finishErasure({ db, reader, blobs }: Log, stream: string, 
   if (!erasure.erased) await blobs.retain(stream, erasure.blobs ?? [], erasure.blobsAsOf ?? seq, 0);
   // The last body marks the erasure as unfinished, so it is emptied together with the last steps.
   await db.transaction().execute(async (tx) => {
+    await dropFromIndex(tx, stream);
     await sql`delete from turnback.mailbox where stream = ${stream}`.execute(tx);
     await sql`
       update turnback.events set salt = null, body = null, request = null

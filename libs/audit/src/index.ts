@@ -21,8 +21,9 @@ export {
   hasMoved,
   newEpoch,
   readFeed,
-  searchEvents,
   tallyEvents,
 } from './search.js';
+export { SUGGESTED, extendIndex } from './word-index.js';
+export { findEvents, findRecords, suggestions } from './word-search.js';
 export { Signer, type Restore, type Signing } from './signer.js';
 export { verifyInWorker, type Verdict } from './verify.js';

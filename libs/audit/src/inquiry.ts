@@ -2,8 +2,10 @@
 import {
   byRecord,
   diff,
+  isObject,
   keysOf,
   own,
+  pathOf,
   valueAt,
   type Fact,
   type Json,
@@ -71,6 +73,60 @@ export function outcomeFor(target: Fact, by: Fact): Outcome {
   const skipped = by.skipped?.filter((skip) => skip.target === target.seq).length;
   if (!skipped) return 'applied';
   return skipped < [...byRecord(target.inverse)].length ? 'partial' : 'failed';
+}
+
+const VERBS = { do: 'Revert', undo: 'Undo', redo: 'Redo' };
+
+/** What an undo, a redo or a revert did to a target: `Undo`, `Partial redo`. */
+export function verbOf({ kind }: Pick<Fact, 'kind'>, outcome: Outcome = 'applied'): string {
+  if (outcome === 'applied') return VERBS[kind];
+  return `${outcome === 'partial' ? 'Partial' : 'Failed'} ${VERBS[kind].toLowerCase()}`;
+}
+
+/** One line for an event. An undo or a redo has the label of the action that it moved, which alone would mislead. */
+export function titleOf(event: Pick<Fact, 'kind' | 'outcome' | 'label'>): string {
+  return event.kind === 'do' ? event.label : `${verbOf(event, event.outcome)}: ${event.label}`;
+}
+
+/** A record that an event wrote or skipped. `title` is the `title` or `name` that it gave it, if it did. */
+export interface Mention {
+  readonly path: string;
+  readonly id: string;
+  readonly title?: string;
+}
+
+const TITLE_FIELDS = ['title', 'name'];
+
+const titleIn = (record: unknown) =>
+  isObject(record)
+    ? TITLE_FIELDS.map((field) => record[field]).find((text) => typeof text === 'string')
+    : undefined;
+
+/** The records of an event, each once. An erasure has all that it kept. */
+export function mentionsOf(event: Partial<Pick<Fact, 'writes' | 'skipped' | 'baseline'>>): Mention[] {
+  const found = new Map<string, Mention>();
+  function add(collection: string, id: string, title?: string) {
+    const path = pathOf(collection, id);
+    if (title !== undefined || !found.has(path)) found.set(path, { path, id, title });
+  }
+  for (const { path, value } of [...(event.writes ?? []), ...(event.skipped ?? [])] as {
+    path: string;
+    value?: Json;
+  }[]) {
+    const [collection, id, field] = keysOf(path);
+    if (id !== undefined) add(collection!, id, titleIn(field === undefined ? value : { [field]: value }));
+  }
+  for (const [collection, records] of Object.entries(event.baseline ?? {})) {
+    for (const [id, record] of Object.entries(records)) add(collection, id, titleIn(record));
+  }
+  return [...found.values()];
+}
+
+/** Whether an event wrote or skipped anything at, within or around a path. */
+export function concerns(event: Fact, path: string): boolean {
+  const overlaps = (other: string) => `${other}/`.startsWith(`${path}/`) || path.startsWith(`${other}/`);
+  if (event.baseline) return valueAt(event.baseline, path) !== undefined;
+  return [...event.writes, ...(event.skipped ?? [])].some((each) => overlaps(each.path));
 }
 
 /** Whether a JSON Pointer names a record, or something in one. */

@@ -11,7 +11,7 @@ import type { Database } from '#log/database/database';
 import { LONG_RUNNING } from '#log/database/watchdog';
 import { poll } from '#protocol/retry';
 
-const TEXT_TABLES = ['events', 'snapshots', 'mailbox'];
+const TEXT_TABLES = ['events', 'snapshots', 'mailbox', 'search_blocks'];
 const BLOB_TABLES = ['blobs', 'blob_chunks'];
 
 /** A rewrite locks the table exclusively, so on PostgreSQL larger tables are left for the operator to rewrite. */

@@ -9,9 +9,16 @@ import { sql, type Kysely, type RawBuilder, type Selectable } from 'kysely';
 import type { Event } from '#engine';
 import type { Log, Stored, Tables } from '#log';
 import { TurnbackError } from '#protocol';
-import { EXACT_FILTERS, isInRange, latestCredible, outcomeFor, type EventFilter } from './inquiry.js';
+import {
+  EXACT_FILTERS,
+  concerns,
+  isInRange,
+  latestCredible,
+  outcomeFor,
+  type EventFilter,
+} from './inquiry.js';
 
-type Raw = Selectable<Tables['turnback.events']>;
+export type Raw = Selectable<Tables['turnback.events']>;
 type Condition = RawBuilder<unknown>;
 
 /** A search first scans this many events in order, which is enough for a common value. */
@@ -21,12 +28,12 @@ const NEARBY = { first: 10_000, most: 500_000 };
 const SPAN_MINUTES = [0, 1, 16, 16 ** 2, 16 ** 3, 16 ** 4, 16 ** 5];
 
 /** A page ends early once its bodies come to this much. */
-const PAGE_BYTES = 8 * 1024 * 1024;
+export const PAGE_BYTES = 8 * 1024 * 1024;
 
 export interface Search extends EventFilter {
   /** The `seq` that is their `target`, or that they reverted, in whole or part, as one of their `targets`. */
   readonly target?: number;
-  /** Only events that may have written within this record. It is looked for in their bodies. */
+  /** Only events that wrote or skipped this record. */
   readonly record?: string;
   readonly newestFirst?: boolean;
   readonly cursor?: string;
@@ -39,16 +46,22 @@ export interface Found {
   readonly cursor: string | null;
 }
 
-const cursorOf = ({ epoch, xid, stream, seq }: Raw) => `${epoch}~${xid}~${stream}~${seq}`;
+/** Sees every event that an answer relies on, and rejects if one was changed. */
+export type Check = (events: readonly Stored[]) => Promise<void>;
 
-/** The order of a page, and the condition that starts it after a cursor. */
-function paging({ stream, newestFirst, cursor }: Pick<Search, 'stream' | 'newestFirst' | 'cursor'>) {
+export const cursorOf = ({ epoch, xid, stream, seq }: Raw) => `${epoch}~${xid}~${stream}~${seq}`;
+
+/** The order of a page, and the condition that starts it after a cursor, or at it if that is `included`. */
+export function paging(
+  { stream, newestFirst, cursor }: Pick<Search, 'stream' | 'newestFirst' | 'cursor'>,
+  included?: 'included',
+) {
   const columns = stream ? ['seq'] : ['epoch', 'xid', 'stream', 'seq'];
   const order = sql.raw(columns.map((column) => (newestFirst ? `${column} desc` : column)).join());
   if (cursor === undefined) return { order, after: sql`true` };
   const [, epoch, xid, name, seq] = /^(\d{1,9})~(\d{1,18})~([\w.:-]+)~(\d{1,15})$/.exec(cursor) ?? [];
   if (!seq) throw new TurnbackError('invalid', 'cursor must be one that this route gave');
-  const beyond = sql.raw(newestFirst ? '<' : '>');
+  const beyond = sql.raw((newestFirst ? '<' : '>') + (included ? '=' : ''));
   const after = stream
     ? sql`seq ${beyond} ${seq}`
     : sql`(epoch, xid, stream, seq) ${beyond} (${epoch}::integer, ${xid}::xid8, ${name}, ${seq}::bigint)`;
@@ -56,7 +69,7 @@ function paging({ stream, newestFirst, cursor }: Pick<Search, 'stream' | 'newest
 }
 
 /** The first `limit` rows of a query, or fewer if they are large; `more` says that others may follow. */
-async function page(db: Kysely<Tables>, rows: Condition, order: Condition, limit: number) {
+export async function page(db: Kysely<Tables>, rows: Condition, order: Condition, limit: number) {
   const found = await sql<Raw & { total: string }>`
     select * from (
       select *, count(*) over () as total,
@@ -91,7 +104,7 @@ async function timeCondition(log: Log, filter: EventFilter): Promise<Condition> 
   return sql`(${range} and at <= ${latest} or at > ${latest} and stream = any(${inRange}))`;
 }
 
-async function conditionOf(
+export async function conditionOf(
   log: Log,
   filter: EventFilter & Pick<Search, 'target' | 'record'>,
 ): Promise<Condition> {
@@ -110,8 +123,9 @@ async function conditionOf(
     );
   }
   if (record) {
+    const path = `"path":${JSON.stringify(record.split('/', 3).join('/')).slice(0, -1)}`;
     all.push(
-      sql`(strpos(body, ${`"path":${JSON.stringify(record).slice(0, -1)}`}) > 0 or type = 'stream.erase')`,
+      sql`(strpos(body, ${`${path}"`}) > 0 or strpos(body, ${`${path}/`}) > 0 or type = 'stream.erase')`,
     );
   }
   return sql.join(all, sql` and `);
@@ -120,7 +134,7 @@ async function conditionOf(
 /** The planner can't estimate a cursor or the block-range index, so each strategy disables the other plans. */
 const DISABLED_PLANS = { inOrder: ['bitmapscan', 'sort'], byBlockRange: ['indexscan'] };
 
-function withStrategy<T>(
+export function withStrategy<T>(
   { db }: Log,
   strategy: keyof typeof DISABLED_PLANS,
   run: (tx: Kysely<Tables>) => Promise<T>,
@@ -132,13 +146,9 @@ function withStrategy<T>(
   });
 }
 
-/** One page of the events that match. The last page has no cursor. `check` sees every event that is relied on. */
-export async function searchEvents(
-  log: Log,
-  search: Search,
-  check?: (events: readonly Stored[]) => Promise<void>,
-): Promise<Found> {
-  const { stream, target, limit } = search;
+/** One page of the events that match. The last page has no cursor. */
+export async function searchEvents(log: Log, search: Search, check?: Check): Promise<Found> {
+  const { stream, target, record, limit } = search;
   const { order, after } = paging(search);
   const condition = await conditionOf(log, search);
   const ahead = sql`select * from turnback.events where ${await conditionOf(log, { stream })} and ${after}`;
@@ -161,9 +171,12 @@ export async function searchEvents(
   const [targetEvent] = target && rows.length ? await log.reader.page(stream!, target - 1, 1) : [];
   await check?.(targetEvent ? [targetEvent, ...stored] : stored);
   const events = stored.map(({ event }) => event);
-  const concerns = (event: Event) =>
+  const isOfTarget = (event: Event) =>
     !targetEvent || event.target === target || outcomeFor(targetEvent.event, event) !== 'failed';
-  return { events: events.filter(concerns), cursor };
+  return {
+    events: events.filter((event) => isOfTarget(event) && (!record || concerns(event, record))),
+    cursor,
+  };
 }
 
 /** Ever longer spans of time that lead away from where a search starts, if it starts at a time. */
@@ -231,13 +244,18 @@ export interface FeedEntry {
   readonly cursor: string;
 }
 
-/** The next events of all streams. */
-export async function feedPage(log: Log, cursor: string | undefined, limit: number): Promise<FeedEntry[]> {
+/** The next rows of all streams, behind which no other can appear. Needs the strategy `inOrder`. */
+export function finalRows(tx: Kysely<Tables>, cursor: string | undefined, limit: number) {
   const { order, after } = paging({ cursor });
   const final = sql`
     select * from turnback.events where ${after} and (epoch, xid) <
       ((select epoch from turnback.meta), (select pg_snapshot_xmin(pg_current_snapshot())))`;
-  const { rows } = await withStrategy(log, 'inOrder', (tx) => page(tx, final, order, limit));
+  return page(tx, final, order, limit);
+}
+
+/** The next events of all streams. */
+export async function feedPage(log: Log, cursor: string | undefined, limit: number): Promise<FeedEntry[]> {
+  const { rows } = await withStrategy(log, 'inOrder', (tx) => finalRows(tx, cursor, limit));
   return (await log.reader.open(rows)).map(({ event }, at) => ({ event, cursor: cursorOf(rows[at]!) }));
 }
 

@@ -4,7 +4,8 @@ import { BLANK } from '#engine';
 /** In these scripts, words or their particles follow each other without a space, so any place is an edge. */
 const UNSPACED = ['Han', 'Hiragana', 'Katakana', 'Hangul', 'Thai', 'Lao', 'Khmer', 'Myanmar', 'Tibetan'];
 
-const LETTER = String.raw`[[\p{L}\p{N}]--[${UNSPACED.map((script) => String.raw`\p{sc=${script}}`).join('')}ー]]`;
+/** A letter or digit of a script that separates its words. */
+export const LETTER = String.raw`[[\p{L}\p{N}]--[${UNSPACED.map((script) => String.raw`\p{sc=${script}}`).join('')}ー]]`;
 /** An accent or a vowel sign. A variation selector only picks how a character is drawn. */
 const MARK = String.raw`[\p{M}--\p{Variation_Selector}]`;
 const STARTS_WITH_LETTER = new RegExp(`^${LETTER}`, 'v');

@@ -1,8 +1,18 @@
 /** `replay`, `diff`, `blame` and `log`. Each reads an export if it is given one, and otherwise the server. */
 import { readChecked } from '#audit/check-parts';
 import { begin, eventsIn, withExport, type ExportFile } from '#audit/export-file';
-import { differences, isWithinRecord, matching, touches, type EventFilter, type Touch } from '#audit/inquiry';
+import {
+  concerns,
+  differences,
+  isWithinRecord,
+  matching,
+  titleOf,
+  touches,
+  type EventFilter,
+  type Touch,
+} from '#audit/inquiry';
 import { replay, type Point, type Replayed } from '#audit/replay';
+import { WordSearch, type TitledRecord } from '#audit/words';
 import type { Event, Fact, Json } from '#engine';
 import { Failure, usageFailure } from '#local/failure';
 import { print, printJson, printResult, table, wantsJson } from '#cli-kit/output';
@@ -15,6 +25,11 @@ type File = string | undefined;
 interface Source {
   stream?: string;
   key?: string;
+}
+
+interface Search extends EventFilter {
+  record?: string;
+  q?: string;
 }
 
 function adminApi({ key }: Source) {
@@ -45,20 +60,20 @@ async function statesAt(file: File, source: Source & { stream: string }, points:
 }
 
 /** Calls `visit` with the events that match, oldest first, until it returns false. Print them only once this resolves. */
-async function scan(
-  file: File,
-  { key, ...filter }: Source & EventFilter & { record?: string },
-  visit: (event: Event) => boolean,
-) {
-  const { stream } = filter;
+async function scan(file: File, { key, ...filter }: Source & Search, visit: (event: Event) => boolean) {
+  const { stream, record, q } = filter;
   if (file === undefined) {
     const { each } = await adminApi({ key });
     for await (const event of each<Event>('events', { ...filter, checked: true })) if (!visit(event)) return;
     return;
   }
   await fromFile(file, { stream, key }, (open) => {
-    for (const event of matching(eventsIn(open, stream), filter, begin(open).manifest.at))
+    const words = q === undefined ? undefined : new WordSearch(q);
+    if (words) for (const event of eventsIn(open, stream)) words.noteTitles(event);
+    for (const event of matching(eventsIn(open, stream), filter, begin(open).manifest.at)) {
+      if ((record && !concerns(event, record)) || words?.matches(event) === false) continue;
       if (!visit(event)) return;
+    }
   });
 }
 
@@ -135,11 +150,16 @@ export async function showBlame(
   );
 }
 
-export async function showLog(file: File, options: Source & EventFilter & { limit: number }): Promise<void> {
-  const { stream, key, actor, device, type, kind, outcome, since, until, limit } = options;
+export async function showLog(
+  file: File,
+  options: Source & Search & { search?: string; limit: number },
+): Promise<void> {
+  const { stream, key, actor, device, type, kind, outcome, since, until, record, search: q, limit } = options;
+  if (record !== undefined && !(stream && isWithinRecord(record)))
+    throw usageFailure('--record needs --stream, and must name a record, such as /pages/p1.');
   const events: Event[] = [];
   let more = false;
-  await scan(file, { stream, key, actor, device, type, kind, outcome, since, until }, (event) => {
+  await scan(file, { stream, key, actor, device, type, kind, outcome, since, until, record, q }, (event) => {
     more = events.length === limit;
     if (!more) events.push(event);
     return !more;
@@ -151,8 +171,20 @@ export async function showLog(file: File, options: Source & EventFilter & { limi
     event.at,
     who(event),
     what(event),
-    event.erased ? style.dim('erased') : event.label,
+    event.erased ? style.dim('erased') : titleOf(event),
   ]);
   print(rows.length ? table(rows, ['Stream', 'Seq', 'Time', 'Who', 'What', 'Label']) : 'No events match.');
   if (more) print(style.dim('More events match. Narrow the search, or raise --limit.'));
+}
+
+export async function showRecords(q: string, { stream }: Source): Promise<void> {
+  const [{ admin }, { withQuery }] = await Promise.all([adminApi({}), import('#client/rest')]);
+  const found = await admin<{ records: TitledRecord[] }>(
+    'GET',
+    withQuery('/records', { q, stream, checked: true }),
+  );
+  const rows = found.records.map(({ stream, path, title }) => [stream, path, title]);
+  printResult(found, () =>
+    rows.length ? table(rows, ['Stream', 'Record', 'Title']) : 'No record has had such a title.',
+  );
 }

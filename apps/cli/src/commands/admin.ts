@@ -5,6 +5,7 @@ import { time } from '../audit/time-options.js';
 import { moveRevert, revert } from '../audit/revert.js';
 import { streamPath } from '#client/rest';
 import { admin, all } from '../audit/admin-api.js';
+import { usageFailure } from '#local/failure';
 import { repeated } from '#cli-kit/arguments';
 import { confirm } from '#cli-kit/confirm';
 import { printResult, table } from '#cli-kit/output';
@@ -44,7 +45,8 @@ export function define(command: Command): void {
     .argument('<stream>')
     .option('--user <user>', 'default: the admin')
     .option('--device <agent>', 'an agent of that user, such as agent:mcp')
-    .option('--conversation <id>', 'for a kind that keeps a history for each conversation')
+    .option('--arg <name=value>', 'for a kind that picks a history by args (repeatable)', repeated)
+    .option('--conversation <id>', 'short for --arg conversation=<id>')
     .action(history);
   addConfirmed('revert', 'Take back all that an actor or device did in a time range')
     .option('--actor <user>', 'whose work')
@@ -78,8 +80,16 @@ async function revoke(id: string): Promise<void> {
   printResult(await admin('DELETE', `/tokens/${encodeURIComponent(id)}`), () => `Revoked ${id}.`);
 }
 
-async function history(stream: string, { user, device, conversation }: Item): Promise<void> {
-  const route = streamPath(stream, 'history', { user, device, conversation });
+async function history(
+  stream: string,
+  { user, device, conversation, arg = [] }: Item & { arg?: string[] },
+): Promise<void> {
+  const args = arg.map((pair) => {
+    const [, name, value] = /^(\w+)=(.*)$/s.exec(pair) ?? [];
+    if (!name) throw usageFailure(`--arg must be a name, “=” and a value, not '${pair}'.`);
+    return [name, value] as const;
+  });
+  const route = streamPath(stream, 'history', { conversation, ...Object.fromEntries(args), user, device });
   const stacks = await admin<Record<string, HistoryEntry[]>>('GET', route);
   const rows = Object.entries(stacks).flatMap(([stack, entries]) =>
     entries.map(({ at, entry, label }) => [stack, at, entry, label]),

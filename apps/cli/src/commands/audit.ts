@@ -58,7 +58,9 @@ export function define(audit: Command): void {
     .requiredOption('--path <path>', 'such as /pages/p1/title')
     .action(lazily(queries, 'showBlame'));
   reading('log', 'List events, oldest first')
+    .option('--search <words>', 'in the label, or in the id or title of a record that it wrote')
     .option('--stream <stream>', 'only this stream’s')
+    .option('--record <path>', 'with --stream: only this record’s, such as /pages/p1')
     .option('--actor <user>', 'only this user’s')
     .option('--device <device>', 'only this device’s, such as agent:mcp')
     .option('--type <type>', 'such as member.set')
@@ -72,6 +74,12 @@ export function define(audit: Command): void {
     .option('--until <time>', 'the same', time('--until'))
     .option('--limit <n>', 'at most this many', integer('--limit', 1), 10_000)
     .action(lazily(queries, 'showLog'));
+  audit
+    .command('records')
+    .description('Find records by words in a title that they have had')
+    .argument('<words>')
+    .option('--stream <stream>', 'only this stream’s')
+    .action(lazily(queries, 'showRecords'));
   audit
     .command('open')
     .description('Print a single-use link to the audit screen')

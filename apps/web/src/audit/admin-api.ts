@@ -31,10 +31,11 @@ interface Answer<T> {
  * The response to a GET. The last one stays, marked `stale`, until the next has come. While the screen's
  * reads are checked, no answer that was not checked is given.
  */
-export function useAdminQuery<T>(route: string): Answer<T> & { stale: boolean } {
+export function useAdminQuery<T>(route: string | undefined): Answer<T> & { stale: boolean } {
   const { checked = false, refuse } = useContext(CheckingContext) ?? {};
   const [answer, setAnswer] = useState<Answer<T> & { route?: string; checked?: boolean }>({});
   useEffect(() => {
+    if (route === undefined) return;
     let wanted = true;
     const timer = setTimeout(() => {
       rest()
@@ -52,6 +53,7 @@ export function useAdminQuery<T>(route: string): Answer<T> & { stale: boolean } 
       clearTimeout(timer);
     };
   }, [route, checked, refuse]);
+  if (route === undefined) return { stale: false };
   return checked && !answer.checked ? { stale: true } : { ...answer, stale: answer.route !== route };
 }
 

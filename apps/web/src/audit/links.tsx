@@ -1,6 +1,6 @@
 /** The links between an event and the undos, redos and reverts of it. */
 import { outcomeFor } from '#audit/inquiry';
-import type { Event, Outcome } from '#engine';
+import type { Event } from '#engine';
 import { useEvent } from './admin-api.js';
 
 type GoTo = (seq: number) => void;
@@ -24,14 +24,6 @@ export function Link({ to, goTo, children }: LinkProps) {
       {children}
     </button>
   );
-}
-
-const VERBS = { do: 'Revert', undo: 'Undo', redo: 'Redo' };
-
-/** What an event did to a target. */
-export function verbOf({ kind }: Event, outcome: Outcome = 'applied'): string {
-  if (outcome === 'applied') return VERBS[kind];
-  return `${outcome === 'partial' ? 'Partial' : 'Failed'} ${VERBS[kind].toLowerCase()}`;
 }
 
 interface TargetProps {

@@ -1,6 +1,6 @@
 /** One moment of a stream: its event, and the state that it left. */
 import { useState } from 'react';
-import { outcomeFor } from '#audit/inquiry';
+import { outcomeFor, titleOf, verbOf } from '#audit/inquiry';
 import {
   describeSkips,
   keysOf,
@@ -10,13 +10,13 @@ import {
   type Patch,
   type RawState,
 } from '#engine';
-import { Notice, count } from '#ui';
+import { Notice } from '#ui';
+import { storyOf } from './address.js';
 import { adminPath, useAdminQuery, useEvent } from './admin-api.js';
-import { Link, TargetLink, verbOf, type PositionProps } from './links.js';
-import { OutcomeBadge, whoOf } from './timeline.js';
-
-/** How many writes, targets or records of one collection are shown. */
-const MAX_SHOWN = 50;
+import { Link, TargetLink, type PositionProps } from './links.js';
+import { Pager, Pages } from './pages.js';
+import { whoOf } from './results.js';
+import { OutcomeBadge } from './timeline.js';
 
 export function Moment({ stream, seq, goTo }: PositionProps) {
   const { event, stale: eventIsStale } = useEvent(stream, seq);
@@ -25,67 +25,72 @@ export function Moment({ stream, seq, goTo }: PositionProps) {
   );
   return (
     <div className="stack" aria-busy={stale || eventIsStale}>
-      {event && <EventCard event={event} goTo={goTo} />}
+      {event && <EventCard key={event.seq} event={event} goTo={goTo} />}
       {error && <Notice tone="warning">{error}</Notice>}
-      {value && <StateView {...value} writes={event?.seq === value.seq ? event.writes : []} />}
+      {value && (
+        <StateView {...value} stream={stream} writes={event?.seq === value.seq ? event.writes : []} />
+      )}
     </div>
   );
 }
 
 function EventCard({ event, goTo }: { readonly event: Event } & Pick<PositionProps, 'goTo'>) {
   const { stream, seq, writes, inverse, skipped = [], target, targets = [] } = event;
-  const later = useAdminQuery<{ events: Event[] }>(adminPath('events', { stream, target: seq }));
   return (
     <article className="audit-card stack" aria-label={`Event ${seq}`}>
       <div>
-        <h2>{event.erased ? 'Erased' : event.label}</h2>
+        <h2>{event.erased ? 'Erased' : titleOf(event)}</h2>
         <p className="muted small">
-          {event.type} · {whoOf(event)} · {new Date(event.at).toLocaleString()}
+          {event.type} · {whoOf(event)} ·{' '}
+          {new Date(event.at).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'long' })}
         </p>
       </div>
       <div className="row audit-links">
         <OutcomeBadge event={event} />
         {target && <Link to={target} goTo={goTo}>{`${verbOf(event)} of ${target}`}</Link>}
-        {targets.slice(0, MAX_SHOWN).map((to) => (
-          <TargetLink key={to} revert={event} target={to} goTo={goTo} />
-        ))}
-        {targets.length > MAX_SHOWN && (
-          <span className="muted small">And {count(targets.length - MAX_SHOWN, 'more target')}</span>
-        )}
-        {!later.stale &&
-          later.value?.events.map((by) => (
-            <Link
-              key={by.seq}
-              to={by.seq}
-              goTo={goTo}
-            >{`${verbOf(by, outcomeFor(event, by))} by ${by.actor} at ${by.seq}`}</Link>
-          ))}
+        <Pager items={targets} noun="targets">
+          {(to) => <TargetLink key={to} revert={event} target={to} goTo={goTo} />}
+        </Pager>
+        <ul className="row audit-links">
+          <Pages<Event> route={adminPath('events', { stream, target: seq })} list="events">
+            {(by) => (
+              <li key={by.seq}>
+                <Link
+                  to={by.seq}
+                  goTo={goTo}
+                >{`${verbOf(by, outcomeFor(event, by))} by ${by.actor} at ${by.seq}`}</Link>
+              </li>
+            )}
+          </Pages>
+        </ul>
       </div>
       {skipped.length > 0 && <Notice tone="warning">Skipped: {describeSkips(skipped)}.</Notice>}
-      {writes.slice(0, MAX_SHOWN).map(({ path, value }) => {
-        const back = inverse.find((op) => op.path === path)?.value;
-        return (
-          <p key={path} className="audit-write">
-            <span className="muted">{path}</span>
-            {back !== undefined && <del>{JSON.stringify(back)}</del>}
-            {value !== undefined && <ins>{JSON.stringify(value)}</ins>}
-          </p>
-        );
-      })}
-      {writes.length > MAX_SHOWN && (
-        <p className="muted small">And {count(writes.length - MAX_SHOWN, 'more write')}.</p>
-      )}
+      <Pager items={writes} noun="writes">
+        {({ path, value }) => {
+          const back = inverse.find((op) => op.path === path)?.value;
+          return (
+            <p key={path} className="audit-write">
+              <a href={storyOf(stream, path)} title="This record’s story">
+                {path}
+              </a>
+              {back !== undefined && <del>{JSON.stringify(back)}</del>}
+              {value !== undefined && <ins>{JSON.stringify(value)}</ins>}
+            </p>
+          );
+        }}
+      </Pager>
     </article>
   );
 }
 
 interface StateProps {
+  readonly stream: string;
   readonly seq: number;
   readonly state: RawState;
   readonly writes: Patch;
 }
 
-function StateView({ seq, state, writes }: StateProps) {
+function StateView({ stream, seq, state, writes }: StateProps) {
   const [search, setSearch] = useState('');
   const written = new Set(writes.map(({ path }) => keysOf(path).slice(0, 3).join('\n')));
   const touched = new Set(writes.map(({ path }) => path.split('/', 3).join('/')));
@@ -106,33 +111,37 @@ function StateView({ seq, state, writes }: StateProps) {
       </div>
       {Object.entries(state).map(([collection, all]) => {
         const rank = ([id]: [string, unknown]) => Number(touched.has(pathOf(collection, id)));
-        const found = Object.entries(all).filter(holds);
-        // In a long collection, what the event wrote must not be among those left out.
-        const records =
-          found.length > MAX_SHOWN ? found.toSorted((a, b) => rank(b) - rank(a)).slice(0, MAX_SHOWN) : found;
+        // What the event wrote comes first, so that it is on the first page.
+        const records = Object.entries(all)
+          .filter(holds)
+          .sort((a, b) => rank(b) - rank(a));
         if (!records.length) return null;
         return (
           <div key={collection} className="audit-collection">
             <h3>
-              {collection}{' '}
-              <span className="muted small">
-                {records.length < found.length && `${MAX_SHOWN} of `}
-                {found.length.toLocaleString('en')}
-              </span>
+              {collection} <span className="muted small">{records.length.toLocaleString('en')}</span>
             </h3>
-            {records.map(([id, record]) => (
-              <p key={id} className="audit-record">
-                <strong className={written.has(`${collection}\n${id}`) ? 'audit-written' : ''}>{id}</strong>
-                {Object.entries(record).map(([field, value]) => (
-                  <span
-                    key={field}
-                    className={written.has(`${collection}\n${id}\n${field}`) ? 'audit-written' : ''}
+            <Pager key={seq} items={records} noun={`records in ${collection}`}>
+              {([id, record]) => (
+                <p key={id} className="audit-record">
+                  <a
+                    className={written.has(`${collection}\n${id}`) ? 'audit-written' : ''}
+                    href={storyOf(stream, pathOf(collection, id))}
+                    title="This record’s story"
                   >
-                    <span className="muted">{field}</span> {JSON.stringify(value)}
-                  </span>
-                ))}
-              </p>
-            ))}
+                    <strong>{id}</strong>
+                  </a>
+                  {Object.entries(record).map(([field, value]) => (
+                    <span
+                      key={field}
+                      className={written.has(`${collection}\n${id}\n${field}`) ? 'audit-written' : ''}
+                    >
+                      <span className="muted">{field}</span> {JSON.stringify(value)}
+                    </span>
+                  ))}
+                </p>
+              )}
+            </Pager>
           </div>
         );
       })}

@@ -1,12 +1,12 @@
-import { useState, type ChangeEvent } from 'react';
-import { outcomeFor } from '#audit/inquiry';
+import { X } from 'lucide-react';
+import { outcomeFor, verbOf } from '#audit/inquiry';
 import type { Event } from '#engine';
-import { formatTime } from '#ui';
+import { IconButton } from '#ui';
 import { adminPath, useAdminQuery } from './admin-api.js';
-import { Link, verbOf, type PositionProps } from './links.js';
+import { Filters, type FilterProps } from './filters.js';
+import { Link, type PositionProps } from './links.js';
 import { Pages } from './pages.js';
-
-export const whoOf = ({ actor, device }: Event) => (device ? `${actor} on ${device}` : actor);
+import { EventLines, Records, eventsRoute } from './results.js';
 
 export function OutcomeBadge({ event: { outcome } }: { readonly event: Event }) {
   return outcome && outcome !== 'applied' ? (
@@ -29,53 +29,37 @@ function RevertMark({ event, reverts, goTo }: RevertMarkProps) {
   return <Link to={by.seq} goTo={goTo}>{`${text} at ${by.seq}`}</Link>;
 }
 
-const CHOICES = {
-  kind: { '': 'Any kind', do: 'Actions', undo: 'Undos', redo: 'Redos' },
-  outcome: { '': 'Any outcome', applied: 'Applied', partial: 'Partial', failed: 'Failed' },
-};
+interface TimelineProps extends PositionProps, Omit<FilterProps, 'stream'> {
+  /** The title of the record whose story is shown. */
+  readonly title?: string;
+}
 
 /** A stream's events, newest first, under their filters. */
-export function Timeline({ stream, seq, goTo }: PositionProps) {
-  const [filter, setFilter] = useState<Record<string, string>>({});
-  const field = (name: string, label: string) => ({
-    className: 'input',
-    'aria-label': label,
-    value: filter[name] ?? '',
-    onChange: ({ target }: ChangeEvent<HTMLInputElement | HTMLSelectElement>) =>
-      setFilter({ ...filter, [name]: target.value }),
-  });
-  const utc = (local: string | undefined, extraMs = 0) =>
-    local && new Date(Date.parse(local) + extraMs).toJSON();
-  const times = { since: utc(filter.since), until: utc(filter.until, 59_999) };
-  const route = adminPath('events', { ...filter, ...times, stream, order: 'newest' });
+export function Timeline({ stream, seq, goTo, filter, setFilter, title }: TimelineProps) {
+  const { record } = filter;
   const revertsRoute = adminPath('events', { stream, type: 'history.revert', order: 'newest', limit: 1000 });
   const reverts = useAdminQuery<{ events: Event[] }>(revertsRoute).value?.events ?? [];
 
   return (
     <section className="audit-timeline" aria-label="Timeline">
-      <search className="audit-filters">
-        <input {...field('actor', 'Actor')} placeholder="Actor" autoCapitalize="none" />
-        <input {...field('type', 'Type')} placeholder="Type" autoCapitalize="none" />
-        {Object.entries(CHOICES).map(([name, choices]) => (
-          <select key={name} {...field(name, name === 'kind' ? 'Kind' : 'Outcome')}>
-            {Object.entries(choices).map(([value, label]) => (
-              <option key={value} value={value}>
-                {label}
-              </option>
-            ))}
-          </select>
-        ))}
-        <label className="muted small">
-          Since
-          <input {...field('since', 'Since')} type="datetime-local" />
-        </label>
-        <label className="muted small">
-          Until
-          <input {...field('until', 'Until')} type="datetime-local" />
-        </label>
-      </search>
+      <Filters stream={stream} filter={filter} setFilter={setFilter} />
+      {record ? (
+        <div className="audit-records row">
+          <div className="grow">
+            <h2 className="clip">The story of {title ? `“${title}”` : 'one record'}</h2>
+            <p className="clip muted small">{record}</p>
+          </div>
+          <IconButton
+            icon={X}
+            label="Show all records"
+            onClick={() => setFilter({ ...filter, record: undefined })}
+          />
+        </div>
+      ) : (
+        <Records q={filter.q} stream={stream} />
+      )}
       <ol className="audit-events">
-        <Pages<Event> route={route} list="events" empty="No events match.">
+        <Pages<Event> route={eventsRoute(filter, stream)} list="events" empty="No events match.">
           {(event) => (
             <li
               key={event.seq}
@@ -85,16 +69,9 @@ export function Timeline({ stream, seq, goTo }: PositionProps) {
             >
               <button type="button" className="row grow" onClick={() => goTo(event.seq)}>
                 <span className="audit-seq muted small">{event.seq}</span>
-                <span className="grow">
-                  <span className={`clip ${event.erased ? 'muted' : ''}`}>
-                    {event.erased ? `${event.type}, erased` : event.label}
-                  </span>
-                  <span className="clip muted small">
-                    {whoOf(event)} · {formatTime(event.at)}
-                  </span>
-                </span>
+                <EventLines event={event} record={record} />
               </button>
-              <OutcomeBadge event={event} />
+              {event.kind === 'do' && <OutcomeBadge event={event} />}
               {event.target && (
                 <Link to={event.target} goTo={goTo}>{`${verbOf(event)} of ${event.target}`}</Link>
               )}

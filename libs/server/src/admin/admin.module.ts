@@ -6,6 +6,8 @@ import { DirectoryController } from './directory.controller.js';
 import { Erasures } from './erasures.js';
 import { EventsController } from './events.controller.js';
 import { EvidenceController } from './evidence.controller.js';
+import { ExportLinks } from './export-links.js';
+import { Indexer } from './indexer.js';
 import { Manifests } from './manifests.js';
 import { Rebuilds } from './rebuilds.js';
 import { RepairsController } from './repairs.controller.js';
@@ -22,6 +24,17 @@ import { SyncModule } from '../sync/sync.module.js';
 @Module({
   imports: [AuthModule, BlobsModule, LimitsModule, StreamsModule, SyncModule, ProjectionsModule],
   controllers: [DirectoryController, EventsController, EvidenceController, RepairsController],
-  providers: [Actions, CheckedReads, Devices, Erasures, Manifests, Rebuilds, Reverts, Revocations],
+  providers: [
+    Actions,
+    CheckedReads,
+    Devices,
+    Erasures,
+    ExportLinks,
+    Indexer,
+    Manifests,
+    Rebuilds,
+    Reverts,
+    Revocations,
+  ],
 })
 export class AdminModule {}

@@ -1,8 +1,9 @@
 import { Controller, Get, Param } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import type { z } from 'zod';
-import { readFeed, searchEvents } from '#audit';
-import { Log } from '#log';
+import { findEvents, findRecords, readFeed, suggestions } from '#audit';
+import type { JsonObject } from '#engine';
+import { Log, type Stored } from '#log';
 import { objectParts, stateParts } from '#log/json-pieces';
 import { sizeOf } from '#log/size';
 import { PAGE, TurnbackError } from '#protocol';
@@ -19,10 +20,12 @@ import {
   CheckedStateQuery,
   UserHistoryQuery,
   PageQuery,
+  RecordsQuery,
   SearchQuery,
+  SuggestionsQuery,
   filterOf,
 } from './requests.js';
-import { paged } from './responses.js';
+import { Suggestions, TitledRecords, paged } from './responses.js';
 
 /** Reads events: search, the feed, and any stream's log, state and histories. */
 @ApiTags('admin')
@@ -43,10 +46,20 @@ export class EventsController {
     if (!stream && (target ?? record)) throw new TurnbackError('invalid', 'target and record need a stream');
     const newestFirst = query.order === 'newest';
     const search = { ...filterOf(query), type, kind, outcome, target, record, newestFirst, cursor, limit };
-    if (!query.checked) return searchEvents(this.log, search);
-    // The stream's chain is checked even if nothing matches, since a change may be the reason.
-    if (stream) await this.checked.headOf(stream);
-    return searchEvents(this.log, search, (events) => this.checked.checkEvents(events));
+    return findEvents(this.log, { ...search, text: query.q }, await this.checkFor(query));
+  }
+
+  @Get('records')
+  @Responds('The 20 records that last got a title or a name with these words', TitledRecords)
+  async records(@ValidQuery(RecordsQuery) query: z.infer<typeof RecordsQuery>) {
+    return { records: await findRecords(this.log, query.q, query.stream, await this.checkFor(query)) };
+  }
+
+  @Get('suggestions')
+  @Responds('The actors, devices or types that events have had', Suggestions)
+  async suggest(@ValidQuery(SuggestionsQuery) query: z.infer<typeof SuggestionsQuery>) {
+    const { field, stream, q: text, limit = PAGE.usual } = query;
+    return { suggestions: await suggestions(this.log, { field, stream, text, limit }) };
   }
 
   @Get('feed')
@@ -93,8 +106,16 @@ export class EventsController {
     @Param('stream') stream: string,
     @ValidQuery(UserHistoryQuery) query: z.infer<typeof UserHistoryQuery>,
   ) {
-    const { user = 'admin', device = null, conversation, before, limit } = query;
-    const page = { before, limit, args: { conversation } };
+    const { user = 'admin', device = null, before, limit, ...args } = query;
+    const page = { before, limit, args: args as JsonObject };
     return this.reads.history({ ...who, actor: user, device }, stream, page);
+  }
+
+  /** What checks a search's events, if it asks for that. */
+  private async checkFor({ checked, stream }: { checked?: boolean; stream?: string }) {
+    if (!checked) return undefined;
+    // The stream's chain is checked even if nothing matches, since a change may be the reason.
+    if (stream) await this.checked.headOf(stream);
+    return (events: readonly Stored[]) => this.checked.checkEvents(events);
   }
 }

@@ -12,17 +12,19 @@ import { Altered, dump, exportLog, verifyInWorker } from '#audit';
 import { begin } from '#audit/export-file';
 import { Log } from '#log';
 import { TurnbackError } from '#protocol';
-import { Allow, Who } from '../auth/access.js';
+import { Allow, Anyone, Who } from '../auth/access.js';
 import type { Principal } from '../auth/authenticator.js';
 import { logFault } from '../background.js';
+import type { Sender } from '../dispatch/queued-command.js';
 import { Responds, ValidBody, ValidQuery } from '../http/route.js';
 import { OPTIONS, type Options } from '../options.js';
 import { Actions } from './actions.js';
 import { CheckedReads } from './checked-reads.js';
 import { pageOf } from './directory.controller.js';
+import { ExportLinks } from './export-links.js';
 import { Manifests } from './manifests.js';
 import { PageQuery, StreamsRequest } from './requests.js';
-import { paged, ManifestInfo, SignedManifest, Verification } from './responses.js';
+import { paged, ExportLink, ManifestInfo, SignedManifest, Verification } from './responses.js';
 
 /** A download as the system stream names it: `what` is to be done, and `done` is its label afterwards. */
 interface Download {
@@ -42,6 +44,7 @@ export class EvidenceController {
     private readonly manifests: Manifests,
     private readonly actions: Actions,
     private readonly checked: CheckedReads,
+    private readonly links: ExportLinks,
     @Inject(OPTIONS) private readonly options: Options,
   ) {}
 
@@ -80,16 +83,27 @@ export class EvidenceController {
     @ValidBody(StreamsRequest) request: z.infer<typeof StreamsRequest>,
     @Res() reply: FastifyReply,
   ) {
-    const streams = request.streams?.length ? request.streams : undefined;
-    const what = !streams ? 'the log' : streams.length > 5 ? `${streams.length} streams` : streams.join(', ');
-    const download = {
-      type: 'admin.export',
-      what: `export ${what}`,
-      done: `Exported ${what}`,
-      details: { streams },
-    };
-    const text = await this.download(who, download, () => this.exported(streams));
-    await reply.type('application/jsonl; charset=utf-8').send(text);
+    await this.sendExport(who, request.streams, reply);
+  }
+
+  @Post('export/links')
+  @Responds('A link from which a browser downloads an export: once, within a minute', ExportLink)
+  link(@Who() who: Principal, @ValidBody(StreamsRequest) { streams }: z.infer<typeof StreamsRequest>) {
+    return this.links.make(who, streams);
+  }
+
+  @Get('export/links/:code')
+  @Anyone()
+  @Responds('The export that a link was made for, as a file')
+  @ApiProduces('application/jsonl')
+  async linked(@Param('code') code: string, @Res() reply: FastifyReply) {
+    const { who, streams } = await this.links.redeem(code);
+    const name = `turnback-${streams?.length === 1 ? streams[0]!.replace(':', '-') : 'log'}-${new Date().toISOString().slice(0, 10)}`;
+    reply.headers({
+      'content-disposition': `attachment; filename="${name}.jsonl"`,
+      'cache-control': 'no-store',
+    });
+    await this.sendExport(who, streams, reply);
   }
 
   @Post('verify')
@@ -141,6 +155,19 @@ export class EvidenceController {
     return this.sign();
   }
 
+  private async sendExport(who: Sender, named: readonly string[] | undefined, reply: FastifyReply) {
+    const streams = named?.length ? named : undefined;
+    const what = !streams ? 'the log' : streams.length > 5 ? `${streams.length} streams` : streams.join(', ');
+    const download = {
+      type: 'admin.export',
+      what: `export ${what}`,
+      done: `Exported ${what}`,
+      details: { streams },
+    };
+    const text = await this.download(who, download, () => this.exported(streams));
+    await reply.type('application/jsonl; charset=utf-8').send(text);
+  }
+
   private async exported(streams: readonly string[] | undefined) {
     return exportLog(this.log, this.manifests.signer, await this.manifests.sign(), streams);
   }
@@ -161,7 +188,7 @@ export class EvidenceController {
    * connection, so it never looks complete.
    */
   private async download(
-    who: Principal,
+    who: Sender,
     { type, what, done, details }: Download,
     open: () => AsyncGenerator<string> | Promise<AsyncGenerator<string>>,
   ): Promise<Readable> {

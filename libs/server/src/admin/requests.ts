@@ -1,9 +1,9 @@
 /** The bodies and queries of the admin routes. */
 import { z } from 'zod';
-import type { EventFilter } from '#audit';
+import { SUGGESTED, type EventFilter } from '#audit';
 import { isPath } from '#engine';
 import { STREAM_RULE, TurnbackError, isStreamName } from '#protocol';
-import { flag, id, oneOf, pointer, streamName, string, stringsThat, time } from '#protocol/checks';
+import { flag, id, oneOf, pointer, streamName, string, stringsThat, text, time } from '#protocol/checks';
 import { utcOf } from '#protocol/time';
 import { flagParam, limitParam, wholeParam } from '../http/query.js';
 import { named } from '../http/route.js';
@@ -39,10 +39,10 @@ export const CheckedStateQuery = StateQuery.extend({ checked });
 
 export const CheckedEventsQuery = EventsQuery.extend({ checked });
 
-export const UserHistoryQuery = z.object({
+/** Any other parameter goes to the kind's `history.scope`. */
+export const UserHistoryQuery = z.looseObject({
   user: id.optional().describe('Whose history, where each user has their own. Default: the admin’s'),
   device: id.optional().describe('An agent of that user, such as agent:mcp'),
-  conversation: id.optional().describe('For a kind whose history.scope reads it'),
   ...HistoryQuery.shape,
 });
 
@@ -60,16 +60,32 @@ export function filterOf({ stream, actor, device, since, until }: EventFilter): 
   return { stream, actor, device, since, until };
 }
 
+const words = text(200);
+
 export const SearchQuery = z.object({
+  q: words.optional().describe('Words in its label, or in the id or title of a record that it wrote'),
   ...filter,
   type: id.optional().describe('Such as member.set'),
   kind: oneOf(['do', 'undo', 'redo']).optional(),
   outcome: oneOf(['applied', 'partial', 'failed']).optional().describe('Of an undo, redo or revert'),
   target: wholeParam(1).describe('With stream: the seq whose inverse they applied'),
-  record: pointer.optional().describe('With stream: a record that they may have written, such as /items/a'),
+  record: pointer.optional().describe('With stream: a record that they wrote or skipped, such as /items/a'),
   checked,
   order: oneOf(['oldest', 'newest']).optional().describe('Default oldest'),
   ...PageQuery.shape,
+});
+
+export const RecordsQuery = z.object({
+  q: words.describe('Words in their titles'),
+  stream: filter.stream,
+  checked,
+});
+
+export const SuggestionsQuery = z.object({
+  field: oneOf(SUGGESTED),
+  q: words.optional().describe('What they hold'),
+  stream: filter.stream,
+  limit: limitParam,
 });
 
 export const RevertRequest = named('RevertRequest', { ...filter, dryRun });

@@ -102,4 +102,15 @@ export const Erased = named('Erased', {
   dryRun: flag,
 });
 
+export const TitledRecords = named('TitledRecords', {
+  records: z.array(z.object({ stream: string, path: string, id: string, title: string })),
+});
+
+export const Suggestions = named('Suggestions', { suggestions: strings });
+
+export const ExportLink = named('ExportLink', {
+  path: string.describe('Below the server’s address. It works once'),
+  expiresAt: string,
+});
+
 export const CheckResult = named('Checkup', { stream: string, problems: strings });

@@ -3,11 +3,11 @@
  * exchanged once, on any node, for a token. That token is never an admin's, and it lasts no longer
  * than the credential that asked for the link.
  */
-import { hash, randomBytes } from 'node:crypto';
 import { Inject, Injectable } from '@nestjs/common';
 import { Log } from '#log';
 import { TurnbackError } from '#protocol';
 import type { Principal } from '../auth/authenticator.js';
+import { OneTimeCodes } from '../auth/one-time-codes.js';
 import { RESERVED_USERS, Tokens } from '../auth/tokens.js';
 import { OPTIONS, type Options } from '../options.js';
 import { identityOf } from '../plugins/plugin.js';
@@ -35,11 +35,15 @@ const SPENT = 'This link has already been used, or has expired. Each link works 
 
 @Injectable()
 export class SignIn {
+  private readonly codes: OneTimeCodes<Grant>;
+
   constructor(
     private readonly log: Log,
     private readonly tokens: Tokens,
     @Inject(OPTIONS) private readonly options: Options,
-  ) {}
+  ) {
+    this.codes = new OneTimeCodes(log);
+  }
 
   /** A new link to the app at `base`. */
   async link(
@@ -49,30 +53,19 @@ export class SignIn {
   ): Promise<{ url: string; expiresAt: string }> {
     if (RESERVED_USERS.includes(user))
       throw new TurnbackError('invalid', `The user name “${user}” is reserved`);
-    const { db } = this.log;
-    const code = randomBytes(24).toString('base64url');
     const until = new Date(Math.min(Date.now() + expiresIn * 1000, expiresAt ?? Infinity));
     const parent = this.tokens.get(credential) && credential;
     const grant: Grant = { user, scope, issuer: { actor, credential, expiresAt }, parent };
-    await db.deleteFrom('turnback.sign_in_codes').where('expires_at', '<', new Date()).execute();
-    await db
-      .insertInto('turnback.sign_in_codes')
-      .values({ hash: hash('sha256', code), expires_at: until, grant_json: JSON.stringify(grant) })
-      .execute();
+    const code = await this.codes.issue(grant, until);
     return { url: `${base}/#code=${code}`, expiresAt: until.toISOString() };
   }
 
   /** Exchanges a code for a token. */
   async redeem(code: string) {
-    const row = await this.log.db
-      .deleteFrom('turnback.sign_in_codes')
-      .where('hash', '=', hash('sha256', code))
-      .where('expires_at', '>', new Date())
-      .returning('grant_json')
-      .executeTakeFirst();
-    if (!row) throw new TurnbackError('unauthorized', SPENT);
+    const grant = await this.codes.redeem(code);
+    if (!grant) throw new TurnbackError('unauthorized', SPENT);
 
-    const { user, scope, parent, issuer } = JSON.parse(row.grant_json) as Grant;
+    const { user, scope, parent, issuer } = grant;
     const expiresIn = issuer.expiresAt && (issuer.expiresAt - Date.now()) / 1000;
     const sender = { actor: issuer.actor, credential: issuer.credential, device: null, privileged: true };
     const made = await this.tokens.create(sender, { user, scope, expiresIn, parent });
