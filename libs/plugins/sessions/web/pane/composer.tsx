@@ -1,5 +1,13 @@
 import { ArrowUp, Paperclip, X } from 'lucide-react';
-import { useEffect, useEffectEvent, useRef, useState, type DragEvent, type KeyboardEvent } from 'react';
+import {
+  useEffect,
+  useEffectEvent,
+  useLayoutEffect,
+  useRef,
+  useState,
+  type DragEvent,
+  type KeyboardEvent,
+} from 'react';
 import type { Direction } from 'turnback/engine';
 import { DEFAULT_UNDO_KEYS, matchesKey } from 'turnback/react';
 import { IconButton, move, toastError } from 'turnback/ui';
@@ -86,6 +94,14 @@ export function Composer({ space, id }: SpaceProps & { readonly id: string }) {
     stepTyping(event.inputType === 'historyUndo' ? 'undo' : 'redo');
   });
   useEffect(() => box.current!.addEventListener('beforeinput', onBeforeInput), []);
+
+  // Not every browser can fit a text box to its text by CSS.
+  useLayoutEffect(() => {
+    if (CSS.supports('field-sizing', 'content')) return;
+    const { style } = box.current!;
+    style.height = 'auto';
+    style.height = `${box.current!.scrollHeight}px`;
+  }, [text]);
 
   function onDrag(event: DragEvent) {
     if (!event.dataTransfer.types.includes('Files')) return;
