@@ -84,6 +84,8 @@ describeWithClaudeCode('Claude Code', () => {
     expect(ws.read(inside('two', 'c.txt'))).toBe('two');
 
     git(ws.root, 'worktree', 'remove', '--force', '--force', inside('two'));
+    await ws.killHost();
+    await ws.cli('status');
     await ws.agent().turn({ [inside('one', 'c.txt')]: 'by its path' });
     expect(summary(await logOf('one')).at(-1)).toBe('edit c.txt');
     expect(await ws.undo({ change: two[0].id })).toMatchObject({ code: 'not_found' });

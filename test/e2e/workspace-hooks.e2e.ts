@@ -246,6 +246,7 @@ test('hand edits during a Codex patch, or after a failed or wrapped one, are kep
   });
   await hook('PreToolUse', { ...wrapped, parent_tool_use_id: 'outer' });
   ws.write({ 'a.txt': lines({ 2: 'two', 18: 'mine' }), 'b.txt': 'a\nline end\n' });
+  await hook('UserPromptSubmit', { agent_id: 'helper', prompt: 'A subagent’s task starts no run' });
   await hook('PostToolUse', wrapped);
   ws.write({ 'c.txt': 'mine\n', 'd.txt': 'mine\n' });
   await hook('Stop');

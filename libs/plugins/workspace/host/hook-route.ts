@@ -68,6 +68,8 @@ async function record(host: Host, name: AgentName, input: Input, signal: AbortSi
   const source = { conversation, agent: name, observed: true };
   const phase = protocol.events[event];
 
+  // Codex reports a subagent's task as a prompt. It belongs to the run that is under way.
+  if (phase === 'prompt' && input.agent_id) return {};
   await dropRemovedWorktrees(host);
   // An agent can edit files in other workspaces than the one that it was started in.
   const visited = host.workspaces.filter(({ conversations }) => conversations.get(conversation));

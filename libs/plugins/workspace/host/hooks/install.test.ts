@@ -62,6 +62,11 @@ test('an empty file and a link to no file yet get the hooks, and Codex’s loses
     expect(JSON.parse(read(file)).hooks.SessionEnd).toHaveLength(1);
 });
 
+test('settings that are not a regular file are left untouched', () => {
+  const { root } = project({ [`${CLAUDE}/inside`]: '' });
+  expect(() => install(root, 'claude-code', BIN)).toThrow('it is not a regular file');
+});
+
 test('Claude Code’s two files in a repository have the same commands, and a bad one leaves both untouched', () => {
   const LOCAL = '.claude/settings.local.json';
   const { root, read } = project({ '.git/HEAD': '', [LOCAL]: '{' });

@@ -1,5 +1,5 @@
 /** Edits the `hooks` of an agent's settings file. All else in the file stays as it is. */
-import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import {
   applyEdits,
@@ -28,7 +28,9 @@ export class Settings {
     readonly file: string,
     private readonly format: HookProtocol['settings'],
   ) {
-    const bytes = existsSync(file) ? readFileSync(file) : Buffer.of();
+    const stats = statSync(file, { throwIfNoEntry: false });
+    if (stats && !stats.isFile()) this.#refuse('it is not a regular file');
+    const bytes = stats ? readFileSync(file) : Buffer.of();
     const text = bytes.toString();
     if (!Buffer.from(text).equals(bytes)) this.#refuse('it is not UTF-8');
     this.#bom = text.startsWith('\ufeff') ? '\ufeff' : '';
