@@ -26,6 +26,18 @@ test('makes, changes, lists and undoes sessions by title', async () => {
   expect((await cli('history')).stdout).toMatch(/redo next .* Archived 2 sessions\nundo next .* Moved/);
 });
 
+test('renames a project, and warns when sharing with an unknown user', async () => {
+  const user = await server.user();
+  const cli = cliOf(user);
+  await user.run('project.create', { id: 'p', name: 'Website' });
+  const [renamed, shared] = await Promise.all([
+    cli('project', 'rename', 'Website', 'Shop'),
+    cli('share', 'bbo', 'editor'),
+  ]);
+  expect(renamed.stdout).toBe('Renamed the project Website to Shop\n');
+  expect(shared).toMatchObject({ code: 0, stderr: expect.stringContaining('Nobody named “bbo”') });
+});
+
 test('says why it refused, and what an undo left alone', async () => {
   const [user, other] = [await server.user(), await server.user()];
   const cli = cliOf(user);

@@ -104,6 +104,8 @@ describeBrowser('undo in the app', () => {
     await page.getByRole('button', { name: 'Change shortcut for Undo' }).click();
     await page.keyboard.press('e');
     await page.getByText('Taken by “Archive or unarchive”').waitFor();
+    await page.keyboard.press('Control+v');
+    await page.getByText('That key is for editing text').waitFor();
     await page.keyboard.press('Control+u');
     await page.keyboard.press('Escape');
 
@@ -117,6 +119,8 @@ describeBrowser('undo in the app', () => {
 
     await pressOn(page, 'Two', '?');
     await page.getByRole('dialog', { name: 'Keyboard shortcuts' }).getByText('Ctrl+U').waitFor();
+    await page.keyboard.press('Escape');
+    await page.getByRole('dialog').waitFor({ state: 'detached' });
     await page.keyboard.press('Control+z');
     await page.keyboard.press('Control+u');
     await saved(alice, 'Three', 'bookmarked', false);

@@ -8,6 +8,8 @@ export interface KeyPress {
   readonly metaKey: boolean;
   readonly altKey: boolean;
   readonly shiftKey: boolean;
+  /** Whether the key is being held down. */
+  readonly repeat?: boolean;
   readonly isComposing?: boolean;
   readonly keyCode?: number;
 }

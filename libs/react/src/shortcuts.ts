@@ -14,8 +14,10 @@ export interface ShortcutOptions {
   readonly scope?: JsonObject;
   /** Default true. */
   readonly enabled?: boolean;
-  /** Lets a text box hand the key on, as when it has no typing of its own left to undo. Default: never. */
+  /** Lets a text box hand the key on, as when it has no typing of its own left to undo. A held key is never handed on. Default: never. */
   readonly fallThrough?: (textBox: unknown, direction: Direction) => boolean;
+  /** Return false to make a press do nothing, as behind a dialog. Default: true. */
+  readonly when?: (press: KeyPress) => boolean;
   /** Told of each undo and redo that a key starts. */
   readonly onMove?: (move: Pending<Moved>, direction: Direction) => void;
 }
@@ -39,7 +41,7 @@ export function useUndoShortcuts<K extends Kind>(stream: Stream<K>, options: Sho
   });
   useEffect(() => {
     const onKey = (event: KeyEvent) => {
-      const { keys, scope, enabled = true, fallThrough, onMove } = latest.current;
+      const { keys, scope, enabled = true, fallThrough, when, onMove } = latest.current;
       if (!enabled || event.defaultPrevented) return;
       const direction = (['undo', 'redo'] as const).find((each) =>
         (keys?.[each] ?? DEFAULT_UNDO_KEYS[each]).some((binding) => matchesKey(event, binding)),
@@ -48,10 +50,10 @@ export function useUndoShortcuts<K extends Kind>(stream: Stream<K>, options: Sho
       const isPossible = stream.historyOf(scope)[direction] > 0;
       // The path sees into shadow roots, where `target` would be their host.
       const [focused] = event.composedPath();
-      if (isTextBox(focused) && !(isPossible && fallThrough?.(focused, direction))) return;
+      if (isTextBox(focused) && !(isPossible && !event.repeat && fallThrough?.(focused, direction))) return;
       // Left to the browser, the key would undo typing in a text box that no longer has the focus.
       event.preventDefault();
-      if (!isPossible) return;
+      if (!isPossible || when?.(event) === false) return;
       const move = stream[direction](scope);
       onMove?.(move, direction);
     };

@@ -21,5 +21,7 @@ export * from './streams/stream-list.js';
 export * from './streams/stream-screen.js';
 export * from './streams/use-pages.js';
 export * from './undo/controls.js';
-export { forceButton, recordName } from './undo/failures.js';
+export { eraseFailedMoves, failedMoves, type FailedMove } from './undo/failed-moves.js';
+export { canForce, dismissFailure, force, keepFailure, recordName, reviewFailures } from './undo/failures.js';
 export { afterUndo, move } from './undo/moves.js';
+export { showsRecord } from './undo/receipt.js';

@@ -142,6 +142,7 @@ function Inspector({
         <IconButton
           icon={ChevronLeft}
           label="Earlier event"
+          data-repeats
           disabled={seq <= 1}
           onClick={() => goTo(seq - 1)}
         />
@@ -157,6 +158,7 @@ function Inspector({
         <IconButton
           icon={ChevronRight}
           label="Later event"
+          data-repeats
           disabled={seq >= last}
           onClick={() => goTo(seq + 1)}
         />

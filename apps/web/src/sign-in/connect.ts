@@ -23,6 +23,17 @@ const DEVICE =
   `${matchMedia('(pointer: coarse)').matches ? 'phone' : 'desktop'}-${newId().slice(0, 6)}`;
 storedDevice.write(DEVICE);
 
+const storageOf = (user: string) => indexedDbStorage(`turnback ${user}`);
+
+/** Erases all that a user's client has stored, unsent changes too. */
+export async function eraseStorage(user: string): Promise<void> {
+  const storage = storageOf(user);
+  const entries = (await storage?.read('')) ?? [];
+  await storage?.write(new Map(entries.map(([key]) => [key, undefined])));
+}
+
+export const restWith = (token: string) => new Rest({ url: SERVER_URL, getToken: () => token });
+
 /** Each user has an IndexedDB database of their own, so no outbox is sent as another's. An auditor has only REST. */
 export function connect({ token, user, scope }: Credential, onRefused: () => void) {
   const options = { url: SERVER_URL, device: DEVICE, getToken: () => token };
@@ -33,7 +44,7 @@ export function connect({ token, user, scope }: Credential, onRefused: () => voi
     };
     return { rest: new Rest({ ...options, getToken }) };
   }
-  const client = createClient({ ...options, storage: indexedDbStorage(`turnback ${user}`) });
+  const client = createClient({ ...options, storage: storageOf(user) });
   client.status$.subscribe(({ connection }) => connection === 'unauthorized' && onRefused());
   return { client, rest: client.rest };
 }

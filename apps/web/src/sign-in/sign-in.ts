@@ -1,11 +1,12 @@
 /** Signing in by link or token, and out. */
 import { distinctUntilKeyChanged } from 'rxjs';
-import { Rest, type Client } from '#client';
+import type { Client } from '#client';
 import {
   Atom,
   account,
   clearStored,
   closeDialog,
+  eraseFailedMoves,
   messageOf,
   route,
   stored,
@@ -15,7 +16,8 @@ import {
 } from '#ui';
 import { audit } from '../audit/index.js';
 import { PLUGINS } from '../plugins.js';
-import { SERVER_URL, connect, type Credential } from './connect.js';
+import { connect, eraseStorage, restWith, type Credential } from './connect.js';
+import { askToSignOut, endToken, endTokensLeft } from './sign-out.js';
 
 const storedUser = stored<Credential>('sign-in');
 /** An auditor's sign-in lasts for one tab, and doesn't replace the user's. */
@@ -23,8 +25,6 @@ const storedAuditor = stored<Credential>('auditor', 'sessionStorage');
 
 /** What the sign-in screen shows. */
 export const attempt = new Atom<{ readonly busy?: boolean; readonly problem?: string }>({});
-
-const restWith = (token: string) => new Rest({ url: SERVER_URL, getToken: () => token });
 
 const codeIn = (text: string) => /#code=([\w-]*)/.exec(text)?.[1];
 
@@ -46,7 +46,8 @@ function pluginsFor({ scope, plugins }: Credential): readonly WebPlugin[] {
 function setAccount(credential: Credential, connection: Pick<Account, 'rest' | 'client'>): void {
   current = credential;
   const plugins = pluginsFor(credential);
-  account.set({ ...connection, user: credential.user, identity: credential, plugins, signOut });
+  const ask = () => askToSignOut(connection.client, !!credential.id, signOut);
+  account.set({ ...connection, user: credential.user, identity: credential, plugins, signOut: ask });
 }
 
 /** Asks the server which plug-ins it has now, since it may have been restarted with others. */
@@ -89,6 +90,7 @@ function onRefused({ token, user }: Credential): void {
   // The sign-in that is under way may be the same user's, who needs what is cached.
   if (attempt.value.busy) return switchTo(undefined);
   attempt.set({ problem: `Your sign-in has expired or was revoked. Sign in again.${waiting}` });
+  eraseFailedMoves(user);
   switchTo(undefined, erase);
 }
 
@@ -119,16 +121,19 @@ export async function signIn(text: string): Promise<void> {
   }
 }
 
-/** Erases the user's data from this browser, but for unsent changes, and ends a token that came from a link. */
+/** Erases the user's data from this browser, and ends a token that came from a link. */
 function signOut(): void {
-  const { user, client, rest } = account.value!;
-  const { id } = current!;
+  const { user, client } = account.value!;
+  const { id, token } = current!;
   (client ? storedUser : storedAuditor).write();
   if (client) clearStored(user);
-  switchTo(storedUser.read(), erase);
+  switchTo(storedUser.read(), async (previous) => {
+    await erase(previous);
+    // Blocked storage holds nothing.
+    await eraseStorage(user).catch(() => {});
+  });
   attempt.set({});
-  // Offline this fails, which is safe: the only copy of the token has been deleted.
-  if (id) void rest.json('DELETE', '/sign-in').catch(() => {});
+  if (id) endToken(token);
 }
 
 function followLink(): void {
@@ -138,6 +143,7 @@ function followLink(): void {
 /** Resumes the stored sign-in, and follows links and other tabs from then on. */
 export function start(): void {
   const resume = () => switchTo(storedAuditor.read() ?? storedUser.read());
+  endTokensLeft();
   followLink();
   resume();
   addEventListener('hashchange', followLink);

@@ -4,7 +4,7 @@ import type { Command } from 'commander';
 import { errorText, Failure, usageFailure } from 'turnback/local/failure';
 import { duration, integer } from 'turnback/cli-kit/arguments';
 import { confirm } from 'turnback/cli-kit/confirm';
-import { printResult, setJsonOutput } from 'turnback/cli-kit/output';
+import { printMessage, printResult, setJsonOutput } from 'turnback/cli-kit/output';
 import { act } from './act.js';
 import { listHistory, listProjects, listSessions, VIEWS } from './list.js';
 import { namesIn, type Names } from './names.js';
@@ -61,8 +61,7 @@ export function define(parent: Command): void {
   defineHistory(parent);
 
   add(parent, 'share <user> <role>', 'Make a user an owner, editor or viewer of the space, or none').action(
-    (user: string, role: string, options: SpaceOptions) =>
-      act(options, 'member.set', () => ({ user, role: role === 'none' ? null : role })),
+    share,
   );
   add(
     parent,
@@ -72,6 +71,17 @@ export function define(parent: Command): void {
     const args = parseArgs(json ?? '{}');
     return act(options, type, () => args);
   });
+}
+
+async function share(user: string, role: string, options: SpaceOptions): Promise<void> {
+  const space = await OpenSpace.open(options);
+  await act(space, 'member.set', () => ({ user, role: role === 'none' ? null : role }));
+  if (role === 'none') return;
+  // A server that is mounted in another app doesn't say who its users are.
+  const { known } = await space.rest
+    .json<{ known: boolean }>('GET', `/sign-in/known?user=${encodeURIComponent(user)}`)
+    .catch(() => ({ known: true }));
+  if (!known) printMessage(`Nobody named “${user}” has signed in here. Check the spelling.`);
 }
 
 function defineRows(parent: Command): void {

@@ -1,6 +1,6 @@
 /** Who is signed in. The screens are remounted for each account, so they may read it without subscribing. */
 import type { Client, Rest } from '#client';
-import { Atom } from '../controls/index.js';
+import { Atom } from '../controls/atom.js';
 import type { WebPlugin } from '../plugin.js';
 
 export interface Account {

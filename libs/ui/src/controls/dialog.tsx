@@ -3,8 +3,11 @@ import * as Radix from '@radix-ui/react-dialog';
 import { X } from 'lucide-react';
 import { Fragment, useState, type ReactNode } from 'react';
 import { Atom, useAtom } from './atom.js';
+import { useBackCloses } from './back.js';
 import { Button, IconButton } from './button.js';
 import { Field, Form } from './form.js';
+import { Notice } from './notices.js';
+import { useSubmit } from './submit.js';
 
 const shown = new Atom<{ readonly dialog?: ReactNode; readonly key: number }>({ key: 0 });
 
@@ -23,11 +26,13 @@ export function closeDialog(): void {
   shown.set({ key: shown.value.key });
 }
 
-export const useIsDialogOpen = () => useAtom(shown, ({ dialog }) => !!dialog);
+/** Whether a dialog or a menu is open. No shortcut acts on the page behind one. */
+export const isPageCovered = () => !!document.querySelector('[role=dialog], [role=alertdialog], [role=menu]');
 
 /** Where open dialogs are rendered. A page has one. */
 export function DialogOutlet() {
   const { dialog, key } = useAtom(shown);
+  useBackCloses(!!dialog, closeDialog);
   return <Fragment key={key}>{dialog}</Fragment>;
 }
 
@@ -58,16 +63,19 @@ export function Dialog({ title, description, shape, role = 'dialog', children }:
   return (
     <Radix.Root open onOpenChange={closeDialog}>
       <Radix.Portal>
-        <Radix.Overlay className="scrim" />
+        {/* The second press of a double click on the dialog's opener lands here, and must not close it. */}
+        <Radix.Overlay
+          className="scrim"
+          onMouseDown={(event) => event.preventDefault()}
+          onClick={({ detail }) => detail < 2 && closeDialog()}
+        />
         <Radix.Content
           role={role}
           className={`dialog ${shape ?? ''}`}
           {...(description ? {} : { 'aria-describedby': undefined })}
           onOpenAutoFocus={focusFirstField}
           onCloseAutoFocus={restoreFocus}
-          onInteractOutside={(event) => {
-            if ((event.target as Element).closest('.toast')) event.preventDefault();
-          }}
+          onInteractOutside={(event) => event.preventDefault()}
         >
           <header className="row" role="none">
             <Radix.Title className="grow">{title}</Radix.Title>
@@ -88,23 +96,23 @@ interface FormProps {
   readonly action: string;
   readonly danger?: boolean;
   readonly disabled?: boolean;
-  readonly onSubmit: () => void;
+  /** If it returns a promise or a command that then fails, the dialog stays open and says why. */
+  readonly onSubmit: () => unknown;
   readonly children?: ReactNode;
 }
 
 /** A dialog's fields, with Cancel and one action. Either closes the dialog. */
 export function DialogForm({ action, danger, disabled, onSubmit, children }: FormProps) {
+  // By then another dialog may have taken this one's place.
+  const [key] = useState(shown.value.key);
+  const { submit, busy, problem } = useSubmit(onSubmit, () => shown.value.key === key && closeDialog());
   return (
-    <Form
-      onSubmit={() => {
-        closeDialog();
-        onSubmit();
-      }}
-    >
+    <Form onSubmit={submit}>
       {children}
+      {problem && <Notice tone="danger">{problem}</Notice>}
       <footer className="row" role="none">
         <Button onClick={closeDialog}>Cancel</Button>
-        <Button type="submit" look={danger ? 'danger' : 'primary'} disabled={disabled}>
+        <Button type="submit" look={danger ? 'danger' : 'primary'} disabled={disabled || busy}>
           {action}
         </Button>
       </footer>
@@ -129,7 +137,7 @@ interface PromptProps
   extends Pick<DialogProps, 'title' | 'description' | 'children'>, Pick<FormProps, 'action'> {
   readonly label: string;
   readonly initial?: string;
-  readonly onSubmit: (text: string) => void;
+  readonly onSubmit: (text: string) => unknown;
 }
 
 /** The longest title or name that the kinds take, in Unicode characters. */

@@ -1,10 +1,13 @@
 export * from './atom.js';
+export { useBackCloses } from './back.js';
 export * from './button.js';
 export * from './dialog.js';
 export * from './form.js';
 export * from './format.js';
 export * from './inline-code.js';
 export * from './menu.js';
+export * from './message.js';
 export * from './notices.js';
+export { useSubmit } from './submit.js';
 export * from './switch.js';
 export * from './toast.js';

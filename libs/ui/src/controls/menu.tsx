@@ -1,6 +1,7 @@
 import * as Radix from '@radix-ui/react-dropdown-menu';
 import type { LucideIcon } from 'lucide-react';
 import { useState, type ReactElement, type ReactNode } from 'react';
+import { useBackCloses } from './back.js';
 
 interface MenuProps {
   /** The button that opens it. */
@@ -15,6 +16,7 @@ interface MenuProps {
 export function Menu({ trigger, align = 'end', children, ...given }: MenuProps) {
   const [ownOpen, setOwnOpen] = useState(false);
   const { open = ownOpen, onOpenChange = setOwnOpen } = given;
+  useBackCloses(open, () => onOpenChange(false));
   return (
     <Radix.Root modal={false} open={open} onOpenChange={onOpenChange}>
       {/* It opens on a click and not on a press, or a finger that starts to scroll on the button would open it. */}

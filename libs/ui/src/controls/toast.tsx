@@ -1,32 +1,34 @@
 import { CircleAlert } from 'lucide-react';
 import { Toaster, toast } from 'sonner';
-import { useIsDialogOpen } from './dialog.js';
+import { messageOf } from './message.js';
 
 export { toast };
 
-/** Where toasts are rendered. A page has one. */
-export function ToastOutlet() {
-  // On a phone a dialog is a sheet, which has the bottom of the screen.
-  const isAtTop = useIsDialogOpen() && matchMedia('(width < 760px)').matches;
-  return (
-    <Toaster
-      position={isAtTop ? 'top-center' : 'bottom-left'}
-      offset={{ bottom: 20, left: 'var(--toast-left, 16px)' }}
-      mobileOffset={{ bottom: 'calc(84px + env(safe-area-inset-bottom))' }}
-      style={{ '--width': '436px' } as React.CSSProperties}
-      duration={6000}
-      gap={8}
-      expand
-      closeButton
-      icons={{ error: <CircleAlert /> }}
-      toastOptions={{ unstyled: true, className: 'toast row', classNames: { actionButton: 'button' } }}
-    />
+/** Keeps the toasts' height in `--toast-room`, so that a layout can end above them and none covers a button. */
+function reserveRoom(toasts: HTMLElement | null) {
+  if (!toasts) return undefined;
+  const observer = new ResizeObserver(() =>
+    document.documentElement.style.setProperty('--toast-room', `${toasts.offsetHeight}px`),
   );
+  observer.observe(toasts);
+  return () => observer.disconnect();
 }
 
-/** The message of anything that was thrown. */
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+/** Where toasts are rendered. A page has one. */
+export function ToastOutlet() {
+  return (
+    <div ref={reserveRoom} className="toasts">
+      <Toaster
+        position="bottom-left"
+        duration={6000}
+        visibleToasts={100}
+        expand
+        closeButton
+        icons={{ error: <CircleAlert /> }}
+        toastOptions={{ unstyled: true, className: 'toast row', classNames: { actionButton: 'button' } }}
+      />
+    </div>
+  );
 }
 
 /** Makes an error handler that shows a toast: `.catch(toastError("Couldn't pair"))`. */

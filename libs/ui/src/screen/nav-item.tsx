@@ -1,6 +1,7 @@
 import type { LucideIcon } from 'lucide-react';
-import type { ComponentProps, ReactNode } from 'react';
+import type { ComponentProps, MouseEvent, ReactNode } from 'react';
 import { closeDialog } from '../controls/index.js';
+import { navigate } from './route.js';
 
 interface NavLinkProps {
   readonly href: string;
@@ -13,8 +14,14 @@ interface NavLinkProps {
 
 /** A line of the navigation. On a phone, following it closes the drawer. */
 export function NavLink({ href, icon: Icon, current, size, children }: NavLinkProps) {
+  function follow(event: MouseEvent) {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    closeDialog();
+    navigate(href);
+  }
   return (
-    <a className="nav-item row" href={href} aria-current={current ? 'page' : undefined} onClick={closeDialog}>
+    <a className="nav-item row" href={href} aria-current={current ? 'page' : undefined} onClick={follow}>
       <Icon />
       <span className="grow clip">{children}</span>
       {!!size && (

@@ -1,4 +1,5 @@
 /** The address is in the fragment, so the server has one page to serve and it opens offline. */
+import { guardBack, isOnGuard } from '../controls/back.js';
 import { Atom, useAtom } from '../controls/index.js';
 
 function read(): readonly string[] {
@@ -23,6 +24,7 @@ export function hrefOf(...parts: readonly string[]): string {
 /** Goes to an address at once. With `replace`, Back doesn't return to this one. */
 export function navigate(href: string, { replace = false } = {}): void {
   if (href === location.hash) return;
-  history[replace ? 'replaceState' : 'pushState'](null, '', href);
+  history[replace || isOnGuard() ? 'replaceState' : 'pushState'](null, '', href);
+  guardBack();
   route.set(read());
 }

@@ -40,6 +40,24 @@ export function useOpenStream<K extends Kind>(name: string, kind: K): Stream<K> 
 }
 
 /** Whether the user may change a stream. False until it has loaded. */
-export function useCanEdit(stream: Stream<Kind>): boolean {
-  return useStream(stream, ({ members }) => members[me().user]?.role !== 'viewer') ?? false;
+export function canEdit({ state }: Stream<Kind>): boolean {
+  return (state?.members[me().user]?.role ?? 'viewer') !== 'viewer';
+}
+
+export const useCanEdit = (stream: Stream<Kind>): boolean =>
+  useStream(stream, () => canEdit(stream)) ?? false;
+
+const ASK_AGAIN_MS = 5000;
+
+/** Keeps asking for a stream that the server refuses, since nothing is pushed when the user is made a member. */
+export function useAskAgain(stream: Pick<Stream<Kind>, 'status'>): void {
+  useEffect(() => {
+    const { client } = me();
+    const ask = () => {
+      if (stream.status.error && client.status.connection === 'online' && !document.hidden) client.wake();
+    };
+    ask();
+    const timer = setInterval(ask, ASK_AGAIN_MS);
+    return () => clearInterval(timer);
+  }, [stream]);
 }

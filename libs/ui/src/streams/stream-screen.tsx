@@ -8,7 +8,7 @@ import { EmptyState } from '../controls/index.js';
 import { ScreenHeader } from '../screen/header.js';
 import { hrefOf, useRoute } from '../screen/route.js';
 import { MoveButton, useUndoTarget } from '../undo/controls.js';
-import { useCanEdit, useOpenStream } from './hooks.js';
+import { useAskAgain, useCanEdit, useOpenStream } from './hooks.js';
 
 interface StreamScreenProps<K extends Kind> {
   readonly kind: K;
@@ -28,6 +28,7 @@ function Opened<K extends Kind>({ kind, name, children }: StreamScreenProps<K>) 
   const stream = useOpenStream(`${kind.name}:${name}`, kind);
   const ofAnyKind = stream as unknown as Stream<Kind>;
   useUndoTarget(ofAnyKind);
+  useAskAgain(stream);
   const { loaded, error } = useStatus(stream);
   const canEdit = useCanEdit(ofAnyKind);
 

@@ -2,19 +2,20 @@ import { Redo2, Undo2 } from 'lucide-react';
 import { useEffect } from 'react';
 import type { Stream } from '#client';
 import type { Direction, Kind } from '#engine/public';
-import { useHistory, useUndoShortcuts, type UndoKeys } from '#react';
+import { useHistory, useStatus, useUndoShortcuts, type UndoKeys } from '#react';
 import { me } from '../account/account.js';
-import { Atom, IconButton, useAtom } from '../controls/index.js';
-import { reportMove, reportRefusal } from './failures.js';
-import { afterMove, lastMove, move } from './moves.js';
-
-const target = new Atom<Stream<Kind> | undefined>(undefined);
+import { IconButton, isPageCovered, useAtom } from '../controls/index.js';
+import { useCanEdit } from '../streams/hooks.js';
+import { loadFailedMoves } from './failed-moves.js';
+import { reportMove, reviewFailures } from './failures.js';
+import { afterMove, lastMove, move, undoTarget } from './moves.js';
+import { reportRefusal } from './refusals.js';
 
 /** While the component is mounted, the undo keys act on this stream. */
 export function useUndoTarget(stream: Stream<Kind>): void {
   useEffect(() => {
-    target.set(stream);
-    return () => target.set(undefined);
+    undoTarget.set(stream);
+    return () => undoTarget.set(undefined);
   }, [stream]);
 }
 
@@ -39,17 +40,27 @@ const useUndoDefaults = () =>
   me().plugins.find((plugin) => plugin.useUndoDefaults)?.useUndoDefaults!() ?? { keys: UNDO_KEYS };
 
 function Shortcuts({ stream, keys }: { readonly stream: Stream<Kind>; readonly keys: UndoKeys }) {
-  useUndoShortcuts(stream, { keys, onMove: (moved, direction) => afterMove(stream, moved, direction) });
+  useUndoShortcuts(stream, {
+    keys,
+    when: ({ repeat }) => !repeat && !isPageCovered(),
+    onMove: (moved, direction) => afterMove(stream, moved, direction),
+  });
   return null;
 }
 
 /** Binds the undo keys, and reports failed undos and refused commands. A page has one. */
 export function UndoOutlet() {
   const { keys, stream: fallback } = useUndoDefaults();
-  const stream = useAtom(target) ?? fallback;
+  const stream = useAtom(undoTarget) ?? fallback;
+  const isOnline = useStatus(me().client).connection === 'online';
+  useEffect(loadFailedMoves, []);
+  useEffect(() => {
+    if (isOnline) reviewFailures();
+  }, [isOnline]);
   useEffect(() => {
     const { refusals$, moves$ } = me().client;
-    const subscription = refusals$.subscribe(reportRefusal);
+    // A refusal can come before `run` returns, and so before a form has claimed it.
+    const subscription = refusals$.subscribe((refused) => queueMicrotask(() => reportRefusal(refused)));
     subscription.add(moves$.subscribe(reportMove));
     return () => subscription.unsubscribe();
   }, []);
@@ -76,6 +87,7 @@ interface MoveButtonProps {
 export function MoveButton({ stream, direction, className }: MoveButtonProps) {
   const next = useHistory(stream)[direction === 'undo' ? 'nextUndo' : 'nextRedo'];
   const hint = formatKey(useUndoDefaults().keys[direction][0]!);
+  const canEdit = useCanEdit(stream);
   const { name, icon } = DIRECTIONS[direction];
   return (
     <IconButton
@@ -83,7 +95,8 @@ export function MoveButton({ stream, direction, className }: MoveButtonProps) {
       icon={icon}
       label={name}
       title={next ? `${name}: ${next.label} (${hint})` : `Nothing to ${direction}`}
-      disabled={!next}
+      disabled={!next || !canEdit}
+      data-repeats
       onClick={() => move(stream, direction)}
     />
   );

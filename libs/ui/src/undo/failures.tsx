@@ -1,17 +1,11 @@
-/** Error toasts: for the records that an undo skipped, and for refused commands. */
-import type { Refused, Stream } from '#client';
-import {
-  keysOf,
-  type Direction,
-  type Fact,
-  type Kind,
-  type Overwrite,
-  type RawState,
-  type Skip,
-} from '#engine/public';
-import { kindNameOf } from '#protocol';
-import { me } from '../account/account.js';
+/** Reports the undos and redos that skipped records, and forces them when the user asks. */
+import { newId, type Stream } from '#client';
+import { keysOf, type Direction, type Fact, type Kind, type RawState, type Skip } from '#engine/public';
+import { kindNameOf, type TurnbackError } from '#protocol';
+import { me, rest } from '../account/account.js';
 import { toast } from '../controls/index.js';
+import { failedMove, failedMoves, forget, keep, type FailedMove } from './failed-moves.js';
+import { planForce, snapshot } from './force-plan.js';
 
 const MAX_NAMED = 4;
 
@@ -22,8 +16,7 @@ const SKIP_REASONS: Record<Skip['reason'], string> = {
   forbidden: 'is no longer yours to change',
 };
 
-/** The moves that were forced while offline, whose failure needs no second report when the server confirms it. */
-const forced = new Set<string>();
+const open = (stream: string) => me().client.open(stream) as Stream<Kind>;
 
 /** A record's title or name, or else its id, in quotes. */
 export function recordName(stream: Stream<Kind>, path: string): string {
@@ -33,97 +26,133 @@ export function recordName(stream: Stream<Kind>, path: string): string {
   return `“${text.length > 40 ? `${text.slice(0, 40).toWellFormed()}…` : text}”`;
 }
 
-/** The button that overwrites the later changes. `target` resolves to the event to revert, once that is known. */
-export function forceButton(
-  stream: Stream<Kind>,
-  direction: Direction,
-  target: () => Promise<number | undefined>,
-) {
-  const force = (seq: number | undefined) => {
-    if (seq) void me().client.open(stream.name).run('history.revert', { seq, force: true });
-  };
-  return { label: `Force ${direction}`, onClick: () => void target().then(force, () => {}) };
+function reasonsFor(stream: Stream<Kind>, skipped: readonly Skip[]): string[] {
+  const invalid = me()
+    .plugins.map(({ invalidSkips }) => invalidSkips?.[kindNameOf(stream.name)])
+    .find(Boolean);
+  const named = skipped
+    .slice(0, MAX_NAMED)
+    .map(
+      ({ path, reason }) =>
+        `${recordName(stream, path)} ${(reason === 'invalid' && invalid) || SKIP_REASONS[reason]}`,
+    );
+  const more = skipped.length - MAX_NAMED;
+  return more > 0 ? [...named, `and ${more.toLocaleString('en')} more`] : named;
 }
 
-/** Reports an undo, a redo or a forced one that was partial or failed. No setting hides it. */
-export function reportSkips(stream: Stream<Kind>, event: Fact, target = async () => event.target): void {
-  const { kind, outcome, label, skipped = [] } = event;
-  if (forced.has(event.command)) return;
-  const force = () => {
-    forced.add(event.command);
-    return target();
-  };
-  const verb = kind === 'do' ? 'force' : kind;
-  const kindName = kindNameOf(stream.name);
-  const invalid = me()
-    .plugins.map(({ invalidSkips }) => invalidSkips?.[kindName])
-    .find(Boolean);
-  const more = skipped.length - MAX_NAMED;
-  toast.error(`${outcome === 'partial' ? `Could only partly ${verb}` : `Couldn’t ${verb}`}: ${label}`, {
-    id: event.command,
-    duration: Infinity,
-    description: (
-      <ul>
-        {skipped.slice(0, MAX_NAMED).map(({ path, reason }) => (
-          <li key={path}>
-            {recordName(stream, path)} {(reason === 'invalid' && invalid) || SKIP_REASONS[reason]}
-          </li>
-        ))}
-        {more > 0 && <li>and {more.toLocaleString('en')} more</li>}
-      </ul>
-    ),
-    action: kind === 'do' ? undefined : forceButton(stream, kind, force),
-  });
+const listOf = (lines: readonly string[]) => (
+  <ul>
+    {lines.map((line, at) => (
+      <li key={at}>{line}</li>
+    ))}
+  </ul>
+);
+
+const titleOf = (verb: Direction | 'force', partial: boolean, label: string) =>
+  `${partial ? 'Could only partly' : 'Couldn’t'} ${verb}: ${label}`;
+
+export const canForce = ({ shown }: FailedMove) => Object.keys(shown).length > 0;
+
+/**
+ * Keeps a failure, with the `changed` records as they are now, and returns the options of its toast.
+ * No setting hides that.
+ */
+export function keepFailure(
+  stream: Stream<Kind>,
+  failure: Omit<FailedMove, 'stream' | 'at' | 'shown'>,
+  changed: readonly string[],
+) {
+  const { id, direction, reasons } = failure;
+  const shown = snapshot((stream.state ?? {}) as RawState, changed);
+  keep({ ...failure, stream: stream.name, at: new Date().toISOString(), shown });
+  const action = changed.length ? { label: `Force ${direction}`, onClick: () => force(id) } : undefined;
+  return { id, duration: Infinity, description: listOf(reasons), action };
+}
+
+/** Reports an undo, a redo or a forced one that was partial or failed. A predicted one has no `target` yet. */
+export function reportSkips(stream: Stream<Kind>, event: Fact): void {
+  const { command: id, kind, outcome, label, target, skipped = [] } = event;
+  const [partial, reasons] = [outcome === 'partial', reasonsFor(stream, skipped)];
+  const changed = skipped
+    .filter(({ reason }) => reason === 'changed' || reason === 'gone')
+    .map(({ path }) => path);
+  toast.error(
+    titleOf(kind === 'do' ? 'force' : kind, partial, label),
+    kind === 'do'
+      ? { id, duration: Infinity, description: listOf(reasons) }
+      : keepFailure(stream, { id, direction: kind, label, partial, reasons, target }, changed),
+  );
 }
 
 /** Reports how an undo or a redo went on the server, whichever screen is shown by then. */
 export function reportMove(event: Fact): void {
-  // One that looked like failing while offline may have worked after all.
-  if (event.outcome === 'applied') toast.dismiss(event.command);
-  else reportSkips(me().client.open(event.stream) as Stream<Kind>, event);
+  const { command, stream, outcome, target } = event;
+  const predicted = failedMove(command);
+  if (outcome === 'applied') {
+    // One that looked like failing while offline, or that failed before, may have worked after all.
+    const same = failedMoves.value.filter((each) => each.stream === stream && each.target === target);
+    for (const { id } of predicted ? [predicted, ...same] : same) dismissFailure(id);
+  } else if (predicted?.forced) {
+    keep({ ...predicted, target, partial: outcome === 'partial' });
+    void review(command);
+  } else reportSkips(open(stream), event);
 }
 
-/** One side of an `Overwrite`, which is JSON, as readable text. */
-const readable = (json: string) => json.replace(/^"(.*?)"?$/s, '“$1”').replace(/\\(["\\])/g, '$1');
-
-/** The toast for an offline command whose values another device changed meanwhile. It offers to run it anyway. */
-function overwriteToast({ stream: name, command, error }: Refused, overwrites: readonly Overwrite[]) {
-  const stream = me().client.open(name);
-  const apply = () => void stream.run(command.type, command.args as object, { overwrite: true });
-  return {
-    // Of several edits to the same values, only the last is worth offering.
-    id: overwrites.length ? name + overwrites.map(({ path }) => path).join() : command.id,
-    duration: Infinity,
-    description: overwrites.length ? (
-      <ul>
-        {overwrites.map(({ path, theirs, yours }) => (
-          <li key={path}>
-            Its {keysOf(path).slice(2).join(' ') || 'content'} was changed to {readable(theirs)} on another
-            device. Yours is {readable(yours)}.
-          </li>
-        ))}
-      </ul>
-    ) : (
-      error.detail
-    ),
-    action: { label: 'Apply anyway', onClick: apply },
-  };
+export function dismissFailure(id: string): void {
+  forget(id);
+  toast.dismiss(id);
 }
 
-/** Reports a command that was rolled back. */
-export function reportRefusal(refused: Refused): void {
-  const { command, label, error, restored } = refused;
-  const direction = /^history\.(undo|redo)$/.exec(command.type)?.[1];
-  const isUnlabelled = label === command.type && !error.overwrites;
-  const title = direction
-    ? `Couldn’t ${direction}`
-    : isUnlabelled
-      ? 'That didn’t work'
-      : `Not saved: ${label}`;
-  const options = error.overwrites
-    ? overwriteToast(refused, error.overwrites)
-    : // A command from an earlier visit stays until it is dismissed, so that it isn't missed.
-      { description: error.detail, duration: restored ? Infinity : 12_000 };
-  for (const plugin of me().plugins) Object.assign(options, plugin.onRefusal?.(refused));
-  toast.error(title, options);
+/** Overwrites the later changes that a failure named, now or once the server can be reached. */
+export function force(id: string): void {
+  const failure = failedMove(id);
+  if (!failure) return;
+  keep({ ...failure, forced: failure.forced ?? newId() });
+  toast.dismiss(id);
+  void review(id);
+}
+
+/** Carries out the forces that have waited, and drops what was erased or is no longer the user's to see. */
+export function reviewFailures(): void {
+  for (const { id } of failedMoves.value) void review(id);
+}
+
+const reviewing = new Set<string>();
+
+async function review(id: string): Promise<void> {
+  const { stream: name, target: seq, forced } = failedMove(id)!;
+  if (seq === undefined || reviewing.has(forced!)) return;
+  if (forced) reviewing.add(forced);
+  try {
+    const stream = forced ? open(name) : undefined;
+    await stream?.synced();
+    const [target] = await rest().events(name, { after: seq - 1, limit: 1 });
+    if (!target || target.erased) return dismissFailure(id);
+    const failure = failedMove(id);
+    if (stream && failure && failure.forced === forced) await carryOut(stream, failure, target);
+  } catch (error) {
+    const [{ code }, failure] = [error as TurnbackError, failedMove(id)];
+    if (code === 'not_found') dismissFailure(id);
+    // Without an answer it is tried again on reconnecting. A refusal has its own toast.
+    else if (forced && failure && code !== 'unavailable') keep({ ...failure, forced: undefined });
+  } finally {
+    reviewing.delete(forced!);
+  }
+}
+
+async function carryOut(stream: Stream<Kind>, failure: FailedMove, target: Fact): Promise<void> {
+  const { overwritten, isAsShown, expect } = planForce(target, stream.state as RawState, failure);
+  if (isAsShown) {
+    const args = { seq: target.seq, force: true };
+    await me().client.open(stream.name).run('history.revert', args, { id: failure.forced, expect });
+    return forget(failure.id);
+  }
+  // It has a new id, since the old toast may still be on its way out.
+  const again = { ...failure, id: newId(), forced: undefined, reasons: reasonsFor(stream, overwritten) };
+  const options = keepFailure(
+    stream,
+    again,
+    overwritten.map(({ path }) => path),
+  );
+  toast.error(`Not forced, as it has changed again: ${failure.label}`, options);
 }

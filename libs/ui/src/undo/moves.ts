@@ -4,6 +4,10 @@ import type { Direction, Kind } from '#engine/public';
 import { me } from '../account/account.js';
 import { Atom, toast } from '../controls/index.js';
 import { reportSkips } from './failures.js';
+import { showReceipt } from './receipt.js';
+
+/** The stream that fills the screen, if one does. */
+export const undoTarget = new Atom<Stream<Kind> | undefined>(undefined);
 
 /** By history entry: what to do once it is undone here, such as reopening what it closed. */
 export const afterUndo = new Map<string, () => void>();
@@ -17,9 +21,14 @@ export function afterMove(stream: Stream<Kind>, moved: Pending<Moved>, direction
   if (!predicted) return;
   toast.dismiss(predicted.entry);
   if (predicted.outcome !== 'applied' && me().client.status.connection !== 'online') {
-    reportSkips(stream, predicted, async () => (await moved).event?.target);
+    reportSkips(stream, { ...predicted, target: undefined });
   }
   if (predicted.outcome === 'failed') return;
+  if (predicted.outcome === 'applied' && stream !== undoTarget.value) {
+    showReceipt(predicted, moved, () =>
+      move(stream, direction === 'undo' ? 'redo' : 'undo', predicted.entry),
+    );
+  }
   lastMove.set({ direction });
   if (direction === 'undo') afterUndo.get(predicted.entry!)?.();
 }

@@ -1,16 +1,17 @@
 /** Every shortcut, its default keys, and the user's own. */
 import { useEffect, useEffectEvent } from 'react';
 import { isTextBox, matchesKey } from 'turnback/react';
-import { UNDO_KEYS, formatKey } from 'turnback/ui';
+import { UNDO_KEYS, formatKey, isPageCovered } from 'turnback/ui';
 import { preferences, usePreferences } from '../settings/preferences.js';
+import { reservedFor } from './reserved.js';
 
 const shortcut =
   (group: string) =>
   (title: string, ...keys: readonly string[]) => ({ group, title, keys });
 const [anywhere, list, session] = [
-  shortcut('Anywhere'),
+  shortcut('On any screen'),
   shortcut('In the list'),
-  shortcut('On a session or a selection'),
+  shortcut('On the focused row, or a selection'),
 ];
 
 /** What can't be undone needs a modifier, so that stray typing never starts or stops an agent. */
@@ -46,11 +47,12 @@ export type ShortcutId = keyof typeof SHORTCUTS;
 
 export const SHORTCUT_IDS = Object.keys(SHORTCUTS) as ShortcutId[];
 
-/** A shortcut's bindings. Other clients write preferences too, so anything but text is ignored. */
+/** A shortcut's bindings. Other clients write preferences too, so anything but text, and any reserved key, is ignored. */
 export function keysOf(id: ShortcutId): readonly string[] {
   const own = [preferences().keys[id]]
     .flat()
-    .filter((key): key is string => typeof key === 'string' && key !== '');
+    .filter((key): key is string => typeof key === 'string' && key !== '')
+    .filter((key) => SHORTCUTS[id].keys.includes(key) || !reservedFor(key));
   return own.length ? own : SHORTCUTS[id].keys;
 }
 
@@ -61,30 +63,32 @@ export function useHint(id: ShortcutId): string {
 }
 
 /** Whether a key press is for the page, and not for a field, dialog or menu. */
-export function isForPage(event: KeyboardEvent): boolean {
+function isForPage(event: KeyboardEvent): boolean {
   const target = event.target as Element;
   const isPressingControl = event.key === ' ' && target.matches('button, input');
-  const isInOverlay = target.closest('select, [role=dialog], [role=alertdialog], [role=menu]');
+  const isInOverlay =
+    isPageCovered() || target.closest('select, [role=dialog], [role=alertdialog], [role=menu]');
   return !event.defaultPrevented && !isTextBox(target) && !isPressingControl && !isInOverlay;
 }
 
-/** Calls `listener` for each key press that is for the page. */
-export function usePageKeys(listener: (event: KeyboardEvent) => void): void {
+/** Calls `listener` for each key press that is for the page. With `first`, it comes before every shortcut. */
+export function usePageKeys(listener: (event: KeyboardEvent) => void, first = false): void {
   const onKey = useEffectEvent((event: KeyboardEvent) => isForPage(event) && listener(event));
   useEffect(() => {
-    addEventListener('keydown', onKey);
-    return () => removeEventListener('keydown', onKey);
+    const source: GlobalEventHandlers = first ? document : window;
+    source.addEventListener('keydown', onKey);
+    return () => source.removeEventListener('keydown', onKey);
   }, []);
 }
 
 /** Binds shortcuts for as long as the component is mounted. Only Next and Previous repeat when a key is held. */
-export function useShortcuts(handlers: Partial<Record<ShortcutId, () => void>>): void {
+export function useShortcuts(handlers: Partial<Record<ShortcutId, (event: KeyboardEvent) => void>>): void {
   usePageKeys((event) => {
     const id = SHORTCUT_IDS.find(
       (each) => handlers[each] && keysOf(each).some((key) => matchesKey(event, key)),
     );
     if (!id) return;
     event.preventDefault();
-    if (!event.repeat || id === 'next' || id === 'previous') handlers[id]!();
+    if (!event.repeat || id === 'next' || id === 'previous') handlers[id]!(event);
   });
 }

@@ -35,7 +35,7 @@ export function CheatSheet() {
     <Dialog
       title="Keyboard shortcuts"
       shape="wide"
-      description="Change any of them in Settings. In a text box, the keys are the box’s own."
+      description="In an open session you type into the message box, and Escape goes back to the list. Undo there takes back your typing, and then your last action. No other shortcut works in a text box, and none behind a dialog or a menu. Change any of them in Settings."
     >
       <ShortcutTable keysFor={(id) => <KeyCaps id={id} />} />
     </Dialog>

@@ -25,7 +25,7 @@ import { MenuItem, MenuSeparator, Prompt, formatKey, openDialog, useCanEdit } fr
 import { isLive, type Session } from '../../kind/records.js';
 import { keysOf, type ShortcutId } from '../keys/bindings.js';
 import type { SpaceProps, SpaceStream } from '../space.js';
-import { act, moveRows } from './commands.js';
+import { act, placeRows } from './commands.js';
 import { MoveDialog, SnoozeDialog } from './dialogs.js';
 import { cursor, listed } from './selection.js';
 
@@ -45,7 +45,7 @@ type Verb = 'pause' | 'archive' | 'bookmark' | 'pin';
 
 function onRows(verb: Verb | `un${Verb}` | 'unsnooze' | 'close' | 'reopen'): RowAction['run'] {
   const category = verb.endsWith('archive') ? 'sessionArchived' : 'sessionActions';
-  return (space, ids) => act(space, ids, () => space.run(`session.${verb}`, { ids }), category);
+  return (space, ids) => void act(space, ids, () => space.run(`session.${verb}`, { ids }), category);
 }
 
 const onOne =
@@ -64,12 +64,13 @@ const rename: RowAction['run'] = (space, [id = '']) =>
     />,
   );
 
-/** The row that is `step` places away in the list, if it is in the same group. */
-function neighbour(space: SpaceStream, id: string, step: number): string | undefined {
+/** The next or the previous row of the list, if it is in the same group. */
+function neighbour(space: SpaceStream, id: string, step: 1 | -1): string | undefined {
   const at = listed.ids.indexOf(id);
   const other = at < 0 ? undefined : listed.ids[at + step];
   const [row, next] = [id, other].map((each) => space.state?.sessions[each!]);
-  return next && next.projectId === row?.projectId && next.pinned === row.pinned ? other : undefined;
+  if (!row || next?.pinned !== row.pinned) return undefined;
+  return row.pinned || next.projectId === row.projectId ? other : undefined;
 }
 
 function shift(step: 1 | -1): Pick<RowAction, 'applies' | 'run' | 'single'> {
@@ -77,11 +78,7 @@ function shift(step: 1 | -1): Pick<RowAction, 'applies' | 'run' | 'single'> {
     single: true,
     applies: (_, id, space) => neighbour(space, id, step) !== undefined,
     run(space, [id = '']) {
-      const { projectId } = space.state!.sessions[id]!;
-      const before = neighbour(space, id, step < 0 ? -1 : 2);
-      // A row that is already in its project can't be sent to the end, so the last row is moved above it instead.
-      if (before === undefined) moveRows(space, [neighbour(space, id, 1)!], projectId, id);
-      else moveRows(space, [id], projectId, before);
+      placeRows(space, [id], step < 0 ? 'before' : 'after', neighbour(space, id, step)!);
       cursor.set({ id, focus: true });
     },
   };

@@ -2,10 +2,13 @@ import { newId, type CommandResult, type Pending } from 'turnback/client';
 import { afterUndo, navigate, route } from 'turnback/ui';
 import type { Toasts } from '../../kind/records.js';
 import { showActionToast } from '../history/action-toast.js';
+import { focusPane } from '../pane/focus.js';
 import type { SpaceStream } from '../space.js';
 import { hrefTo, listRoute } from './route.js';
 import { cursor } from './selection.js';
 import { projectOf, showsIn } from './views.js';
+
+export type Placement = 'before' | 'after';
 
 /** Opens a session again, unless the user has left this space's list. The focus follows only from another row. */
 function reselect(space: SpaceStream, id: string): void {
@@ -23,7 +26,7 @@ export function act(
   ids: readonly string[],
   run: () => Pending<CommandResult>,
   category: keyof Toasts = 'sessionActions',
-): void {
+): Pending<CommandResult> {
   const { view, open } = listRoute();
   const isShown = () => {
     const session = space.state?.sessions[open!];
@@ -31,11 +34,12 @@ export function act(
   };
   const wasShown = open !== undefined && isShown();
   const command = run();
-  if (!command.predicted[0]?.entry) return;
+  if (!command.predicted[0]?.entry) return command;
   showActionToast(space, command, category);
-  if (open === undefined || !ids.includes(open)) return;
+  if (open === undefined || !ids.includes(open)) return command;
   afterUndo.set(command.id, () => reselect(space, open));
   if (wasShown && !isShown()) navigate(hrefTo(), { replace: true });
+  return command;
 }
 
 /** Makes a session in the project that is being shown, and opens it. Gives its id, unless it is refused. */
@@ -47,15 +51,20 @@ export function createSession(space: SpaceStream, title: string, workspace?: str
   if (!space.run('session.create', { id, title, projectId, workspace }).predicted.length) return undefined;
   navigate(hrefTo({ space: space.name, view: projectId === null ? 'all' : view, open: id }));
   cursor.set({ id });
+  focusPane();
   return id;
 }
 
-/** Moves rows to the end of a project, or before one of its rows. */
-export function moveRows(
-  space: SpaceStream,
-  ids: readonly string[],
-  projectId: string | null,
-  before?: string,
-): void {
-  act(space, ids, () => space.run('session.move', { ids, projectId, before }));
+/** Moves rows to the end of a project. */
+export function moveRows(space: SpaceStream, ids: readonly string[], projectId: string | null): void {
+  void act(space, ids, () => space.run('session.move', { ids, projectId }));
+}
+
+/** Moves rows next to another. They join its project, unless it is among the pinned rows. */
+export function placeRows(space: SpaceStream, ids: readonly string[], side: Placement, anchor: string): void {
+  const { pinned, projectId } = space.state!.sessions[anchor]!;
+  const args = { ids, [side]: anchor };
+  void act(space, ids, () =>
+    pinned ? space.run('session.reorderPinned', args) : space.run('session.move', { ...args, projectId }),
+  );
 }

@@ -9,6 +9,7 @@ import {
   Field,
   NavButton,
   Prompt,
+  canEdit,
   closeDialog,
   count,
   formatTime,
@@ -27,13 +28,12 @@ interface RowsProps extends SpaceProps {
 }
 
 export function askForSession(space: SpaceStream): void {
+  const create = (title: string) => {
+    if (!canEdit(space)) throw new Error('You can no longer change this space.');
+    createSession(space, title);
+  };
   openDialog(
-    <Prompt
-      title="New session"
-      label="Title"
-      action="Create"
-      onSubmit={(title) => createSession(space, title)}
-    >
+    <Prompt title="New session" label="Title" action="Create" onSubmit={create}>
       {extensions().map(({ name, NewSessionChoices: Choices }) => Choices && <Choices key={name} />)}
     </Prompt>,
   );
@@ -46,9 +46,16 @@ export function askForProject(
 ): void {
   const create = (name: string) => {
     const id = newId();
-    if (space.run('project.create', { id, name }).predicted.length) then(id);
+    const command = space.run('project.create', { id, name });
+    if (command.predicted.length) then(id);
+    return command;
   };
   openDialog(<Prompt title="New project" label="Name" action="Create" onSubmit={create} />);
+}
+
+export function askToRenameProject(space: SpaceStream, id: string, old: string): void {
+  const rename = (name: string) => act(space, [], () => space.run('project.rename', { id, name }));
+  openDialog(<Prompt title="Rename project" label="Name" initial={old} action="Rename" onSubmit={rename} />);
 }
 
 export function askToDeleteProject(space: SpaceStream, id: string, name: string): void {
@@ -111,7 +118,7 @@ export function SnoozeDialog({ space, ids }: RowsProps) {
   const isFuture = new Date(typed) > new Date();
   const snooze = (until: Date) => {
     closeDialog();
-    act(space, ids, () => space.run('session.snooze', { ids, until: until.toISOString() }));
+    void act(space, ids, () => space.run('session.snooze', { ids, until: until.toISOString() }));
   };
   return (
     <Dialog title={`Snooze ${count(ids.length, 'session')}`}>

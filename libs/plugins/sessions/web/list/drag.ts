@@ -1,38 +1,61 @@
 /** Dragging rows with a mouse, onto another row or a project. */
 import type { DragEvent } from 'react';
-import { targetsOf } from './selection.js';
+import type { SpaceStream } from '../space.js';
+import { placeRows, type Placement } from './commands.js';
+import { listed, targetsOf } from './selection.js';
 
 let dragged: readonly string[] = [];
+/** The row under the pointer when the drag began. */
+let held = '';
 
 /** On a touch screen, rows are swiped and not dragged. */
 const HAS_MOUSE = matchMedia('(pointer: fine)').matches;
 
-export function dragSource(id: string) {
+export function dragSource(id: string, canEdit: boolean) {
   return {
-    draggable: HAS_MOUSE,
+    draggable: HAS_MOUSE && canEdit,
     onDragStart({ dataTransfer }: DragEvent) {
       dataTransfer.effectAllowed = 'move';
       dataTransfer.setData('application/x-turnback-sessions', id);
-      dragged = targetsOf(id);
+      [dragged, held] = [targetsOf(id), id];
     },
     onDragEnd: () => void (dragged = []),
   };
 }
 
-/** Handlers for an element that takes rows, unless `self` is one of them. It has `data-drop` while they are over it. */
-export function dropTarget(onDrop: (ids: readonly string[]) => void, self?: string) {
-  const accepts = () => dragged.length > 0 && !dragged.includes(self!);
-  const mark = (event: DragEvent, isOver: boolean) =>
-    event.currentTarget.toggleAttribute('data-drop', isOver);
+/**
+ * Handlers for an element that takes rows. `where` says where they would land, or refuses them. While they
+ * are over the element, its `data-drop` says so too.
+ */
+export function dropTarget<Where extends string>(
+  where: () => Where | undefined,
+  onDrop: (ids: readonly string[], where: Where) => void,
+) {
+  const place = () => (dragged.length ? where() : undefined);
+  const unmark = (event: DragEvent) => event.currentTarget.removeAttribute('data-drop');
   return {
     onDragOver(event: DragEvent) {
-      if (mark(event, accepts())) event.preventDefault();
+      const found = place();
+      if (!found) return;
+      event.currentTarget.setAttribute('data-drop', found);
+      event.preventDefault();
     },
-    onDragLeave: (event: DragEvent) => mark(event, false),
+    onDragLeave: unmark,
     onDrop(event: DragEvent) {
-      mark(event, false);
-      if (accepts()) onDrop(dragged);
+      unmark(event);
+      const found = place();
+      if (found) onDrop(dragged, found);
       dragged = [];
     },
   };
+}
+
+/** A row takes rows from above after it, and rows from below before it. No drag crosses into or out of Pinned. */
+export function rowDropTarget(space: SpaceStream, id: string) {
+  function where(): Placement | undefined {
+    const isPinned = (each: string) => space.state?.sessions[each]?.pinned;
+    if (dragged.some((each) => each === id || isPinned(each) !== isPinned(id))) return undefined;
+    return listed.ids.indexOf(held) < listed.ids.indexOf(id) ? 'after' : 'before';
+  }
+  return dropTarget(where, (ids, side) => placeRows(space, ids, side, id));
 }

@@ -1,15 +1,19 @@
-import { navigate } from 'turnback/ui';
+import { canEdit, navigate, toast } from 'turnback/ui';
 import { usePageKeys, useShortcuts } from '../keys/bindings.js';
+import { isPlain } from '../pane/focus.js';
 import type { SpaceStream } from '../space.js';
 import { ACTION_SHORTCUTS, actionFor } from './actions.js';
 import { askForProject, askForSession } from './dialogs.js';
 import { hrefTo, listRoute } from './route.js';
 import { cursor, listed, menuRow, select, selection, targetsOf, toggle } from './selection.js';
 
+const focusedRow = () => document.activeElement?.closest<HTMLElement>('[data-session]')?.dataset.session;
+
 /** The row that has the focus, or else the open one. */
-function pointedAt(): string | undefined {
-  return document.activeElement?.closest<HTMLElement>('[data-session]')?.dataset.session ?? listRoute().open;
-}
+const pointedAt = () => focusedRow() ?? listRoute().open;
+
+/** The row that a key acts on. A plain letter may be stray typing, so it never reaches the open session. */
+const rowFor = (event: KeyboardEvent) => (isPlain(event) ? focusedRow() : pointedAt());
 
 function goTo(index: number): void {
   const id = listed.ids[Math.max(0, Math.min(index, listed.ids.length - 1))];
@@ -17,7 +21,7 @@ function goTo(index: number): void {
 }
 
 /** Moves the focus down or up the list; from outside it, to its top. */
-export function step(by: number): void {
+function step(by: number): void {
   const at = listed.ids.indexOf(cursor.value.focus ? cursor.value.id! : pointedAt()!);
   goTo(at < 0 ? 0 : at + by);
 }
@@ -46,21 +50,24 @@ const FIXED_KEYS: Record<string, () => void> = {
 
 /** The list's keys. Actions go to the selection, or else to the row that is pointed at. */
 export function useListKeys(space: SpaceStream): void {
-  const onRow = (use: (id: string) => void) => () => {
-    const id = pointedAt();
+  const onRow = (use: (id: string) => void) => (event: KeyboardEvent) => {
+    const id = rowFor(event);
     if (listed.ids.includes(id!)) use(id!);
   };
+  const ifEditor = (run: () => void) =>
+    canEdit(space) ? run() : toast('You can view this space, but not change it', { id: 'view only' });
   const actions = ACTION_SHORTCUTS.map((shortcut) => {
-    const run = () => {
-      const ids = targetsOf(selection.value.size ? undefined : pointedAt());
-      actionFor(shortcut, space, ids)?.run(space, ids);
+    const run = (event: KeyboardEvent) => {
+      const ids = targetsOf(selection.value.size ? undefined : rowFor(event));
+      const action = actionFor(shortcut, space, ids);
+      if (action) ifEditor(() => action.run(space, ids));
     };
     return [shortcut, run] as const;
   });
   useShortcuts({
     ...Object.fromEntries(actions),
-    create: () => askForSession(space),
-    createProject: () => askForProject(space),
+    create: () => ifEditor(() => askForSession(space)),
+    createProject: () => ifEditor(() => askForProject(space)),
     next: () => step(1),
     previous: () => step(-1),
     select: onRow(toggle),

@@ -10,7 +10,9 @@ import {
   Notice,
   ScreenHeader,
   me,
+  messageOf,
   navigate,
+  useAskAgain,
   useCanEdit,
 } from 'turnback/ui';
 import { HistoryPanel } from '../history/history-panel.js';
@@ -24,7 +26,7 @@ import { summarize } from './rows.js';
 import { cursor, select, setListed } from './selection.js';
 import { SessionList } from './session-list.js';
 import { VIEW_ICONS } from './space-navigation.js';
-import { VIEWS, fixedViewOf, linesOf, projectOf, type FixedView, type Line } from './views.js';
+import { VIEWS, fixedViewOf, linesOf, matching, projectOf, type FixedView, type Line } from './views.js';
 import { Tour, Welcome } from './welcome.js';
 
 const EMPTY_BECAUSE: Record<FixedView, string> = {
@@ -45,6 +47,7 @@ export function SessionsScreen() {
     useStream(space, ({ projects }) => projects[projectOf(view)!]?.name) ?? VIEWS[fixedViewOf(view)].title;
   useShortcuts({ history: toggleHistory });
   useListKeys(space);
+  useAskAgain(space);
   return (
     <div className={`columns ${open === undefined ? '' : 'has-open'}`}>
       <section className="screen list-column" aria-label="Session list">
@@ -71,6 +74,13 @@ interface BodyProps extends SpaceProps {
 
 function ListBody({ space, view, open }: BodyProps) {
   const [query, setQuery] = useState('');
+  // A session that is opened during a search, as a new one is, must be in the list.
+  const [lastOpen, setLastOpen] = useState(open);
+  if (open !== lastOpen) {
+    setLastOpen(open);
+    const session = space.state?.sessions[open!];
+    if (session && !matching(query)(session)) setQuery('');
+  }
   const pick = useCallback(
     ({ sessions, projects }: NonNullable<SpaceStream['state']>) =>
       linesOf(summarize(sessions).rows, projects, view, query),
@@ -128,7 +138,7 @@ function Unloaded({ space }: SpaceProps) {
     );
     return (
       <EmptyState icon={Lock} title="This space can’t be opened" actions={goHome}>
-        {error.code === 'not_found' ? 'It doesn’t exist, or you are not a member of it.' : error.detail}
+        {error.code === 'not_found' ? 'It doesn’t exist, or you are not a member of it.' : messageOf(error)}
       </EmptyState>
     );
   }

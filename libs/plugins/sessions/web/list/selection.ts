@@ -1,5 +1,6 @@
 /** The list's selection and cursor. It is outside React so that a change renders only the rows that it touches. */
 import { Atom } from 'turnback/ui';
+import { paneHasFocus } from '../pane/focus.js';
 
 /** The rows that are ticked. */
 export const selection = new Atom<ReadonlySet<string>>(new Set());
@@ -50,5 +51,5 @@ export function setListed(ids: readonly string[]): void {
   const { id } = cursor.value;
   if (id === undefined || ids.includes(id)) return;
   const at = Math.min(before.indexOf(id), ids.length - 1);
-  cursor.set({ id: ids[at], focus: document.activeElement === document.body });
+  cursor.set({ id: ids[at], focus: document.activeElement === document.body && !paneHasFocus() });
 }

@@ -1,12 +1,21 @@
 import { Bookmark, Ellipsis, Pin, SquareCheck } from 'lucide-react';
 import { memo, useEffect, useId, useRef, type MouseEvent } from 'react';
 import { useStream } from 'turnback/react';
-import { IconButton, Menu, MenuItem, MenuSeparator, navigate, useAtom } from 'turnback/ui';
+import {
+  IconButton,
+  Menu,
+  MenuItem,
+  MenuSeparator,
+  navigate,
+  showsRecord,
+  useAtom,
+  useCanEdit,
+} from 'turnback/ui';
 import type { Session } from '../../kind/records.js';
+import { focusPane } from '../pane/focus.js';
 import type { SpaceProps } from '../space.js';
 import { ActionItems, actionFor, quickShortcut } from './actions.js';
-import { moveRows } from './commands.js';
-import { dragSource, dropTarget } from './drag.js';
+import { dragSource, rowDropTarget } from './drag.js';
 import { hrefTo } from './route.js';
 import { cursor, menuRow, selection, targetsOf, toggle } from './selection.js';
 import { describe, useShownStatus } from './status.js';
@@ -52,7 +61,8 @@ function RowContent({ space, id, isOpen, isTabStop, session }: RowProps & { read
     link.current!.focus({ preventScroll: true });
   }, [focusRequest]);
 
-  const quick = actionFor(quickShortcut(session), space, [id]);
+  const canEdit = useCanEdit(space);
+  const quick = canEdit ? actionFor(quickShortcut(session), space, [id]) : undefined;
   const runQuick = () => quick?.run(space, [id]);
   const swipe = useSwipe((side) => (side === 'left' ? runQuick() : menuRow.set(id)));
 
@@ -60,7 +70,10 @@ function RowContent({ space, id, isOpen, isTabStop, session }: RowProps & { read
     event.preventDefault();
     const isTicking = event.ctrlKey || event.metaKey || event.shiftKey;
     if (isTicking || (selection.value.size && event.detail > 0)) toggle(id, event.shiftKey);
-    else navigate(hrefTo({ open: id }));
+    else {
+      navigate(hrefTo({ open: id }));
+      focusPane();
+    }
     cursor.set({ id });
   }
 
@@ -69,8 +82,9 @@ function RowContent({ space, id, isOpen, isTabStop, session }: RowProps & { read
       className="session"
       data-session={id}
       {...swipe}
-      {...dragSource(id)}
-      {...dropTarget((ids) => moveRows(space, ids, session.projectId, id), id)}
+      {...showsRecord('sessions', id)}
+      {...dragSource(id, canEdit)}
+      {...rowDropTarget(space, id)}
       onContextMenu={(event) => {
         event.preventDefault();
         menuRow.set(id);

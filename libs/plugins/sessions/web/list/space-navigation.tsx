@@ -6,15 +6,16 @@ import {
   Ellipsis,
   Folder,
   MessagesSquare,
+  Pencil,
   Plus,
   Trash2,
 } from 'lucide-react';
 import { useStream } from 'turnback/react';
-import { IconButton, Menu, MenuItem, NavLink, useCanEdit } from 'turnback/ui';
+import { IconButton, Menu, MenuItem, NavLink, showsRecord, useCanEdit } from 'turnback/ui';
 import type { SpaceProps } from '../space.js';
 import { SpaceSwitch } from '../spaces/space-switch.js';
 import { moveRows } from './commands.js';
-import { askForProject, askToDeleteProject } from './dialogs.js';
+import { askForProject, askToDeleteProject, askToRenameProject } from './dialogs.js';
 import { dropTarget } from './drag.js';
 import { hrefTo, useListRoute, useSpace } from './route.js';
 import { summarize } from './rows.js';
@@ -63,7 +64,15 @@ export function SpaceNavigation({ active }: { readonly active: boolean }) {
         />
       </div>
       {byName(projects).map(([id, { name }]) => (
-        <div key={id} className="project-item" {...dropTarget((ids) => moveRows(space, ids, id))}>
+        <div
+          key={id}
+          className="project-item"
+          {...showsRecord('projects', id)}
+          {...dropTarget(
+            () => 'into',
+            (ids) => moveRows(space, ids, id),
+          )}
+        >
           <NavLink
             href={hrefTo({ view: projectView(id) })}
             icon={Folder}
@@ -72,6 +81,9 @@ export function SpaceNavigation({ active }: { readonly active: boolean }) {
             {name}
           </NavLink>
           <Menu trigger={<IconButton icon={Ellipsis} label={`Options for ${name}`} />}>
+            <MenuItem icon={Pencil} disabled={!canEdit} onSelect={() => askToRenameProject(space, id, name)}>
+              Rename project…
+            </MenuItem>
             <MenuItem
               icon={Trash2}
               danger

@@ -10,13 +10,15 @@ import {
 } from 'react';
 import type { Direction } from 'turnback/engine';
 import { DEFAULT_UNDO_KEYS, matchesKey } from 'turnback/react';
-import { IconButton, move, toastError } from 'turnback/ui';
+import { IconButton, move, showsRecord, useAtom } from 'turnback/ui';
 import { keysOf } from '../keys/bindings.js';
+import { cursor, listed } from '../list/selection.js';
 import type { SpaceProps } from '../space.js';
 import { FileLabel } from './attachment.js';
-import { attachFile, clearDraft, removeFile, useDraftFiles } from './draft-files.js';
-import { draftOf, useReturnedText, withReturned } from './drafts.js';
+import { removeFile, sendDraft, useDraftFiles } from './draft-files.js';
+import { draftOf, useReturnedText } from './drafts.js';
 import { TypingHistory } from './typing-history.js';
+import { attachFile, dropUpload, uploads } from './uploads.js';
 
 /** On a phone Enter makes a new line, and the button sends. */
 const ENTER_SENDS = matchMedia('(pointer: fine)').matches;
@@ -25,7 +27,7 @@ export function Composer({ space, id }: SpaceProps & { readonly id: string }) {
   const draft = draftOf(space.name, id);
   const [text, setText] = useState(() => draft.read() ?? '');
   const typing = useRef(new TypingHistory(text));
-  const [uploading, setUploading] = useState<readonly File[]>([]);
+  const uploading = useAtom(uploads).filter((each) => each.space === space && each.session === id);
   const files = useDraftFiles(space, id);
   const box = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
@@ -36,8 +38,8 @@ export function Composer({ space, id }: SpaceProps & { readonly id: string }) {
     draft.write(typing.current.text || undefined);
   }
 
-  useReturnedText(draft, (returned) => {
-    typing.current.edit(withReturned(returned, typing.current.text), 'insertFromPaste', 0);
+  useReturnedText(draft, (change) => {
+    typing.current.edit(change(typing.current.text), 'insertFromPaste', 0);
     show();
   });
 
@@ -48,22 +50,20 @@ export function Composer({ space, id }: SpaceProps & { readonly id: string }) {
   }
 
   function attach(chosen: FileList | null) {
-    for (const file of chosen ?? []) {
-      setUploading((all) => [...all, file]);
-      attachFile(space, id, file)
-        .catch(toastError(`Couldn’t attach “${file.name}”`))
-        .finally(() => setUploading((all) => all.filter((each) => each !== file)));
-    }
+    for (const file of chosen ?? []) void attachFile(space, id, file);
   }
 
   function send() {
     if (!canSend) return;
-    const attachments = files.map(({ blob, name, type, size }) => ({ blob, name, type, size }));
-    // Emptied first, since a refusal may put the text back at once.
     typing.current = new TypingHistory('');
     show();
-    void space.run('session.message', { id, text, attachments });
-    clearDraft(space, id, files);
+    sendDraft(space, id, text, files);
+  }
+
+  /** Gives the focus to the session's row, or to the pane where that is out of sight. */
+  function leave() {
+    box.current!.closest<HTMLElement>('.pane')!.focus();
+    if (listed.ids.includes(id)) cursor.set({ id, focus: true });
   }
 
   /** The undo keys undo the typing first, and then the space's actions. */
@@ -73,7 +73,7 @@ export function Composer({ space, id }: SpaceProps & { readonly id: string }) {
       event.preventDefault();
       return send();
     }
-    if (pressed(['Escape'])) return box.current!.blur();
+    if (pressed(['Escape'])) return leave();
     // A binding with no modifier is just a letter here.
     if (!event.ctrlKey && !event.metaKey && !event.altKey) return;
     for (const direction of ['undo', 'redo'] as const) {
@@ -114,15 +114,20 @@ export function Composer({ space, id }: SpaceProps & { readonly id: string }) {
       {files.length + uploading.length > 0 && (
         <ul className="attachments" aria-label="Attachments">
           {files.map((file) => (
-            <li key={file.id} className="chip row">
+            <li key={file.id} className="chip row" {...showsRecord('items', file.id)}>
               <FileLabel {...file} />
               <IconButton icon={X} label={`Remove ${file.name}`} onClick={() => removeFile(space, file)} />
             </li>
           ))}
-          {uploading.map((file, at) => (
+          {uploading.map((upload, at) => (
             <li key={at} className="chip row muted" aria-busy>
-              <FileLabel name={file.name} />
+              <FileLabel name={upload.file.name} />
               <span className="muted small">Uploading…</span>
+              <IconButton
+                icon={X}
+                label={`Cancel uploading ${upload.file.name}`}
+                onClick={() => dropUpload(upload)}
+              />
             </li>
           ))}
         </ul>

@@ -4,14 +4,13 @@
  */
 import { newId } from 'turnback/client';
 import { useStream } from 'turnback/react';
-import { me, rest } from 'turnback/ui';
+import { me } from 'turnback/ui';
 import type { Attachment } from '../../kind/records.js';
 import { showActionToast } from '../history/action-toast.js';
 import type { SpaceStream } from '../space.js';
 import type { Described } from './attachment.js';
 
 const PREFIX = 'attachment-';
-const MOST_BYTES = 100 * 1024 * 1024;
 
 export type DraftFile = Required<Described> & { id: string; session: string; user: string };
 
@@ -46,14 +45,6 @@ export function addToDraft(space: SpaceStream, session: string, attachments: rea
   void space.run('items.write', { writes: files.map(add), label: 'Attached a file', undoable: false, blobs });
 }
 
-export async function attachFile(space: SpaceStream, session: string, file: File): Promise<void> {
-  const { name, type, size } = file;
-  if (size > MOST_BYTES) throw new Error('An attachment may be at most 100 MiB.');
-  if (!isSecureContext) throw new Error('Attaching files needs the app to be opened over HTTPS.');
-  const blob = await rest().upload(space.name, new Uint8Array(await file.arrayBuffer()));
-  addToDraft(space, session, [{ blob, name, type, size }]);
-}
-
 /** Undoably. */
 export function removeFile(space: SpaceStream, file: DraftFile): void {
   const label = `Removed the attachment “${cut(file.name, 255)}”`;
@@ -64,13 +55,9 @@ export function removeFile(space: SpaceStream, file: DraftFile): void {
   );
 }
 
-/** Empties the draft of a message that was sent. Its removals leave the history: there is nothing to put them back into. */
-export function clearDraft(space: SpaceStream, session: string, files: readonly DraftFile[]): void {
-  if (files.length)
-    void space.run('items.write', {
-      writes: files.map(remove),
-      label: 'Sent the attachments',
-      undoable: false,
-    });
-  void space.run('history.clearTag', { tag: tagOf(session) });
+/** Sends a message, which takes its files out of the draft. Removals leave the history: they have nowhere to go back to. */
+export function sendDraft(space: SpaceStream, id: string, text: string, files: readonly DraftFile[]): void {
+  const attachments = files.map(({ id: item, blob, name, type, size }) => ({ item, blob, name, type, size }));
+  void space.run('session.message', { id, text, attachments });
+  void space.run('history.clearTag', { tag: tagOf(id) });
 }

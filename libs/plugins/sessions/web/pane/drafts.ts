@@ -5,20 +5,24 @@ import { me, storedFor, type Stored } from 'turnback/ui';
 import type { MessageArgs } from '../../kind/args.js';
 import { openSpace } from '../space.js';
 import { addToDraft } from './draft-files.js';
+import { withReturned } from './returned-text.js';
 
 export const draftOf = (space: string, id: string) => storedFor<string>(me().user, `draft\n${space}\n${id}`);
 
-/** The composers that are on screen, by their draft's key. */
-const composers = new Map<string, (text: string) => void>();
+/** Changes a draft's text. */
+type Edit = (change: (text: string | undefined) => string) => void;
 
-/** Text that came back goes above what has been typed since. */
-export const withReturned = (returned: string, typed = '') => [returned, typed].filter(Boolean).join('\n');
+/** The composers that are on screen, by their draft's key. */
+const composers = new Map<string, Edit>();
+
+/** By a draft's key, the text of the refused messages that have come back into it. */
+const returnedTo = new Map<string, string>();
 
 /** While the component is mounted, it takes the text of its draft's refused messages. */
-export function useReturnedText({ key }: Stored<string>, take: (text: string) => void): void {
-  const onText = useEffectEvent(take);
+export function useReturnedText({ key }: Stored<string>, edit: Edit): void {
+  const onText = useEffectEvent(edit);
   useEffect(() => {
-    composers.set(key, (text) => onText(text));
+    composers.set(key, (change) => onText(change));
     return () => void composers.delete(key);
   }, [key]);
 }
@@ -26,11 +30,15 @@ export function useReturnedText({ key }: Stored<string>, take: (text: string) =>
 /** Puts a refused message back where it was typed, also after a reload or with another session open. */
 export function returnMessage({ stream, command, error }: Refused): void {
   const { id, text, attachments = [] } = command.args as MessageArgs;
-  const draft = draftOf(stream, id);
-  const composer = composers.get(draft.key);
-  if (composer) composer(text);
-  else draft.write(withReturned(text, draft.read()));
+  const stored = draftOf(stream, id);
+  const edit: Edit = composers.get(stored.key) ?? ((change) => stored.write(change(stored.read())));
+  edit((typed) => {
+    const { draft, returned } = withReturned(text, typed, returnedTo.get(stored.key));
+    returnedTo.set(stored.key, returned);
+    return draft;
+  });
+  // A file with an `item` never left the draft, but an outbox of format 1 has files without.
+  const files = attachments.filter((file) => typeof file === 'string' || !file.item);
   // After these two the files would be refused as well.
-  if (error.code !== 'forbidden' && error.code !== 'not_found')
-    addToDraft(openSpace(stream), id, attachments);
+  if (error.code !== 'forbidden' && error.code !== 'not_found') addToDraft(openSpace(stream), id, files);
 }

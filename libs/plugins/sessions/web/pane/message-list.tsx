@@ -1,7 +1,7 @@
 import { CloudOff, MessageSquare, Unplug } from 'lucide-react';
-import { memo, type ReactNode } from 'react';
+import { memo, useEffect, useRef, type ReactNode } from 'react';
 import { useStatus } from 'turnback/react';
-import { Button, EmptyState, Notice, formatTime, me } from 'turnback/ui';
+import { Button, EmptyState, Notice, formatTime, me, useCanEdit } from 'turnback/ui';
 import { useShownStatus } from '../list/status.js';
 import type { SessionProps } from '../slots.js';
 import { SentAttachment } from './attachment.js';
@@ -52,9 +52,16 @@ export function MessageList({ space, id, session }: SessionProps) {
   const { live } = useStatus(space);
   const status = useShownStatus(session);
   const isEmpty = !messages.length && !waiting.length;
-  const stop = <Button onClick={() => void space.run('session.stop', { id })}>Stop waiting</Button>;
+  const log = useRef<HTMLDivElement>(null);
+  const lastSent = waiting.at(-1)?.command;
+  useEffect(() => {
+    if (lastSent) log.current!.scrollTop = 0;
+  }, [lastSent]);
+  const stop = useCanEdit(space) && (
+    <Button onClick={() => void space.run('session.stop', { id })}>Stop waiting</Button>
+  );
   return (
-    <div className="transcript" role="log" aria-label="Messages" tabIndex={0}>
+    <div ref={log} className="transcript" role="log" aria-label="Messages" tabIndex={0}>
       <div className="stack">
         {problem && (
           <Notice tone="danger" action={<Button onClick={loadMore}>Try again</Button>}>

@@ -1,6 +1,6 @@
 import './pane.css';
 import { ArrowLeft, Ellipsis, MessageSquare, SearchX } from 'lucide-react';
-import { Suspense } from 'react';
+import { Suspense, useRef, type RefObject } from 'react';
 import { useStream } from 'turnback/react';
 import { Button, EmptyState, IconButton, Menu, MoveButton, Notice, navigate, useCanEdit } from 'turnback/ui';
 import { useHint } from '../keys/bindings.js';
@@ -10,13 +10,15 @@ import { describe, useShownStatus } from '../list/status.js';
 import { extensions, type SessionProps } from '../slots.js';
 import type { SpaceProps } from '../space.js';
 import { Composer } from './composer.js';
+import { usePaneFocus } from './focus.js';
 import { MessageList } from './message-list.js';
 
 export function SessionPane({ space, id }: SpaceProps & { readonly id: string | undefined }) {
   const session = useStream(space, ({ sessions }) => sessions[id!] ?? null);
   const [undoKey, helpKey] = [useHint('undo'), useHint('help')];
+  const pane = useRef<HTMLElement>(null);
   return (
-    <section className="screen pane" aria-label="Open session">
+    <section ref={pane} className="screen pane" aria-label="Open session" tabIndex={-1}>
       {id === undefined ? (
         <EmptyState icon={MessageSquare} title="No session is open">
           Choose one from the list.{' '}
@@ -25,7 +27,7 @@ export function SessionPane({ space, id }: SpaceProps & { readonly id: string | 
           </span>
         </EmptyState>
       ) : session ? (
-        <OpenSession space={space} id={id} session={session} />
+        <OpenSession space={space} id={id} session={session} pane={pane} />
       ) : (
         <EmptyState
           icon={SearchX}
@@ -37,8 +39,9 @@ export function SessionPane({ space, id }: SpaceProps & { readonly id: string | 
   );
 }
 
-function OpenSession(props: SessionProps) {
+function OpenSession({ pane, ...props }: SessionProps & { readonly pane: RefObject<HTMLElement | null> }) {
   const { space, id, session } = props;
+  usePaneFocus(pane);
   const project = useStream(space, ({ projects }) => projects[session.projectId!]?.name);
   const canEdit = useCanEdit(space);
   const status = useShownStatus(session);

@@ -3,13 +3,12 @@ import { bindingOf, matchesKey } from 'turnback/react';
 import { Button } from 'turnback/ui';
 import { SHORTCUTS, SHORTCUT_IDS, keysOf, type ShortcutId } from '../keys/bindings.js';
 import { KeyCaps, ShortcutTable } from '../keys/cheat-sheet.js';
+import { reservedFor } from '../keys/reserved.js';
 import { preferences, setPreferences, usePreferences } from './preferences.js';
 
-/** The keys that move through the page and press its buttons. */
-const RESERVED = /^(Shift\+)?(Tab|Enter|Space|Escape|Home|End|Arrow\w+)$/;
-
 function whyRefused(event: KeyboardEvent, binding: string, id: ShortcutId): string | undefined {
-  if (RESERVED.test(binding)) return 'That key is for moving about. Press another.';
+  const purpose = !SHORTCUTS[id].keys.includes(binding) && reservedFor(binding);
+  if (purpose) return `That key is for ${purpose}. Press another.`;
   const taken = SHORTCUT_IDS.find(
     (other) => other !== id && keysOf(other).some((key) => matchesKey(event, key)),
   );

@@ -19,7 +19,10 @@ export function Settings() {
     <>
       <section className="settings-section stack" aria-label="Notifications">
         <h3>Notifications</h3>
-        <p className="muted">A switch hides only the toast. Undo works either way.</p>
+        <p className="muted">
+          A switch hides only the action’s toast. Undo works either way, and says so when you can’t see its
+          effect.
+        </p>
         <ToastSwitch
           name="sessionActions"
           title="Session actions"

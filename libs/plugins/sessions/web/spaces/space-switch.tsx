@@ -1,5 +1,6 @@
 import { Check, ChevronsUpDown, Layers, Plus } from 'lucide-react';
 import { useEffect, useState } from 'react';
+import { isStreamName } from 'turnback/protocol';
 import { useStream } from 'turnback/react';
 import {
   Menu,
@@ -12,13 +13,15 @@ import {
   openDialog,
   rest,
   storedFor,
-  toastError,
+  useAskAgain,
 } from 'turnback/ui';
 import { hrefTo } from '../list/route.js';
 import { homeName, openSpace, type SpaceProps } from '../space.js';
 
 function HomeName({ name }: { readonly name: string }) {
-  const owner = useStream(openSpace(name), ({ members }) =>
+  const space = openSpace(name);
+  useAskAgain(space);
+  const owner = useStream(space, ({ members }) =>
     Object.keys(members).find((user) => members[user]!.role === 'owner'),
   );
   return owner === undefined ? 'A shared space' : `${owner}’s space`;
@@ -35,15 +38,17 @@ function goTo(space: string): void {
   navigate(hrefTo({ space, view: 'all' }));
 }
 
+const NAME_RULE = 'up to 128 of the letters A to Z, digits, “.”, “_” and “-”.';
+
 function askForSpace(): void {
   const create = (name: string) => {
     const stream = `space:${name.replace(/\s+/g, '-')}`;
-    rest()
+    if (!isStreamName(stream)) throw new Error(`A space’s name takes ${NAME_RULE}`);
+    return rest()
       .command(stream, { type: 'stream.create' })
-      .then(() => goTo(stream), toastError(`Couldn’t create the space “${name}”`));
+      .then(() => goTo(stream));
   };
-  const description =
-    'A list of sessions to share with others. Its name takes the letters A to Z, digits, “.”, “_” and “-”.';
+  const description = 'A list of sessions to share with others.';
   openDialog(
     <Prompt title="New space" description={description} label="Name" action="Create" onSubmit={create} />,
   );
@@ -53,6 +58,7 @@ function askForSpace(): void {
 function SpaceItems({ current }: { readonly current: string }) {
   const known = storedFor<string[]>(me().user, 'spaces');
   const [spaces, setSpaces] = useState(() => known.read() ?? []);
+  useAskAgain(openSpace(current));
   useEffect(() => {
     rest()
       .streams()
