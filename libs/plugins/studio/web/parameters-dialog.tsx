@@ -35,7 +35,7 @@ export function ParametersDialog({ stream, parameters }: ParametersProps) {
   const [edited, setEdited] = useState<Partial<Parameters>>({});
   return (
     <Dialog title="Parameters" description="For this session’s next images. A change can be undone.">
-      <DialogForm action="Save" onSubmit={() => void stream.run('parameter_change', { parameters: edited })}>
+      <DialogForm action="Save" onSubmit={() => stream.run('parameter_change', { parameters: edited })}>
         <div className="studio-parameters">
           {PARAMETER_NAMES.map((name) => (
             <Field

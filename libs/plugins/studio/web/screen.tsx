@@ -1,7 +1,7 @@
 import './studio.css';
 import { Images, Plus } from 'lucide-react';
 import { useState } from 'react';
-import { isStreamName, type TurnbackError } from 'turnback/protocol';
+import { isStreamName } from 'turnback/protocol';
 import {
   Button,
   Dialog,
@@ -14,7 +14,6 @@ import {
   navigate,
   openDialog,
   rest,
-  toastError,
   useRoute,
 } from 'turnback/ui';
 import { studio } from '../kind/index.js';
@@ -28,16 +27,10 @@ function NewSession() {
   const create = () =>
     rest()
       .command(stream, { type: 'stream.create' })
-      .then(
-        () => navigate(hrefOf('studio', name)),
-        (error: TurnbackError) =>
-          toastError('Couldn’t start the session')(
-            error.code === 'conflict' ? `The name “${name}” is taken.` : error,
-          ),
-      );
+      .then(() => navigate(hrefOf('studio', name)));
   return (
     <Dialog title="New session" description="An MCP client opens it by this name.">
-      <DialogForm action="Start" disabled={!isValid} onSubmit={() => void create()}>
+      <DialogForm action="Start" disabled={!isValid} onSubmit={create}>
         <Field label="Name" data-autofocus value={text} onText={setText} />
         {name && !isValid && (
           <Notice tone="danger">

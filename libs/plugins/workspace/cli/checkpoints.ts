@@ -113,7 +113,7 @@ async function forget(
   const args = { ...given, stop };
   const what = given.id
     ? `the checkpoint ${given.id}`
-    : `all changes and messages from before ${given.before}`;
+    : `the saved changes and automatic checkpoints from before ${given.before}`;
   if (dryRun || !yes) await current.run('forget', type, args, true);
   if (dryRun) return printResult({ dryRun, ...given }, () => [`Would delete ${what}.`]);
   await confirm(`Delete ${what}, for good?`, { yes });

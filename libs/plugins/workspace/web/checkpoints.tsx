@@ -22,7 +22,7 @@ export function CheckpointsPanel(props: CheckpointsProps) {
       description="It saves the whole folder as it is now, and is kept until you delete it."
       label="Name"
       action="Save"
-      onSubmit={(name) => void workspace.run('checkpoint.create', { name, folder })}
+      onSubmit={(name) => workspace.run('checkpoint.create', { name, folder })}
     />
   );
   return (

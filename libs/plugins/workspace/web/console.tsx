@@ -115,11 +115,11 @@ function Machine({ workspace }: WorkspaceProps) {
 function Prune({ workspace }: WorkspaceProps) {
   const [day, setDay] = useState('');
   const before = new Date(`${day}T00:00`);
-  const prune = () => void workspace.run('workspace.prune', { before: before.toISOString() });
+  const prune = () => workspace.run('workspace.prune', { before: before.toISOString() });
   return (
     <Dialog
       title="Prune old history?"
-      description="Older messages, changes and automatic checkpoints are deleted for good, and can no longer be undone. Named checkpoints and the files in the folder stay."
+      description="Older changes and automatic checkpoints can no longer be undone or restored, and their saved files are deleted for good. The agent’s older replies are no longer shown. Your own messages, named checkpoints and the files in the folder stay. The server’s log keeps all messages and paths until an admin erases it."
     >
       <DialogForm action="Prune" danger disabled={!(before <= new Date())} onSubmit={prune}>
         <Field label="All from before" type="date" value={day} onText={setDay} />
