@@ -72,7 +72,7 @@ describeWithClaudeCode('Claude Code', () => {
     const work = (name) => claude.print(ws.root, `Work on ${name}`, '--worktree', name);
     // Git can't add two worktrees at the same moment.
     await Promise.all([work('one'), waitFor('a lease', leases).then(() => work('two'))]);
-    await both;
+    await bothHaveALease();
     const logOf = async (name) => (await ws.ask('log', { cwd: ws.path(inside(name)) })).changes;
     const [one, two] = [await logOf('one'), await logOf('two')];
     for (const log of [one, two]) expect(summary(log)).toEqual(['edit c.txt', 'command src/b.txt']);

@@ -31,9 +31,9 @@ test('the real Codex CLI’s patches are recorded from a subfolder and undone, a
   const wrapped = patchText('*** Add File: wrapped.txt', '+wrapped');
   await codex.exec(ws.path('src'), 'Tidy up', [
     patch(
-      ...['*** Add File: new/b.txt', '+b', '*** Delete File: gone.txt'],
-      ...['*** Update File: a.txt', '@@', ' line 1', '-line 2', '+two', '@@ line 7', '-line 8', '+eight'],
-      ...['*** Update File: old.txt', '*** Move to: moved name.txt', '@@', '-line 20', '+last'],
+      '*** Add File: new/b.txt\n+b\n*** Delete File: gone.txt',
+      '*** Update File: a.txt\n@@\n line 1\n-line 2\n+two\n@@ line 7\n-line 8\n+eight',
+      '*** Update File: old.txt\n*** Move to: moved name.txt\n@@\n-line 20\n+last',
     ),
     patch('*** Update File: a.txt', '@@', '-no such line', '+never'),
     patch(`*** Update File: ${ws.path('top.txt')}`, '@@', '-top', '+changed'),

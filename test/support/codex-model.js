@@ -11,7 +11,7 @@ import { text } from 'node:stream/consumers';
 const [script, requests, codex, ...args] = process.argv.slice(2);
 const items = JSON.parse(readFileSync(script, 'utf8'));
 
-const server = createServer(async (request, response) => {
+async function answer(request, response) {
   if (!request.url.endsWith('/responses')) return response.writeHead(404).end();
   const body = await text(request);
   appendFileSync(requests, `${body}\n`);
@@ -24,7 +24,9 @@ const server = createServer(async (request, response) => {
   ];
   response.writeHead(200, { 'content-type': 'text/event-stream' });
   response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(''));
-});
+}
+
+const server = createServer((request, response) => void answer(request, response));
 await once(server.listen(0, '127.0.0.1'), 'listening');
 
 const url = `model_providers.scripted.base_url="http://127.0.0.1:${server.address().port}/v1"`;
