@@ -1,6 +1,6 @@
 /** An auditor's search by words, over REST and in an export, on a log of several blocks of the index. */
 import { join } from 'node:path';
-import { describeDatabases, sql, startServer, tempFolder, turnback } from './support/index.js';
+import { describeDatabases, sql, startServer, tempFolder, tempHome, turnback } from './support/index.js';
 
 const TOPICS = ['login', 'billing', 'export', 'Zürich', '会議メモ'];
 const UUID = '3f2b8c1e-77aa-4c0d-9e21-5b6f0a9d4c33';
@@ -128,6 +128,17 @@ describeDatabases('a search', ({ env }) => {
     expect((await fetch(first)).status).toBe(401);
     await server.admin.must('DELETE', `/v1/admin/tokens/${auditor.id}`);
     expect((await fetch(second)).status).toBe(401);
+  });
+
+  test('the index is in a backup, and goes on from there after a restore', async () => {
+    const [file, home] = [join(tempFolder(), 'backup'), tempHome()];
+    await turnback(['backup', file], { home: server.home });
+    expect((await turnback(['restore', file], { home })).code).toBe(0);
+    const restored = await startServer({ home });
+    await alice.via(restored).run('session.archive', { ids: [UUID, 's2'] });
+    const { events } = await restored.admin.get('/v1/admin/events?q=budget');
+    expect(steps(events)).toEqual([...STORY, 'alice do session.archive']);
+    await restored.stop();
   });
 
   test('an erasure takes its words out of the index, and what it kept is still found', async () => {

@@ -56,6 +56,20 @@ describePostgres('a studio on two nodes', () => {
     return () => release();
   }
 
+  test('a call is watched and cancelled from the other node, and is not made again', async () => {
+    holdNextCall();
+    const route = rest.route('generations/r1');
+    expect(await rest.get(route)).toEqual({ status: 'failed', mayBeCharged: false });
+    const sent = stdio.raw('generate-image', request);
+    await waitFor('the call', () => service.calls.length);
+    expect(await rest.get(route)).toEqual({ status: 'running' });
+    await rest.must('DELETE', route);
+    expect(JSON.stringify(await sent)).toContain('cancelled');
+    expect(await rest.get(route)).toEqual({ status: 'cancelled', mayBeCharged: true });
+    expect(JSON.stringify(await http.raw('generate-image', request))).toContain('is not repeated');
+    expect(service.calls).toHaveLength(1);
+  });
+
   test('one call is paid for, through resends at once and later, an undo and a redo', async () => {
     const release = holdNextCall();
     const sent = [stdio, http, stdio, http].map((mcp) => mcp.raw('generate-image', request));

@@ -3,7 +3,7 @@ import { newId, type TurnbackError } from 'turnback/client';
 import { streamPath } from 'turnback/client/rest';
 import { isTransient } from 'turnback/protocol';
 import { retry } from 'turnback/protocol/retry';
-import { Atom, account, hrefOf, me, navigate, storedFor, toast, toastError } from 'turnback/ui';
+import { Atom, account, hrefOf, me, messageOf, navigate, storedFor, toast, toastError } from 'turnback/ui';
 import type { GenerationStatus } from '../kind/args.js';
 
 interface GenerationState {
@@ -89,7 +89,8 @@ class Generation {
       (error: Error): GenerationStatus => ({ status: 'failed', detail: error.message }),
     );
     if (status === 'done') return this.end();
-    const why = status === 'cancelled' ? 'The image was cancelled' : (detail ?? cause ?? 'No image came');
+    const why =
+      status === 'cancelled' ? 'The image was cancelled' : messageOf(detail ?? cause ?? 'No image came');
     this.end(mayBeCharged ? `${why.replace(/\.$/, '')}. ${CHARGED}` : why);
   }
 

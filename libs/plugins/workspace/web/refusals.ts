@@ -1,5 +1,6 @@
 /** Refusals for the screen. The host words them for the command line and the API, with the ids that it was given. */
 import type { TurnbackError } from 'turnback/client';
+import { messageOf } from 'turnback/ui';
 
 /** By command: what has become of the thing that a button was for. */
 const GONE: Record<string, string> = {
@@ -35,6 +36,6 @@ export function explainRefusal(
 ): { text: string; checkpoint?: string } {
   const text =
     (code === 'not_found' ? GONE[type] : BY_CODE[code]) ??
-    detail.replace(RESTORE_ADVICE, '').replace(ALL_ADVICE, '');
+    messageOf(detail.replace(RESTORE_ADVICE, '').replace(ALL_ADVICE, ''));
   return { text, checkpoint: RESTORE_ADVICE.exec(detail)?.[1] };
 }
