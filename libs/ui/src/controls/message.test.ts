@@ -23,5 +23,6 @@ test('the engine’s refusals are shown without the protocol’s words', () => {
     'It was already undone, or has left the history',
     'It was changed on another device',
   ]);
+  expect(messageOf(`notes:a holds no blob ${'0'.repeat(64)}`)).toMatch(/^The server doesn’t have that file/);
   expect(messageOf(`A stream is named ${STREAM_RULE}`)).toMatch(/^A name takes up to 128/);
 });

@@ -11,6 +11,10 @@ const REWORDINGS: readonly (readonly [RegExp, string])[] = [
   [/^Can't reach http.*/s, 'The server can’t be reached'],
   [/^Nothing to (un|re)do: the entry .*/, 'It was already $1done, or has left the history'],
   [/^Can't (undo|redo|revert) \S+ \(event \d+\): /, ''],
+  [
+    /^\S+ holds no blob .*/,
+    'The server doesn’t have that file: it was pruned or erased, or is not uploaded yet',
+  ],
   [/^Event \d+ was erased.*/, 'An admin has erased it'],
   [
     /^(The patch doesn't apply: .*|\S+ no longer holds the expected value)$/,
