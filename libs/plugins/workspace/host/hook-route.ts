@@ -20,11 +20,14 @@ import {
 } from './hooks/protocols.js';
 import type { Host, Located } from './host.js';
 import { pathOf, type Tool } from './recording/open-tool.js';
+import type { Tasks } from './recording/recorder.js';
 import { editOfCall } from './recording/tool-edits.js';
 import { logFault } from './storage/common.js';
 
 /** A space is sent this often, so that a hook can tell a host that waits from one that hangs. */
 const HEARTBEAT_MS = 1_000;
+/** How long after a tool's end its hook may reach the host. */
+const HOOK_DELAY_MS = 1_000;
 
 type Input = Record<string, unknown>;
 
@@ -65,7 +68,10 @@ async function record(host: Host, name: AgentName, input: Input, signal: AbortSi
   const [event, session, cwd] = [textOf(input.hook_event_name), textOf(input.session_id), textOf(input.cwd)];
   if (!Object.hasOwn(protocol.events, event) || !session || !isAbsolute(cwd) || cwd.includes('\0')) return {};
   const conversation = isId(session) ? session : digest(session);
-  const source = { conversation, agent: name, observed: true };
+  const [turn, subagent] = [input.prompt_id ?? input.turn_id, input.agent_id].map((id) =>
+    isId(id) ? id : undefined,
+  );
+  const source = { conversation, agent: name, observed: true, turn, subagent };
   const phase = protocol.events[event];
 
   // Codex reports a subagent's task as a prompt. It belongs to the run that is under way.
@@ -74,18 +80,38 @@ async function record(host: Host, name: AgentName, input: Input, signal: AbortSi
   // An agent can edit files in other workspaces than the one that it was started in.
   const visited = host.workspaces.filter(({ conversations }) => conversations.get(conversation));
   if (phase === 'stop') {
-    for (const { recorder } of visited) await recorder.stop(conversation, textOf(input[protocol.replyField]));
+    for (const { recorder } of visited)
+      await recorder.stop(source, textOf(input[protocol.replyField]), tasksOf(input));
+    return {};
+  }
+  if (phase === 'ask' || phase === 'subagent') {
+    const { command } = isObject(input.tool_input) ? input.tool_input : {};
+    for (const { recorder, conversations } of visited) {
+      if (phase === 'ask') recorder.asking(conversation, textOf(command));
+      else conversations.trace(conversation, [subagent], conversations.runOf(source));
+    }
     return {};
   }
   const here = await folderOfAgent(host, conversation, cwd);
   if (phase === 'prompt') {
     if (!here) return {};
     const { recorder, storage } = here.workspace;
-    const notices = await recorder.prompt(here.tracked, source, textOf(input.prompt));
+    const text = textOf(input.prompt);
+    const woken = input.source === 'system' || text.trimStart().startsWith('<task-notification>');
+    const task = /<task-id>([^<]*)/.exec(text)?.[1];
+    const notices = await (woken
+      ? recorder.wake(here.tracked, source, task)
+      : recorder.prompt(here.tracked, source, text));
     for (const other of visited.filter((workspace) => workspace !== here.workspace)) {
       const { root } = other.storage.config;
       for (const notice of other.notices.take(conversation)) notices.push(`In ${root}: ${notice}`);
-      await other.recorder.stop(conversation);
+      if (woken)
+        other.conversations.trace(
+          conversation,
+          [turn],
+          other.conversations.runOf({ ...source, subagent: task }),
+        );
+      else await other.recorder.stop(source);
     }
     const { context, warning = storage.quotaWarning } = troubleIn(here);
     return { warning, context: [...notices, ...(context ? [context] : [])].join('\n') };
@@ -103,6 +129,8 @@ async function record(host: Host, name: AgentName, input: Input, signal: AbortSi
         return { denial: `${busy}. Nothing was run. Try again later, or ask the user to stop that run.` };
     }
   } else {
+    const { duration_ms: duration } = input;
+    const notBefore = typeof duration === 'number' ? Date.now() - duration - HOOK_DELAY_MS : undefined;
     for (const { workspace, tracked, tool } of new Map(calls.map((call) => [call.tracked, call])).values()) {
       const { recorder } = workspace;
       const editOf = (path: string) => {
@@ -111,9 +139,9 @@ async function record(host: Host, name: AgentName, input: Input, signal: AbortSi
         const { apply } = calls.find((call) => call.tracked === tracked && pathOf(call) === path) ?? {};
         return apply ? { apply } : editOfCall(input.tool_input, input.tool_response);
       };
-      for (const key of startsOf(tool.key, recorder.openKeys(conversation))) {
+      for (const key of startsOf(tool.key, recorder.tools.openKeys(conversation))) {
         if ('path' in tool && wroteNothing(input)) await recorder.cancelTool(tracked, conversation, key);
-        else await recorder.afterTool(tracked, conversation, key, { editOf });
+        else await recorder.afterTool(tracked, conversation, key, { editOf, notBefore });
       }
     }
   }
@@ -130,6 +158,13 @@ function startsOf(key: string, open: readonly string[]): string[] {
   const inputs = alike.map((each) => each.split('/')[1]);
   const input = inputs.includes(given) ? given : inputs.at(-1);
   return alike.filter((_, at) => inputs[at] === input);
+}
+
+/** What Claude Code still has running when its turn ends. A command, such as a server, may never end. */
+function tasksOf({ background_tasks: listed }: Input): Tasks {
+  const tasks = (Array.isArray(listed) ? listed : []).filter(isObject);
+  const ids = tasks.map(({ id }) => id).filter(isId);
+  return { ids, working: tasks.some(({ type }) => type === 'subagent' || type === 'workflow') };
 }
 
 const failureOf = ({ error, tool_response: response }: Input) =>

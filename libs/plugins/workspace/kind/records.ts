@@ -52,6 +52,8 @@ export type Lease = {
   title: string;
   /** `null` while a command runs. A lease past this time is free, though its record may linger. */
   expiresAt: string | null;
+  /** While a command runs, when the lease expires if its end is never reported. Absent in format 1. */
+  limit?: string;
 };
 
 /** The host's saved files against its quota. Its id is always `current`. */
@@ -101,15 +103,21 @@ export function historyOf(conversation: string | null | undefined): string {
   return conversation ? `conversation:${conversation}` : SHARED_HISTORY;
 }
 
+/** When a lease expires unless it is renewed, in milliseconds. */
+export function leaseEnd({ expiresAt, limit }: Lease): number {
+  const end = expiresAt ?? limit;
+  return end ? Date.parse(end) : Infinity;
+}
+
 /** Whether a lease still holds at `now`, in milliseconds. */
 export function isHeld(lease: Lease | undefined, now: number): lease is Lease {
-  return lease !== undefined && (lease.expiresAt === null || Date.parse(lease.expiresAt) > now);
+  return lease !== undefined && leaseEnd(lease) > now;
 }
 
 /** The lease banner, and the reason for every `busy`. */
-export function describeLease({ title, expiresAt }: Lease, now: number): string {
-  const left = expiresAt === null ? LEASE_MS : Date.parse(expiresAt) - now;
-  return `Computer in use by “${title}” · expires in ${Math.max(1, Math.floor(left / 60_000))} m`;
+export function describeLease(lease: Lease, now: number): string {
+  const minutes = Math.max(1, Math.floor((leaseEnd(lease) - now) / 60_000));
+  return `Computer in use by “${lease.title}” · ${minutes < Infinity ? `expires in ${minutes} m` : 'a command is running'}`;
 }
 
 /** Whether someone may prompt, approve or restore on a machine. */

@@ -127,7 +127,9 @@ async function outsideAround(
   const during = outside.flatMap((card): DuringRun[] => {
     const [run] =
       [...runs].findLast(([, { from, to, stopped }]) => from < card.seq && (card.seq < to || !stopped)) ?? [];
-    return run && !card.undone ? [{ card, run }] : [];
+    // A run may stop and go on later, when a background task wakes its agent.
+    const paused = run && cards.findLast((each) => each.run === run && each.seq < card.seq)?.kind === 'stop';
+    return run && !paused && !card.undone ? [{ card, run }] : [];
   });
   const { kind, seq, run, at } = cards.at(-1)!;
   const next = kind === 'stop' ? outside.find((card) => card.seq > seq) : undefined;

@@ -33,7 +33,7 @@ export class AgentManager {
     for (const id of storage.reportedAll('permissions').keys()) permissions.settle(id);
     for (const [id, space] of this.#running) {
       conversations.warn(id, 'The agent was stopped when its host was. Send a message to go on.');
-      for (const { card, at } of recorder.takeCommands(id)) {
+      for (const { card, at } of recorder.tools.takeCommands(id)) {
         const { command, folder } = card;
         const record = { command, app: false, folder, secrets: [], status: 'stopped on resume' as const, at };
         storage.addCard({ ...card, background: true }, at);

@@ -42,6 +42,8 @@ export class AgentRunner {
   /** Whether the agent's session is new, so that its first prompt must bring it up to date. */
   #fresh = false;
   #resumed = false;
+  /** The last run that left something running in the background. */
+  #runWithTask: string | undefined;
   /** `why` is a warning for the user. `reported` means that the session list already shows the end. */
   #end: { why?: string; reported?: boolean } = {};
 
@@ -96,10 +98,12 @@ export class AgentRunner {
     const launch = await prepare(this.parts, this.session);
     if (!this.#queue.length) await this.#start(launch);
     while (!signal.aborted) {
-      const message = this.#queue.shift();
-      if (message) {
+      const busy = this.#agent?.inbox.hasOwnTurn ? this.#agent : undefined;
+      if (busy || this.#queue.length) {
         const stop = new AbortController();
-        const work = this.#answer(launch, message, stop.signal);
+        const work = busy
+          ? this.#follow(launch, busy, stop.signal)
+          : this.#answer(launch, this.#queue.shift()!, stop.signal);
         this.#run = { stop, over: work.catch(() => {}) };
         await work.finally(() => (this.#run = undefined));
       } else {
@@ -128,6 +132,7 @@ export class AgentRunner {
     const { resumed } = await agent.open({ cwd, mcpServers }, earlier).finally(() => clearTimeout(timeout));
     this.#fresh = !resumed;
     this.#resumed = resumed;
+    agent.inbox.onOwnTurn = () => this.#events.emit('message');
     conversations.reportStatus(session, 'running');
     return agent;
   }
@@ -137,7 +142,7 @@ export class AgentRunner {
     { text, attachments, ...from }: Message,
     stopped: AbortSignal,
   ): Promise<void> {
-    const { storage, conversations, notices, recorder } = this.parts;
+    const { storage, notices, recorder } = this.parts;
     const { session } = this;
     const { tracked, setup, settings } = launch;
     const source = { conversation: session.id, agent: setup.name, observed: false };
@@ -171,19 +176,46 @@ export class AgentRunner {
 
     const texts = [context.length ? `<turnback>\n${context.join('\n\n')}\n</turnback>` : '', text];
     const textBlocks = texts.filter(Boolean).map((each) => ({ type: 'text' as const, text: each }));
-    const warning = await new Turn(this.parts, tracked, source, run)
-      .take(agent, [...textBlocks, ...blocks], stopped)
-      .catch((error: unknown) => {
-        if (stopped.aborted) return undefined;
-        throw error instanceof Failure || error instanceof TurnbackError
-          ? error
-          : new Failure(`The run failed: ${errorText(error)}`);
-      });
+    const turn = new Turn(this.parts, tracked, source, run);
+    const warning = await turn.take(agent, [...textBlocks, ...blocks], stopped).catch((error: unknown) => {
+      if (stopped.aborted) return undefined;
+      throw error instanceof Failure || error instanceof TurnbackError
+        ? error
+        : new Failure(`The run failed: ${errorText(error)}`);
+    });
+    await this.#endTurn(turn, run, stopped, warning);
+  }
+
+  /** Records a turn that the agent has started itself, as more of the run whose background work woke it. */
+  async #follow(
+    { tracked, setup }: AgentLaunch,
+    agent: AgentConnection,
+    stopped: AbortSignal,
+  ): Promise<void> {
+    const { storage, conversations, recorder } = this.parts;
+    const source = { conversation: this.session.id, agent: setup.name, observed: false };
+    const { run } = await storage.withLock(async () => {
+      await recorder.endRun(source.conversation);
+      return (
+        conversations.resume(tracked, source, this.#runWithTask) ?? recorder.beginRun(tracked, source, '')
+      );
+    });
+    this.#report('working');
+    const turn = new Turn(this.parts, tracked, source, run);
+    await turn.follow(agent, stopped);
+    await this.#endTurn(turn, run, stopped);
+  }
+
+  /** Ends the run, unless it was stopped: then whoever stopped it does. */
+  async #endTurn(turn: Turn, run: string, stopped: AbortSignal, warning?: string): Promise<void> {
+    const { storage, conversations, recorder } = this.parts;
+    const { id } = this.session;
+    if (turn.leftTask) this.#runWithTask = run;
     if (stopped.aborted) return;
-    await reportHelpers(this.parts, session.id);
+    await reportHelpers(this.parts, id);
     await storage.withLock(() => {
-      if (warning) conversations.warn(session.id, warning);
-      return recorder.endRun(session.id);
+      if (warning) conversations.warn(id, warning);
+      return recorder.endRun(id);
     });
   }
 

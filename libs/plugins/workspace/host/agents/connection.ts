@@ -8,20 +8,14 @@ import { inheritedEnv, ProcessTree } from '../background/process-tree.js';
 import { HOSTED_VARIABLE } from '../hooks/run.js';
 import type { AgentSetup } from '../storage/config.js';
 import type { WorkspaceStorage } from '../storage/storage.js';
+import { Inbox } from './inbox.js';
 
 const STDERR_LINE_CHARACTERS = 600;
 /** A loaded session's history may follow the answer. It is over after this much silence. */
 const REPLAY_QUIET_MS = 250;
 
-/** Receives an agent's updates and permission requests. */
-export interface AgentListener {
-  update(update: acp.SessionUpdate): void;
-  ask(request: acp.RequestPermissionRequest): Promise<acp.RequestPermissionResponse>;
-}
-
 export class AgentConnection {
-  /** Unset between turns, when permission requests are cancelled. */
-  listener: AgentListener | undefined;
+  readonly inbox = new Inbox();
   /** Resolves to the reason once the agent's process or connection has ended. */
   readonly gone: Promise<string>;
   capabilities: acp.AgentCapabilities = {};
@@ -43,12 +37,9 @@ export class AgentConnection {
       .client({ name: 'turnback' })
       .onNotification(acp.methods.client.session.update, ({ params }) => {
         this.#lastUpdateAt = performance.now();
-        this.listener?.update(params.update);
+        this.inbox.update(params.update);
       })
-      .onRequest(
-        acp.methods.client.session.requestPermission,
-        ({ params }) => this.listener?.ask(params) ?? { outcome: { outcome: 'cancelled' } },
-      )
+      .onRequest(acp.methods.client.session.requestPermission, ({ params }) => this.inbox.ask(params))
       .connect(acp.ndJsonStream(Writable.toWeb(child.stdin), input));
     this.#agent = connection.agent;
     const closed = once(child, 'close').catch(() => {});
@@ -58,6 +49,7 @@ export class AgentConnection {
       .then(() => Promise.race([closed, sleep(500, undefined, { ref: false })]))
       .then(() => {
         connection.close();
+        this.inbox.close();
         const { exitCode, signalCode } = child;
         const exited = exitCode === null ? 'hung up' : `exited with code ${exitCode}`;
         const how = signalCode ? `was killed by ${signalCode}` : exited;
@@ -91,11 +83,13 @@ export class AgentConnection {
 
   async prompt(prompt: acp.ContentBlock[]): Promise<acp.StopReason> {
     const { sessionId } = this;
+    this.inbox.cancelled = false;
     const answer = this.#agent.request(acp.methods.agent.session.prompt, { sessionId, prompt });
     return (await this.#answer(answer)).stopReason;
   }
 
   cancel(): void {
+    this.inbox.cancelled = true;
     this.#agent.notify(acp.methods.agent.session.cancel, { sessionId: this.sessionId }).catch(() => {});
   }
 

@@ -7,6 +7,7 @@
  */
 import { resolve } from 'node:path';
 import type { ToolCallUpdate } from '@agentclientprotocol/sdk';
+import { isObject } from 'turnback/engine';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
 import type { RunSource } from '../recording/conversations.js';
 import type { DescribedEdit } from '../recording/described-edit.js';
@@ -19,6 +20,8 @@ interface Call {
   fields: ToolCallUpdate;
   /** The tool's own response, which Claude Code's adapter passes on in one of its updates. */
   response?: unknown;
+  /** A time at which it had not begun, unless the agent told of it only afterwards. */
+  notBefore?: number;
   state: 'noticed' | 'asking' | 'allowed' | 'over';
   /** What the recorder has open for it, by key. */
   open: Map<string, TrackedFolder>;
@@ -72,10 +75,23 @@ export class Tools {
     private readonly run: string,
   ) {}
 
+  /** Whether a call is running or waits for permission. */
+  get areOpen(): boolean {
+    return [...this.#calls.values()].some(({ state }) => state !== 'over');
+  }
+
+  /** Whether a call has started a command or a subagent in the background. */
+  get leftTask(): boolean {
+    return [...this.#calls.values()].some(
+      ({ response }) => isObject(response) && Boolean(response.backgroundTaskId ?? response.isAsync),
+    );
+  }
+
   /** Handles a notification about a call or its progress. */
-  notice(update: ToolCallUpdate): void {
+  notice(update: ToolCallUpdate, notBefore: number): void {
     const call = this.#merge(update);
     const { status } = call.fields;
+    if (status !== 'completed' && status !== 'failed') call.notBefore ??= notBefore;
     if (call.state === 'noticed' && status !== 'failed') this.#openLate(call);
     if (status === 'completed' || status === 'failed')
       this.#close(call, status === 'completed' || call.state === 'allowed');
@@ -128,7 +144,7 @@ export class Tools {
     const final = fields.status === 'completed' && !open.size;
     for (const { tracked, tool } of this.#toolsOf(fields, final)) {
       if (open.has(tool.key)) recorder.renameTool(owner.conversation, tool);
-      else this.#record(recorder.toolStarted(tracked, owner, tool));
+      else this.#record(recorder.toolStarted(tracked, owner, tool, call.notBefore));
       open.set(tool.key, tracked);
     }
   }

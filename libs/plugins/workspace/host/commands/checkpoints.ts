@@ -86,7 +86,7 @@ async function rootsOf(parts: CommandParts, cards: readonly Card[]): Promise<Roo
   const { storage, folders, recorder } = parts;
   const { changeLists, uploads } = storage;
   const trees = new Set<string>();
-  const blobs = new Set(recorder.blobs);
+  const blobs = new Set(recorder.tools.blobs);
   for (const tracked of folders.values()) {
     await recorder.tryToObserve(tracked);
     if (tracked.tree) {

@@ -23,7 +23,7 @@ export async function changesSince(
   kinds: readonly CardKind[],
 ): Promise<LaterChanges> {
   const { api, changeLists } = storage;
-  const unattributed = recorder.unattributed(tracked.id);
+  const unattributed = recorder.tools.unattributed(tracked.id);
   const laterCards: LaterCard[] = [];
   for (const card of await api.cards({ folder: tracked.id, after, kinds }))
     laterCards.push({ card, paths: (await changeLists.filesOf(card)).map(({ path }) => path) });

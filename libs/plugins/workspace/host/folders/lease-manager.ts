@@ -1,18 +1,13 @@
-import { isHeld, LEASE_MS, type Lease } from '../../kind/index.js';
+import { isHeld, LEASE_MS, leaseEnd, type Lease } from '../../kind/index.js';
 import type { Table } from '../storage/state-file.js';
 
-/** A command whose end is never reported, as after Esc, counts as running for this long. */
+/** A command whose end is never reported, as when its agent is killed, counts as running for this long. */
 const MAX_COMMAND_MS = 60 * 60_000;
 
 /** A renewal is reported only once it moves the expiry this far. */
 const REPORT_DRIFT_MS = 20_000;
 
-export type LeaseRequest = Omit<Lease, 'expiresAt'>;
-
-interface StoredLease extends Lease {
-  /** The hard deadline while a command runs. */
-  limit?: string;
-}
+export type LeaseRequest = Omit<Lease, 'expiresAt' | 'limit'>;
 
 /** Manages one folder's lease: the run that holds it, and a FIFO queue of the runs that wait. */
 export class LeaseManager {
@@ -22,7 +17,7 @@ export class LeaseManager {
 
   constructor(
     private readonly folder: string,
-    private readonly table: Table<StoredLease>,
+    private readonly table: Table<Lease>,
     private readonly report: (record: Lease | null) => void,
     /** Called when the lease has run out. It should `release`. */
     private readonly expired: (run: string) => void,
@@ -33,8 +28,7 @@ export class LeaseManager {
   /** The holder, unless its time is up. */
   get holder(): Lease | undefined {
     const held = this.table.get(this.folder);
-    const lease = held && { ...held, expiresAt: held.limit ?? held.expiresAt };
-    return isHeld(lease, Date.now()) ? held : undefined;
+    return isHeld(held, Date.now()) ? held : undefined;
   }
 
   /** Resolves to true once the run has the lease, or to false if `signal` ends the wait. */
@@ -60,6 +54,12 @@ export class LeaseManager {
     if (held?.run === run) this.#hold(held, commandRunning);
   }
 
+  /** Gives the lease to the next run of its conversation, ahead of those that wait. */
+  transfer(run: string, next: LeaseRequest): void {
+    const held = this.table.get(this.folder);
+    if (held?.run === run) this.#hold(next, held.expiresAt === null);
+  }
+
   /** Passes the lease on, if this run has it. */
   release(run: string): void {
     if (this.table.get(this.folder)?.run !== run) return;
@@ -82,13 +82,15 @@ export class LeaseManager {
 
   #hold({ conversation, run, title }: LeaseRequest, commandRunning: boolean): void {
     const inMs = (ms: number) => new Date(Date.now() + ms).toISOString();
-    const record = { conversation, run, title, expiresAt: commandRunning ? null : inMs(LEASE_MS) };
-    this.table.set(this.folder, { ...record, limit: commandRunning ? inMs(MAX_COMMAND_MS) : undefined });
+    const ends = commandRunning
+      ? { expiresAt: null, limit: inMs(MAX_COMMAND_MS) }
+      : { expiresAt: inMs(LEASE_MS) };
+    const record = { conversation, run, title, ...ends };
+    this.table.set(this.folder, record);
     this.#watch();
 
-    const end = (lease: Lease) => (lease.expiresAt ? Date.parse(lease.expiresAt) : 0);
     const reported = this.#reported;
-    if (reported?.run === run && Math.abs(end(record) - end(reported)) < REPORT_DRIFT_MS) return;
+    if (reported?.run === run && Math.abs(leaseEnd(record) - leaseEnd(reported)) < REPORT_DRIFT_MS) return;
     this.report((this.#reported = record));
   }
 
@@ -96,7 +98,7 @@ export class LeaseManager {
     clearTimeout(this.#timer);
     const held = this.table.get(this.folder);
     if (!held) return;
-    const left = Date.parse(held.limit ?? held.expiresAt!) - Date.now();
+    const left = leaseEnd(held) - Date.now();
     // Timers stop while a laptop sleeps, so check the clock often.
     const check = () => (this.holder ? this.#watch() : this.expired(held.run));
     this.#timer = setTimeout(check, Math.max(0, Math.min(left + 1, 5_000)));

@@ -52,7 +52,7 @@ function addHooks(settings: Settings, name: AgentName, command: string, main = s
     if (group === undefined) {
       const timeout = (where.timeouts?.[event] ?? TIMEOUT_SECONDS) * where.second;
       settings.set([event, -1], {
-        matcher: phase === 'before' || phase === 'after' ? tools : undefined,
+        matcher: ['before', 'ask', 'after'].includes(phase) ? tools : undefined,
         hooks: [inMain ?? { type: 'command', command, timeout }],
       });
     } else if (inMain) {

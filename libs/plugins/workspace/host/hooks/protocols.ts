@@ -1,7 +1,7 @@
 /** Each supported agent's hook protocol: its events, its output format and its settings file. */
 
-/** What a hook event means to the recorder. */
-export type HookPhase = 'prompt' | 'before' | 'after' | 'stop';
+/** What a hook event means to the recorder. `ask` is a permission prompt, and `subagent` the start of one. */
+export type HookPhase = 'prompt' | 'before' | 'ask' | 'after' | 'subagent' | 'stop';
 
 /** What to tell an agent, and its user. There is no way to say "allow": that would skip the user's own prompt. */
 export interface HookReply {
@@ -54,7 +54,11 @@ export const HOOK_PROTOCOLS = {
       PreToolUse: 'before',
       PostToolUse: 'after',
       PostToolUseFailure: 'after',
+      PermissionRequest: 'ask',
+      SubagentStart: 'subagent',
       Stop: 'stop',
+      StopFailure: 'stop',
+      Interrupt: 'stop',
       SessionEnd: 'stop',
     },
     editors: { Write: 'file_path', Edit: 'file_path', MultiEdit: 'file_path', NotebookEdit: 'notebook_path' },
@@ -130,10 +134,11 @@ export function outputOf(
   event: string,
   { context, warning, denial }: HookReply,
 ): string {
-  const isStop = protocol.events[event] === 'stop';
+  const takesContext = !['stop', 'ask'].includes(protocol.events[event] ?? '');
   const output = {
     ...(warning && { systemMessage: warning }),
-    ...(context && !isStop && { hookSpecificOutput: { hookEventName: event, additionalContext: context } }),
+    ...(context &&
+      takesContext && { hookSpecificOutput: { hookEventName: event, additionalContext: context } }),
     ...(denial && protocol.deny(denial, event)),
   };
   return Object.keys(output).length ? `${JSON.stringify(output)}\n` : '';

@@ -1,4 +1,6 @@
 /** A tool between its start and its end, as the recorder keeps it. */
+import { lstatSync } from 'node:fs';
+import { join } from 'node:path';
 import {
   ancestors,
   compareTrees,
@@ -13,6 +15,7 @@ import type { TrackedFolder } from '../folders/tracked-folder.js';
 import { isPrivate } from '../storage/change-lists.js';
 import { newId, now } from '../storage/common.js';
 import { headline } from '../storage/text.js';
+import type { CardHeader } from './conversations.js';
 import { locateEdit, type DescribedEdit } from './described-edit.js';
 
 /** A call of a tool that can change files. `key` is the same at its start and at its end. */
@@ -22,7 +25,13 @@ export interface OpenTool {
   tool: Tool;
   folder: string;
   conversation: string;
+  /** Its conversation's current run, which holds the lease for it. */
   run: string;
+  /** The run that its card belongs to, which may be an earlier one. Default: `run`. */
+  cardRun?: string;
+  bySubagent?: boolean;
+  /** The user was asked to permit it after it was opened. */
+  asked?: true;
   /** When it began. Absent in format 1. */
   at?: string;
   /** The changes attributed to it so far. */
@@ -43,12 +52,19 @@ export interface OpenTool {
 /** What an agent reports of a tool's end. */
 export interface ToolEnd {
   unfinished?: true;
+  /** A time at which it had not begun, in milliseconds. */
+  notBefore?: number;
   /** What it did to a file, given by its path in the folder. Any other change to that file is someone else's. */
   editOf?: (path: string) => DescribedEdit | undefined;
 }
 
 /** The file of an edit. A command has none. */
 export const pathOf = ({ tool }: { tool: Tool }) => ('path' in tool ? tool.path : undefined);
+
+/** The header for a tool's card that is made now. */
+export function headerOf({ folder, conversation, run, cardRun = run }: OpenTool): CardHeader {
+  return { at: now(), folder, conversation, run: cardRun };
+}
 
 /** The net effect of changes, one after the other. */
 export function combined(changes: readonly Change[]): Change[] {
@@ -87,6 +103,34 @@ export async function ownPart(
   }
 }
 
+/** When a path last changed, at the latest. For one that is gone, when the nearest directory above it did. */
+function changedAt(root: string, path: string): number {
+  for (const each of [path, ...ancestors(path).reverse(), '']) {
+    try {
+      const { ctimeMs } = lstatSync(join(root, each));
+      // Some file systems round down to two seconds.
+      return ctimeMs % 1000 ? ctimeMs : ctimeMs + 2000;
+    } catch {
+      // It is gone.
+    }
+  }
+  return Infinity;
+}
+
+/** The changes that the file system shows to be older than a time, and the rest. */
+export function splitAt(
+  { folder }: TrackedFolder,
+  changes: Change[],
+  time: number,
+): [older: Change[], rest: Change[]] {
+  const recent = new Set(changes.filter(({ path }) => changedAt(folder.root, path) >= time));
+  // A file keeps its times when its directory is moved.
+  const taken = new Set([...recent].flatMap(({ before }) => (isContent(before) ? before.hash : [])));
+  const isOlder = (change: Change) =>
+    !recent.has(change) && !(isContent(change.after) && taken.has(change.after.hash));
+  return [changes.filter(isOlder), changes.filter((change) => !isOlder(change))];
+}
+
 /** The directories that a command made and removed, outermost first. The folder must just have been captured. */
 export function directoriesOf(tracked: TrackedFolder, { tree }: OpenTool): Card['directories'] {
   const { store } = tracked.storage;
@@ -99,11 +143,8 @@ export function directoriesOf(tracked: TrackedFolder, { tree }: OpenTool): Card[
 }
 
 /** The card of a command whose end was never reported. It lists no files, but still offers its checkpoint. */
-export function unfinishedCard(
-  { folder, conversation, run, checkpoint }: OpenTool,
-  command: string,
-): Card<'command'> {
-  const header = { id: newId('command'), at: now(), folder, conversation, run };
+export function unfinishedCard(open: OpenTool, command: string): Card<'command'> {
+  const header = { ...headerOf(open), id: newId('command'), checkpoint: open.checkpoint };
   const label = `Did not finish ${headline(command)}`;
-  return { ...header, kind: 'command', label, command, checkpoint, files: [], unfinished: true };
+  return { ...header, kind: 'command', label, command, files: [], unfinished: true };
 }
