@@ -4,7 +4,7 @@ import { closeSync, openSync, writeSync } from 'node:fs';
 import { publicText } from '#audit/keys';
 import { formatLine } from '#audit/line';
 import { signManifest } from '#audit/manifest';
-import { Model, decide } from '#engine';
+import { Model, decide, noneFetched, recordsOf } from '#engine';
 import { hashFields, seal } from '#log/chain';
 import { GENESIS } from '#protocol';
 
@@ -21,7 +21,7 @@ export class Forge {
   names = {};
   #packed = [];
   #ids = new Map();
-  #past = { events: new Map(), entries: new Map() };
+  #past = noneFetched();
 
   /** With `remember: false` it keeps no old events, so it can't revert. */
   constructor(kind, stream = `${kind.name}:forged`, { remember = true } = {}) {
@@ -41,15 +41,40 @@ export class Forge {
     const commandContext = { stream, actor, device: 'laptop', now, privileged, fetched: this.#past };
     const facts = decide(kind, model, command, commandContext);
     if (facts.missing) {
-      const { recall = [], entry } = facts.missing;
+      const { recall = [], entry, records, at } = facts.missing;
+      if (records) this.#past.records.set(at, recordsOf(this.#modelAt(at), records));
       model.recall(new Map(recall.map((seq) => [seq, this.#past.events.get(seq)])));
       if (entry && !this.#past.entries.has(entry)) this.#past.entries.set(entry, null);
       return this.run(type, args, { actor, lie, sent, privileged, group });
     }
     if (facts.refused) return facts;
-    return facts.map((fact, part) => {
-      const request = part ? null : JSON.stringify({ type, args: sent });
-      const { row, event } = seal(lie(fact), this.hash, { part, request, credential: 'token' }, this.#idOf);
+    return this.#append(facts, { type, args: sent }, lie);
+  }
+
+  /** Goes on under a later version of the kind. */
+  migrate(kind, lie = (fact) => fact) {
+    const { model, stream } = Object.assign(this, { kind });
+    const [from, context] = [model.seq, { stream, now: this.events.at(-1).at }];
+    for (const facts of kind.migrate(kind, model, `command-${from + 1}`, context))
+      this.#append(facts, { type: 'stream.migrate', args: {} }, lie, model.seq - from);
+  }
+
+  #modelAt(seq) {
+    const model = new Model();
+    for (const event of this.events.slice(0, seq)) model.apply(event);
+    return model;
+  }
+
+  #append(facts, sent, lie, part = 0) {
+    const { model } = this;
+    return facts.map((fact) => {
+      const request = part ? null : JSON.stringify(sent);
+      const { row, event } = seal(
+        lie(fact),
+        this.hash,
+        { part: part++, request, credential: 'token' },
+        this.#idOf,
+      );
       this.lines.push(formatLine(row, (id) => this.names[id]));
       // A million strings would keep the collector busy.
       if (!this.remember && this.lines.length >= 100) this.#packed.push(pack(this.lines.splice(0)));

@@ -27,7 +27,7 @@ export interface MeaningReport {
 /** Runs an `UndoVerifier` on each stream. It trusts the order of the lines, which `checkChain` checks. */
 export function checkMeaning(file: ExportFile, onProgress?: OnProgress): MeaningReport {
   const { manifest, lines } = begin(file, onProgress);
-  const trusted = { invalidSkips: 0, forbiddenUndos: 0, fileMerges: 0, inexactInverses: 0 };
+  const trusted = { invalidSkips: 0, forbiddenUndos: 0, fileMerges: 0, inexactInverses: 0, migrations: 0 };
   const report: MeaningReport = { events: 0, erased: [], clockJumps: [], trusted };
 
   for (const [stream, [end]] of Object.entries(manifest.heads)) {

@@ -12,7 +12,6 @@ import {
   dangling,
   entryFor,
   equal,
-  forbidden,
   holds,
   isObject,
   isTakenBack,
@@ -24,6 +23,7 @@ import {
   restoreAll,
   scopeOf,
   seqsOf,
+  skippedAs,
   type Direction,
   type Edit,
   type Fact,
@@ -42,6 +42,8 @@ export interface Trusted {
   fileMerges: number;
   /** Events whose action chose its own inverse. */
   inexactInverses: number;
+  /** Records that a migration changed, and older events that were migrated in order to be taken back. */
+  migrations: number;
 }
 
 /** A command as it was sent. */
@@ -76,6 +78,8 @@ export class UndoVerifier {
   erased = 0;
   private readonly model = new Model();
   private at = '';
+  /** The command of the latest migration. */
+  private migration?: string;
   private requestText = '{}';
   /** The few requests that undos and redos keep repeating. */
   private readonly requests = new Map<string, Request>();
@@ -102,8 +106,11 @@ export class UndoVerifier {
       this.erased++;
       return;
     }
+    const { version } = this.model.schema;
     if (event.declarations) this.model.declare(event.declarations, event.seq);
+    this.checkVersion(event, version);
     if (event.baseline || event.collections || !this.model.seq) this.checkStart(event);
+    else if (event.command === this.migration) this.checkMigration(event);
     else if (event.kind !== 'do') this.checkMove(event, event.kind);
     else if (event.target !== undefined || event.targets) this.checkRevert(event);
     else this.checkAction(event);
@@ -143,6 +150,48 @@ export class UndoVerifier {
       throw new VerificationError('only stream.create, as the first event, and an erasure may start a state');
     }
     this.checkInverse(event);
+  }
+
+  /** Only a migration changes a stream's version, which was `before`, and only upwards. */
+  private checkVersion(event: Fact, before: number): void {
+    const { seq, schema } = this.model;
+    if ((event.kindVersion ?? 1) !== schema.version)
+      throw new VerificationError(`it is not of version ${schema.version}`);
+    if (!seq || schema.version === before) return;
+    if (schema.version < before || event.type !== 'stream.migrate')
+      throw new VerificationError('it changes the version, and is no migration to a later one');
+    this.migration = event.command;
+  }
+
+  private checkMigration({ type, actor, entry, outcome, writes }: Fact): void {
+    const records = byRecord(writes).filter(({ id }) => id !== '');
+    const reshapes = records.every(
+      ({ collection, ops }) => collection !== 'members' && ops[0]!.field !== undefined,
+    );
+    if (type !== 'stream.migrate' || actor !== 'system' || (entry ?? outcome) !== undefined || !reshapes)
+      throw new VerificationError(
+        'a migration may only add collections, and change the fields of the kind’s records',
+      );
+    this.inverseOf(writes);
+    this.trusted.migrations += records.length;
+  }
+
+  /** An event's target in the shape of the current version. The event says what that is, and it is taken on trust. */
+  private migrated({ migratedTarget }: Fact, target: Fact): Fact {
+    if (!migratedTarget) return target;
+    const pathsOf = (patch: Patch) => byRecord(patch).map(({ collection, id }) => pathOf(collection, id));
+    const own = new Set(pathsOf(target.inverse));
+    const { writes, inverse } = migratedTarget;
+    if (!this.isOlder(target) || !pathsOf(inverse).every((path) => own.has(path)))
+      throw new VerificationError(
+        'it migrates a target that is not of an older version, or adds records to it',
+      );
+    this.trusted.migrations++;
+    return { ...target, writes, inverse };
+  }
+
+  private isOlder({ kindVersion = 1 }: Fact): boolean {
+    return kindVersion < this.model.schema.version;
   }
 
   private checkAction(event: Fact): void {
@@ -239,11 +288,16 @@ export class UndoVerifier {
       throw new VerificationError('it used up an entry below the top');
     if (event.outcome === 'failed' && event.skipped?.every(({ reason }) => reason === 'forbidden')) {
       this.trusted.forbiddenUndos++;
-      return this.compare(event, forbidden(target));
+      return this.compare(event, skippedAs('forbidden', target));
     }
     const whole = event.conflict === 'fail';
-    const expected = restore(this.model, target, event, { whole, offenders: this.claimed(event.skipped) });
-    this.compare(event, expected, isTakenBack(this.model, target));
+    // Its migration may have failed.
+    const unmigrated = this.isOlder(target) && !event.migratedTarget && skippedAs('invalid', target);
+    if (unmigrated && unmigrated.skipped.length && equal(unmigrated.skipped, event.skipped))
+      return this.compare(event, unmigrated, true);
+    const current = this.migrated(event, target);
+    const expected = restore(this.model, current, event, { whole, offenders: this.claimed(event.skipped) });
+    this.compare(event, expected, isTakenBack(this.model, current));
   }
 
   private checkRevert(event: Fact): void {
@@ -279,7 +333,7 @@ export class UndoVerifier {
       type === 'history.revert' ? args?.force : !event.skipped?.some(({ reason }) => reason === 'changed');
     this.compare(
       event,
-      restore(this.model, targets[0]!, event, {
+      restore(this.model, this.migrated(event, targets[0]!), event, {
         force,
         whole: event.conflict === 'fail',
         offenders: this.claimed(event.skipped),
@@ -298,7 +352,7 @@ export class UndoVerifier {
     };
   }
 
-  private compare(event: Fact, expected: Restoration, isRepeat = false): void {
+  private compare(event: Fact, expected: Restoration, cannotSucceed = false): void {
     const { skipped = [] } = event;
     if (!sameItems(expected.skipped, skipped)) {
       throw new VerificationError(
@@ -308,7 +362,7 @@ export class UndoVerifier {
     // A bulk revert of several actions is strict if any of them is, and the others may still skip.
     if (
       event.strict &&
-      !isRepeat &&
+      !cannotSucceed &&
       (event.actions?.length ?? 1) === 1 &&
       skipped.some(({ reason }) => reason !== 'forbidden')
     )

@@ -12,10 +12,20 @@ export interface Queued {
   readonly label?: string;
   /** What the device saw of its records. Absent in format 1, and if it may overwrite. */
   readonly seen?: Seen | typeof UNSEEN;
+  /** The version of the kind that it was made under; `null` if the stream was opened without one. Absent for 1. */
+  readonly version?: number | null;
+  /** The version whose shape `seen` has, if that is another. */
+  readonly seenVersion?: number;
   /** A lane is one client's queue. Its commands are sent by one client at a time, in `order`. */
   readonly lane: string;
   readonly order: number;
 }
+
+/** A stored command, with the version that it was made under. */
+export const versioned = ({ command, version = 1 }: Queued): Command => ({
+  ...command,
+  version: version ?? undefined,
+});
 
 /** A command that has no answer yet. */
 export interface OutboxItem {

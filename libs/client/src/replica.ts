@@ -8,6 +8,7 @@ import {
   equal,
   byRecord,
   isRefusal,
+  migratedCommand,
   Model,
   pathOf,
   rewind,
@@ -28,7 +29,14 @@ import {
   type SavedModel,
   type Stack,
 } from '#engine';
-import { GENESIS, type Cursor, type HistoryEntry, type Snapshot, type Summaries } from '#protocol';
+import {
+  GENESIS,
+  isTransient,
+  type Cursor,
+  type HistoryEntry,
+  type Snapshot,
+  type Summaries,
+} from '#protocol';
 import { View } from './view.js';
 import { SeenRecorder } from './seen-recorder.js';
 
@@ -64,8 +72,13 @@ const listed = ({ recent }: Stack): HistoryEntry[] =>
     .map(({ entry, type, label, at, madeAt, seq }) => ({ entry: entry!, type, label, at: madeAt ?? at, seq }))
     .reverse();
 
-/** A command as its action will see it, with a Standard Schema's defaults. Undefined if it is invalid. */
+/** A command as its action will see it: migrated, and with a Standard Schema's defaults. Undefined if it is invalid. */
 function asParsed(kind: Kind, command: Command): Command | undefined {
+  try {
+    command = migratedCommand(kind, command);
+  } catch {
+    return undefined;
+  }
   const schema = kind.actions.get(command.type)?.args;
   if (!schema || !('~standard' in schema)) return command;
   const result = schema['~standard'].validate(command.args);
@@ -87,6 +100,8 @@ export class Replica {
   private model = new Model();
   private readonly journal: Journal = [];
   private predicted: Fact[] = [];
+  /** Whether the predictions begin with a migration. */
+  private migrated = false;
   private shownPredicted?: readonly Fact[];
   private readonly view = new View();
   private readonly shownHistories = new Map<string, HistoryView>();
@@ -99,8 +114,14 @@ export class Replica {
     private readonly caller: Caller,
   ) {}
 
+  /** The version of the kind whose shape the state has. */
+  get version(): number {
+    return this.model.schema.version;
+  }
+
   /** Undefined until the stream has been loaded. */
   state(kind?: Kind): RawState | undefined {
+    this.migrate(kind);
     return this.model.seq ? this.view.of(this.model.state, kind?.collections) : undefined;
   }
 
@@ -162,7 +183,10 @@ export class Replica {
     const parsed = asParsed(kind, command);
     const decided =
       parsed && kind.decide(kind, this.model, parsed, { ...this.caller, stream: this.stream, now });
-    return decided && 'missing' in decided ? undefined : decided;
+    // A transient refusal means that this kind is older than the stream.
+    return decided && ('missing' in decided || (isRefusal(decided) && isTransient(decided.code)))
+      ? undefined
+      : decided;
   }
 
   /** Decides a command, and shows its effect. */
@@ -172,6 +196,7 @@ export class Replica {
     now: string,
     recorder?: SeenRecorder,
   ): Fact[] | Refusal | undefined {
+    this.migrate(kind);
     recorder?.noteNamed(command.args, !kind);
     let decided = this.decide(kind && recorder ? recorder.watching(kind, command.type) : kind, command, now);
     // After an undo whose writes are unknown, a conflict in the next undo may be false.
@@ -195,6 +220,8 @@ export class Replica {
   retract(): void {
     rewind(this.journal);
     this.replaced.clear();
+    if (this.migrated) this.view.touch();
+    this.migrated = false;
     for (const { writes } of this.predicted) this.view.touch(writes);
     if (this.predicted.length) [this.predicted, this.shownPredicted] = [[], undefined];
   }
@@ -245,6 +272,21 @@ export class Replica {
       summaries: summaries && [...summaries],
       recent,
     };
+  }
+
+  /** Predicts the migration of a state that is older than the kind, as a stored one is after an app's update. */
+  private migrate(kind: Kind | undefined): void {
+    if (!kind || this.migrated || !this.model.seq || this.version >= kind.version) return;
+    const journal: Journal = [];
+    this.migrated = true;
+    this.journal.push(() => rewind(journal));
+    try {
+      for (const facts of kind.migrate(kind, this.model, '', { stream: this.stream, now: '' }))
+        for (const fact of facts) this.apply(fact, journal);
+    } catch {
+      // The server's migration will fail too, and say why.
+      rewind(journal);
+    }
   }
 
   /** Predicts an undo or redo whose writes are unknown: only its entry moves, so the next undo targets the next entry. */

@@ -72,6 +72,8 @@ export interface StreamStatus {
   readonly live: boolean;
   /** How many commands await an answer. */
   readonly pending: number;
+  /** Whether the stream is of a later version than the kind that it was opened with. Nothing is predicted then. */
+  readonly outdated: boolean;
   /** Why the server won't show it, such as `not_found`. */
   readonly error?: TurnbackError;
 }
@@ -136,8 +138,15 @@ export class Stream<K extends Kind = AnyKind> {
   }
 
   get status(): StreamStatus {
-    const { sync, pending } = this.channel;
-    const next = { loaded: this.seq > 0, live: !!sync?.live && !sync.error, pending, error: sync?.error };
+    const { sync, pending, kind } = this.channel;
+    const outdated = !!kind && !!sync && sync.replica.version > kind.version;
+    const next = {
+      outdated,
+      loaded: this.seq > 0,
+      live: !!sync?.live && !sync.error,
+      pending,
+      error: sync?.error,
+    };
     return equal(next, this.shownStatus) ? this.shownStatus! : (this.shownStatus = next);
   }
 
@@ -277,7 +286,7 @@ export class Stream<K extends Kind = AnyKind> {
       );
     }
     this.channel.sync?.replica.noteScope(this.channel.kind, command);
-    const result = await this.rest.command(this.name, command);
+    const result = await this.rest.command(this.name, { ...command, version: this.channel.kind?.version });
     this.channel.sync?.retry();
     await this.channel.until(() => this.seq >= result.seq || this.isOffline() || this.status.error);
     return result;

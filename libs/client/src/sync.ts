@@ -11,7 +11,7 @@ import { TurnbackError, type CommandResult, type ErrorData, type Events, type Se
 import { Cache } from './cache.js';
 import type { Connection } from './connection.js';
 import type { OutboxLocks } from './outbox-locks.js';
-import { Outbox, type OutboxItem, type Queued } from './outbox.js';
+import { Outbox, versioned, type OutboxItem, type Queued } from './outbox.js';
 import { holdsHistory, Replica } from './replica.js';
 import type { Store } from './storage.js';
 import { trimSeen } from './seen-recorder.js';
@@ -110,7 +110,12 @@ export class Sync {
     const facts = Array.isArray(prediction) ? prediction : undefined;
     const label = facts ? labelOf(facts.at(-1)) : command.type;
     const seen = overwrite ? undefined : (recorder?.seen ?? UNSEEN);
-    const item: OutboxItem = { queued: { stream, command, at, label, seen, ...locks.next() }, settle };
+    const version = kind()?.version ?? null;
+    const seenVersion = this.replica.version === version ? undefined : this.replica.version;
+    const item: OutboxItem = {
+      queued: { stream, command, at, label, seen, version, seenVersion, ...locks.next() },
+      settle,
+    };
     // Online, the server decides, since its state may be newer. Offline, a command that is invalid now is
     // refused now, so that it can't apply later to a state that the user never saw.
     if (isRefusal(prediction) && !this.online && this.context.connection.state !== 'connecting') {
@@ -139,7 +144,7 @@ export class Sync {
 
     const passed = outbox.passed();
     for (const item of outbox.all()) {
-      if (!passed.has(item)) replica.predict(this.context.kind(), item.queued.command, item.queued.at);
+      if (!passed.has(item)) replica.predict(this.context.kind(), versioned(item.queued), item.queued.at);
     }
     if (this.live) for (const item of outbox.window()) if (!item.sent) this.send(item, 'waited');
     if (!outbox.size) this.ownWrites.clear();
@@ -263,14 +268,16 @@ export class Sync {
   }
 
   /** The command with what its device saw, from which the server detects an overwrite. */
-  private withSeen({ queued: { stream, command, seen, at }, settle }: OutboxItem): Command {
+  private withSeen({ queued, settle }: OutboxItem): Command {
+    const { stream, seen, seenVersion, at } = queued;
+    const command = versioned(queued);
     if (seen === UNSEEN) {
       // Skip the check if the command only waited for the stream to load, or is newer than every remote change.
       const awayUntil = settle ? this.context.connection.awayUntil : Infinity;
       return Date.parse(at) <= Math.min(awayUntil, this.changedAt) ? { ...command, seen } : command;
     }
     return seen
-      ? { ...command, seen: trimSeen(this.ownWrites.addTo(stream, seen), this.replica.get) }
+      ? { ...command, seenVersion, seen: trimSeen(this.ownWrites.addTo(stream, seen), this.replica.get) }
       : command;
   }
 
@@ -293,7 +300,7 @@ export class Sync {
 
   private send(item: OutboxItem, when: 'at once' | 'waited'): void {
     item.sent = when;
-    const command = when === 'waited' ? this.withSeen(item) : item.queued.command;
+    const command = when === 'waited' ? this.withSeen(item) : versioned(item.queued);
     this.context.connection.send('command', { stream: this.context.stream, ...command });
   }
 }

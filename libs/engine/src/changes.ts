@@ -32,7 +32,8 @@ function checkKept(value: unknown, field: string): void {
   else for (const inner in value) checkKept((value as JsonObject)[inner], inner);
 }
 
-function stored(value: unknown, field: string): Json {
+/** A value as it will read back from the log. Throws at what would be lost. */
+export function stored(value: unknown, field: string): Json {
   const json = asStored(value);
   checkKept(value, field);
   return json;

@@ -6,6 +6,8 @@ import { isId } from './patch.js';
 
 const KIND_FIELDS = [
   'name',
+  'version',
+  'migrations',
   'create',
   'collections',
   'indexes',
@@ -63,6 +65,28 @@ export function* faultsOf(definition: JsonObject): Generator<string> {
   if (summary !== undefined && !isFunction(summary)) yield 'summary is not a function';
   if (!isOneOf(definition.mirror, true, false)) yield 'mirror must be true or false';
   yield* faultsOfHistory(history);
+  yield* faultsOfMigrations(definition, names);
+}
+
+function* faultsOfMigrations(
+  { version = 1, migrations = {} }: JsonObject,
+  collections: unknown[],
+): Generator<string> {
+  if (!Number.isSafeInteger(version) || Number(version) < 1)
+    yield 'version must be a whole number, 1 or more';
+  if (!isObject(migrations)) return yield 'migrations must be an object, by the version that each leads to';
+  for (const [to, migration] of Object.entries(migrations)) {
+    const what = `the migration ${to}`;
+    if (!/^[1-9]\d*$/.test(to) || to === '1' || Number(to) > Number(version))
+      yield `${what} must be named by a version from 2 up to the kind's, which is ${Number(version)}`;
+    if (!isObject(migration)) return yield `${what} must be an object, such as { records, commands }`;
+    yield* unknownFields(migration, ['records', 'commands'], what);
+    for (const [part, table = {}] of Object.entries(migration))
+      if (!isObject(table) || !Object.values(table).every(isFunction))
+        yield `the ${part} of ${what} must be functions, by name`;
+    for (const name of Object.keys(migration.records ?? {}))
+      if (!collections.includes(name)) yield `${what} names no collection: ${name}`;
+  }
 }
 
 function* faultsOfCollection(name: string, options: unknown, collections: unknown[]): Generator<string> {

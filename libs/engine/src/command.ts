@@ -1,5 +1,7 @@
 import type { Caller, Context } from './action.js';
-import type { Fact } from './event.js';
+import type { Fact, RawState } from './event.js';
+import type { JsonObject } from './json.js';
+import { valueAt } from './patch.js';
 import type { OwnWrites, Seen, TOO_MUCH, UNSEEN } from './seen.js';
 
 /** A command whose args have been checked. */
@@ -9,6 +11,10 @@ export interface Command {
   readonly args: unknown;
   /** Consecutive undoable commands of one history with the same `group` are one entry. */
   readonly group?: string;
+  /** The version of the kind that it was made under. Default: the current one. */
+  readonly version?: number;
+  /** The version whose shape the records in `seen` have. Default: `version`. */
+  readonly seenVersion?: number;
   /** Values that the state must still hold; no `value` means absent. */
   readonly expect?: readonly { readonly path: string; readonly value?: unknown }[];
   /** On a command that waited offline: what its device saw. It is no part of the command's identity. */
@@ -20,6 +26,8 @@ export interface FetchedEvents {
   readonly events: ReadonlyMap<number, Fact>;
   /** The latest event of each entry asked for, or `null` if it has none. */
   readonly entries: ReadonlyMap<string, Fact | null>;
+  /** By `seq` and path: records as that event left them. */
+  readonly records: ReadonlyMap<number, ReadonlyMap<string, JsonObject | undefined>>;
 }
 
 /** The circumstances of a command. The engine has no clock and no log, so both are handed in. */
@@ -40,6 +48,22 @@ export interface MissingEvents {
     | { readonly seqs: readonly number[] }
     /** An entry for `fetched.entries`. */
     | { readonly entry: string }
+    /** The paths of records for `fetched.records`, as of an event. */
+    | { readonly records: readonly string[]; readonly at: number }
+    /** Not from the log: the stream must first be migrated to this version. */
+    | { readonly migration: number }
     /** Older entries of a history, for `model.recall`. */
     | { readonly recall: readonly number[] };
 }
+
+/** Empty maps, for a caller to fill as the engine asks. */
+export const noneFetched = () =>
+  ({
+    events: new Map<number, Fact>(),
+    entries: new Map<string, Fact | null>(),
+    records: new Map<number, ReadonlyMap<string, JsonObject | undefined>>(),
+  }) satisfies FetchedEvents;
+
+/** The records at these paths, for `fetched.records`. */
+export const recordsOf = ({ state }: { state: RawState }, paths: readonly string[]) =>
+  new Map(paths.map((path) => [path, valueAt(state, path) as JsonObject | undefined]));

@@ -4,6 +4,7 @@ import { Decision } from './decision.js';
 import type { Fact, RawState } from './event.js';
 import { deepFreeze, equal, type JsonObject } from './json.js';
 import { scopeOf, type Kind } from './kind.js';
+import { tooOld } from './migrations.js';
 import type { Model } from './model.js';
 import { refuseOverwrites } from './overwrites.js';
 import { valueAt } from './patch.js';
@@ -26,7 +27,8 @@ export function decide(
 ): Fact[] | Refusal | MissingEvents {
   const action = kind.actions.get(command.type);
   if (!action) return unknownType(kind, command.type);
-  const refusal = admit(model, command, action, commandContext) ?? unexpected(model, command);
+  const refusal =
+    admit(model, command, action, commandContext) ?? otherVersion(kind, model) ?? unexpected(model, command);
   if (refusal) return refusal;
 
   try {
@@ -68,7 +70,8 @@ export function decide(
 function carryOut(plans: readonly Plan[], begin: () => Decision): Fact[] | Refusal | MissingEvents {
   const decision = begin();
   try {
-    decision.upgrade();
+    const refusal = decision.upgrade();
+    if (refusal) return refusal;
     const upgrades = decision.events.length;
     for (const plan of plans) {
       const stop =
@@ -119,6 +122,12 @@ function admit(
 
 /** Any member may remove themselves. */
 const isLeaving = ({ user, role }: JsonObject, actor: string) => user === actor && role === null;
+
+/** An action only ever sees records in its own kind's shape. */
+function otherVersion(kind: Kind, { seq, schema: { version } }: Model): Refusal | MissingEvents | undefined {
+  if (version > kind.version) return tooOld(kind, version);
+  return seq && version < kind.version ? { missing: { migration: kind.version } } : undefined;
+}
 
 function unexpected(model: Model, { expect }: Command): Refusal | undefined {
   const broken = expect?.find(({ path, value }) => !equal(valueAt(model.state, path), value));

@@ -1,15 +1,16 @@
 import type { Plan } from './action.js';
 import type { Command, CommandContext, MissingEvents } from './command.js';
-import { EVENT_FIELDS, type EveryField, type Fact } from './event.js';
+import { EVENT_FIELDS, type EveryField, type Fact, type Patches } from './event.js';
 import type { Declarations } from './fields/field.js';
 import type { Author } from './fields/schema.js';
 import type { RestoreOptions } from './guard.js';
 import { rewind, type Journal } from './journal.js';
 import { asStored, equal, type JsonObject } from './json.js';
 import { SCOPE_RULE, isScope, type Kind } from './kind.js';
+import { hasOldShape, migratedPatches } from './migrations.js';
 import type { Model } from './model.js';
 import { conflictPolicy, forbiddenAction } from './policy.js';
-import type { Refusal } from './refusal.js';
+import { refuse, type Refusal } from './refusal.js';
 import { breaches } from './rules.js';
 
 /** Why a plan was not carried out, if it wasn't. */
@@ -39,11 +40,14 @@ export class Decision {
   }
 
   /** Brings the stream up to the kind as it is now: its declarations, and the collections that it has gained. */
-  upgrade(): void {
+  upgrade(): Refusal | undefined {
     const { seq, state, schema } = this.model;
     const { collections, declarations = NO_DECLARATIONS } = this.kind;
-    if (!equal(schema.declarations ?? NO_DECLARATIONS, declarations))
+    if (!equal(schema.declarations ?? NO_DECLARATIONS, declarations)) {
+      const refusal = redeclared(this.kind, schema.declarations);
+      if (refusal) return refusal;
       this.model.declare((this.declared = declarations), seq + 1, this.journal);
+    }
     const gained = seq ? collections.filter((name) => !state[name]) : [];
     if (!gained.length) return;
     this.emit({
@@ -71,6 +75,17 @@ export class Decision {
     const offenders: RestoreOptions['offenders'] = (edits) =>
       breaches(this.kind, this.model, edits, true).map(({ edit }) => edit);
     return { force, whole: conflictPolicy(this.kind, target) === 'fail', offenders };
+  }
+
+  /** An older event as the guard should see it, with what the new event must record of that. */
+  migrated(event: Fact): { target: Fact; migratedTarget?: Patches } | MissingEvents | Error {
+    if (!hasOldShape(this.kind, event)) return { target: event };
+    try {
+      const patches = migratedPatches(this.kind, event, this.commandContext);
+      return 'missing' in patches ? patches : { target: { ...event, ...patches }, migratedTarget: patches };
+    } catch (error) {
+      return error as Error;
+    }
   }
 
   /** The entry of the command's one undoable event: a new one, unless it joins a group's. */
@@ -133,9 +148,24 @@ export class Decision {
           : this.events.length
             ? undefined
             : this.declared,
+      kindVersion: this.kind.declarations?.version,
+      migratedTarget: event.migratedTarget,
       baseline: event.baseline,
     } satisfies Fact & EveryField<'envelope' | 'body'>;
     this.events.push(data ? { ...fact, ...extraFields(data) } : fact);
+  }
+}
+
+/** Within one version a kind may declare more fields, but not change or drop what the log has declared. */
+function redeclared({ name, declarations }: Kind, logged: Declarations | undefined): Refusal | undefined {
+  for (const [collection, fields] of Object.entries(logged?.fields ?? {})) {
+    for (const field in fields) {
+      const declared = declarations?.fields[collection]?.[field];
+      if (equal(declared, fields[field])) continue;
+      const detail = `The kind ${name} declares the field ${field} of ${collection} otherwise than the stream does; that needs a new version`;
+      // A node that lacks a declaration may only be older than the one that added it.
+      return refuse(declared ? 'internal' : 'unavailable', detail);
+    }
   }
 }
 

@@ -5,6 +5,7 @@ import { decide } from './decide.js';
 import type { Declarations, Field } from './fields/field.js';
 import { asStored, isObject, type JsonObject } from './json.js';
 import type { Collection, HistoryPolicy, Kind, KindDefinition } from './kind.js';
+import { migrate } from './migrations.js';
 
 type Actions<S> = Record<string, Pick<Action<S, never>, 'run'> & Omit<Action<S>, 'run'>>;
 
@@ -17,7 +18,16 @@ export function defineKind<S, A extends Actions<S>, Scope extends HistoryPolicy[
       `A kind must be made by defineKind({ name, collections, actions }), not be ${typeof definition}`,
     );
   }
-  const { name, collections, indexes = {}, rules = {}, timer, actions } = definition;
+  const {
+    name,
+    version = 1,
+    migrations = {},
+    collections,
+    indexes = {},
+    rules = {},
+    timer,
+    actions,
+  } = definition;
   const table = typeof actions === 'function' ? actions((action) => action) : actions;
   const [fault] = faultsOf({ ...definition, actions: table } as unknown as JsonObject);
   if (fault) throw new TypeError(`The kind “${name}” is wrongly defined: ${fault}`);
@@ -30,7 +40,9 @@ export function defineKind<S, A extends Actions<S>, Scope extends HistoryPolicy[
   return {
     name,
     collections: ['members', ...Object.keys(collections)],
-    declarations: declarationsOf(collections),
+    version,
+    migrations: migrations as Kind['migrations'],
+    declarations: declarationsOf(collections, version),
     indexes: indexes as Kind['indexes'],
     history: { scope, depth, conflict, revert },
     rules: Object.assign(Object.create(null) as Kind['rules'], rules),
@@ -41,12 +53,17 @@ export function defineKind<S, A extends Actions<S>, Scope extends HistoryPolicy[
       Object.entries({ ...commonActions, 'stream.create': create, ...table }) as [string, Action][],
     ),
     decide,
+    migrate,
   };
 }
 
-function declarationsOf(collections: Record<string, Collection<unknown>>): Declarations | undefined {
+function declarationsOf(
+  collections: Record<string, Collection<unknown>>,
+  version: number,
+): Declarations | undefined {
   const declared = Object.entries(collections)
     .map(([name, options]) => [name, asStored(options?.fields ?? {}) as Record<string, Field>] as const)
     .filter(([, fields]) => Object.keys(fields).length);
-  return declared.length ? { fields: Object.fromEntries(declared) } : undefined;
+  const fields = Object.fromEntries(declared);
+  return version > 1 ? { version, fields } : declared.length ? { fields } : undefined;
 }

@@ -23,6 +23,9 @@ export interface Skip {
 /** By key, a mark (see marks.ts) before and after an event. The first is `null` for the change itself. */
 export type Moves = Readonly<Record<string, readonly [from: number | null, to: number]>>;
 
+/** What an event does, and what takes it back. */
+export type Patches = Pick<Fact, 'writes' | 'inverse'>;
+
 /** An event as the engine decides it, before the log chains it. An action's `data` adds more fields. */
 export interface Fact {
   readonly stream: string;
@@ -75,6 +78,10 @@ export interface Fact {
   readonly collections?: readonly string[];
   /** What the kind's fields mean, from this event on. Set where that changes, and on an erasure. */
   readonly declarations?: Declarations;
+  /** The version of the kind that made it. Absent for 1. */
+  readonly kindVersion?: number;
+  /** On an undo, redo or revert of an event of an older version: what that event did, in this version's shape. */
+  readonly migratedTarget?: Patches;
   /** On an erasure: the state that replaces all before it. */
   readonly baseline?: RawState;
   /** Set if its body was erased. It then has no label, writes or inverse. */
@@ -136,6 +143,8 @@ export const EVENT_FIELDS = {
   blobs: 'envelope',
   collections: 'body',
   declarations: 'body',
+  kindVersion: 'body',
+  migratedTarget: 'body',
   baseline: 'body',
   erased: 'log',
 } as const satisfies Record<keyof Event, string>;

@@ -2,7 +2,7 @@
  * One gesture, one step. Each command of a group is its own event, and its history holds them as one entry: the
  * last event, with the group's net change as its writes and inverse.
  */
-import { actionsOf, type Fact } from './event.js';
+import { actionsOf, type Fact, type Patches } from './event.js';
 import { undone, type Value } from './fields/field.js';
 import type { Schema } from './fields/schema.js';
 import { own, type JsonObject } from './json.js';
@@ -11,8 +11,6 @@ import { byRecord, diff, pathOf, reversed, type Edit, type Op, type Patch } from
 
 /** A group ends before its writes and inverse pass this many bytes of JSON. An event may take twice as many. */
 const GROUP_BYTES = 16 * 1024 * 1024;
-
-type Patches = Pick<Fact, 'writes' | 'inverse'>;
 
 interface GroupEntry extends Fact {
   readonly bytes: number;

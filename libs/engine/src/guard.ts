@@ -139,9 +139,9 @@ function skipAll({ inverse }: Fact, reason: Reason): Skip[] {
 
 const failure = (skipped: Skip[]): Restoration => ({ writes: [], inverse: [], outcome: 'failed', skipped });
 
-/** What an undo or a redo comes to for someone who may no longer run its action. */
-export function forbidden(target: Fact): Restoration {
-  return failure(skipAll(target, () => 'forbidden'));
+/** What an undo or a redo comes to if its action is `forbidden` now, or its records can't be migrated. */
+export function skippedAs(reason: 'forbidden' | 'invalid', target: Fact): Restoration {
+  return failure(skipAll(target, () => reason));
 }
 
 function restoration({ edits, skipped, marks }: Guarded): Restoration {

@@ -62,9 +62,23 @@ type ActionHelper<S> = <Args = Record<string, never>, Sent = unknown>(
   action: Action<S, Args, Sent>,
 ) => Action<S, Args, Sent>;
 
+/** What changed from the version before. Old shapes have no types any more, so these functions take anything. */
+export interface Migration<S = Shape> {
+  /** By collection: a record of the version before, in this version's shape. */
+  // oxlint-disable-next-line typescript/no-explicit-any
+  readonly records?: { readonly [C in keyof S]?: (record: any) => object };
+  /** By type: the command that stands for one of the version before, given its args. */
+  // oxlint-disable-next-line typescript/no-explicit-any
+  readonly commands?: Readonly<Record<string, (args: any) => { type: string; args?: object }>>;
+}
+
 export interface KindDefinition<S, A, Scope = HistoryPolicy['scope']> {
   /** The part of a stream's name before the colon. */
   readonly name: string;
+  /** Raise it to change a record's shape or a field's declaration. Default 1. */
+  readonly version?: number;
+  /** By the version that each leads to. */
+  readonly migrations?: NoInfer<Readonly<Record<number, Migration<S>>>>;
   /** Every kind also has `members`. */
   readonly collections: { readonly [C in keyof S]: Collection<S[C]> };
   readonly indexes?: NoInfer<Record<string, { [C in keyof S]: IndexDefinition<S[C], C> }[keyof S]>>;
@@ -86,7 +100,9 @@ export interface KindDefinition<S, A, Scope = HistoryPolicy['scope']> {
 export interface Kind<S = unknown, A = unknown> {
   readonly name: string;
   readonly collections: readonly string[];
-  /** Absent if it declares no field. */
+  readonly version: number;
+  readonly migrations: Readonly<Record<number, Migration>>;
+  /** Absent at version 1, if it declares no field. */
   readonly declarations?: Declarations;
   readonly indexes: Readonly<Record<string, IndexDefinition>>;
   readonly history: Required<HistoryPolicy>;
@@ -102,6 +118,13 @@ export interface Kind<S = unknown, A = unknown> {
     command: Command,
     context: CommandContext,
   ) => Fact[] | Refusal | MissingEvents;
+  /** The engine's `migrate`, for the same reason. */
+  readonly migrate: (
+    kind: Kind,
+    model: Model,
+    command: string,
+    context: Pick<CommandContext, 'stream' | 'now'>,
+  ) => Iterable<Fact[]>;
   readonly types?: { readonly shape: S; readonly actions: A };
 }
 

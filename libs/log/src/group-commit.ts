@@ -71,7 +71,9 @@ export class GroupCommit {
    * any rejection but `RejectedData`, the outcome is unknown.
    */
   async append(append: Append): Promise<boolean> {
-    const outcome = await this.batcher.add(append);
+    // One that would fill a batch goes on a connection of its own, so that other streams don't wait for it.
+    const outcome =
+      append.bytes > BATCH_BYTES ? (await this.commit([append]))[0]! : await this.batcher.add(append);
     if (typeof outcome !== 'boolean') throw outcome;
     return outcome;
   }

@@ -46,7 +46,7 @@ type Args<A> = Record<string, never> extends A ? { readonly args?: A } : { reado
 
 /** A command of a kind. Give it an `id` to make sending it twice safe. */
 type CommandOf<K extends Kind> = { [T in TypeOf<K>]: { readonly type: T } & Args<ArgsOf<K, T>> }[TypeOf<K>] &
-  Pick<Command, 'expect' | 'group'> & { readonly id?: string; readonly dryRun?: boolean };
+  Pick<Command, 'expect' | 'group' | 'version'> & { readonly id?: string; readonly dryRun?: boolean };
 
 interface SubscribeOptions {
   /** Only the streams of these kinds. Default: all. */

@@ -68,11 +68,13 @@ function checkCounter(events: readonly Fact[], path: string, model: Model): void
   const record = pathOf(collection!, id!);
   const touches = ({ writes }: Fact, at: string) => writes.some((op) => op.path === at);
   // The record was last added here, or the counter declared.
-  const start = events.findLast((event) => event.declarations ?? touches(event, record))!;
+  const start = events.findLast(
+    (event) => event.declarations ?? (event.type === 'stream.migrate' || touches(event, record)),
+  )!;
   const since = events.slice(start.seq);
   const times = new Map<Fact, number>();
   const count = (event: Fact, sign: number): void => {
-    if (event.outcome && event.seq > start.seq)
+    if (event.outcome && event.seq > start.seq && !event.migratedTarget)
       for (const each of takenBack(events, event, record)) count(each, -sign);
     else times.set(event, (times.get(event) ?? 0) + sign);
   };

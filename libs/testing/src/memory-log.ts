@@ -1,6 +1,8 @@
 import {
   Model,
   decide,
+  noneFetched,
+  recordsOf,
   type Command,
   type Fact,
   type Kind,
@@ -23,12 +25,18 @@ export class MemoryLog {
 
   /** Decides a command, and fetches whatever old events the engine asks for. */
   decide(kind: Kind, command: Command, commandContext: CommandContext): Fact[] | Refusal {
-    const fetched = { events: new Map<number, Fact>(), entries: new Map<string, Fact | null>() };
+    const fetched = noneFetched();
     for (;;) {
       const decided = decide(kind, this.model, command, { ...commandContext, fetched });
       if (!('missing' in decided)) return decided;
       const { missing } = decided;
       if ('recall' in missing) this.model.recall(this.pick(missing.recall));
+      else if ('migration' in missing) throw new Error('The stream has not been migrated');
+      else if ('records' in missing)
+        fetched.records.set(
+          missing.at,
+          recordsOf(new MemoryLog(this.events.slice(0, missing.at)).model, missing.records),
+        );
       else if ('seqs' in missing)
         for (const seq of missing.seqs) fetched.events.set(seq, this.events[seq - 1]!);
       else

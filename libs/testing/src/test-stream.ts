@@ -25,6 +25,8 @@ export interface RunOptions {
   /** Default: a fixed time in 2030. */
   readonly now?: string;
   readonly group?: string;
+  /** The version of the kind that the command was made under. Default: the current one. */
+  readonly version?: number;
   readonly expect?: Command['expect'];
 }
 
@@ -38,6 +40,9 @@ export class TestStream<K extends Kind> {
   ) {
     this.log = new MemoryLog(events);
     if (!events.length) this.attempt('stream.create', {}, {}, true);
+    const context = { stream: `${kind.name}:test`, now: events.at(-1)?.at ?? '' };
+    for (const made of kind.migrate(kind, this.log.model, `c${events.length + 1}`, context))
+      this.log.append(made);
   }
 
   /** A copy of the state. */
@@ -76,13 +81,20 @@ export class TestStream<K extends Kind> {
     privileged = options.actor === 'system',
   ): readonly Fact[] | Refusal {
     const { kind, log } = this;
-    const { actor = 'alice', device = null, now = '2030-01-01T00:00:00.000Z', group, expect } = options;
+    const {
+      actor = 'alice',
+      device = null,
+      now = '2030-01-01T00:00:00.000Z',
+      group,
+      version,
+      expect,
+    } = options;
     const stream = `${kind.name}:test`;
     const checked = checkCommand(
       kind,
       { actor, device },
       stream,
-      throughJson({ id: `c${log.model.seq + 1}`, type, args, group, expect }),
+      throughJson({ id: `c${log.model.seq + 1}`, type, args, group, version, expect }),
     );
     if (isRefusal(checked)) return checked;
 
@@ -102,7 +114,7 @@ export class TestStream<K extends Kind> {
   }
 }
 
-/** Makes a stream of a kind in memory, owned by `alice`, or goes on from the events of another. */
+/** Makes a stream of a kind in memory, owned by `alice`, or goes on from the events of another, which it migrates. */
 export function testStream<K extends Kind>(kind: K, events: readonly Fact[] = []): TestStream<K> {
   return new TestStream(kind, events);
 }

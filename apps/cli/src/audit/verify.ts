@@ -54,6 +54,7 @@ function describe(verdict: Verdict): string[] {
     count(trusted.fileMerges, 'file merge'),
     count(trusted.inexactInverses, 'inexact inverse'),
     ...(trusted.forbiddenUndos ? [count(trusted.forbiddenUndos, 'forbidden undo')] : []),
+    ...(trusted.migrations ? [count(trusted.migrations, 'migrated change')] : []),
   ];
   return [
     `${word}: ${count(events, 'event')} of ${count(streams, 'stream')}, signed ${signedAt}.`,

@@ -5,7 +5,10 @@ import { messageOf, rest } from '#ui';
 interface Verdict {
   readonly events: number;
   readonly erased: readonly { stream: string; to: number }[];
-  readonly trusted: Record<'invalidSkips' | 'forbiddenUndos' | 'fileMerges' | 'inexactInverses', number>;
+  readonly trusted: Record<
+    'invalidSkips' | 'forbiddenUndos' | 'fileMerges' | 'inexactInverses' | 'migrations',
+    number
+  >;
   readonly fault?: { stream?: string; seq?: number; cause: string };
 }
 

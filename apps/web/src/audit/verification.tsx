@@ -51,6 +51,7 @@ export function Verification({ checking: { outcome, refusal, verify }, stream }:
     'forbidden undo': trusted.forbiddenUndos,
     'file merge': trusted.fileMerges,
     'inexact inverse': trusted.inexactInverses,
+    'migrated change': trusted.migrations,
   }).flatMap(([what, number]) => (number ? count(number, what) : []));
   const gone = erased.reduce((sum, { to }) => sum + to, 0);
   return (

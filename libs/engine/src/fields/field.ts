@@ -14,6 +14,8 @@ export type Field = 'counter' | 'set' | 'map' | Stamp | Ref | Refs;
 
 /** What the log says of a kind, so that it can be folded and verified without the kind's code. */
 export interface Declarations {
+  /** Absent for 1. */
+  readonly version?: number;
   /** By collection and field. */
   readonly fields: Readonly<Record<string, Readonly<Record<string, Field>>>>;
 }

@@ -46,6 +46,11 @@ export class Schema {
     }
   }
 
+  /** The version of the kind whose shape the records have. */
+  get version(): number {
+    return this.declarations?.version ?? 1;
+  }
+
   /** A field's type. It is plain if any of these values doesn't fit, as one from before the declaration may not. */
   typeOf(collection: string, field: string, ...values: Value[]): FieldType {
     const type = this.types.get(collection)?.get(field);

@@ -1,6 +1,6 @@
 import type { Move } from '../action.js';
 import type { Decision, Stop } from '../decision.js';
-import { cannot, forbidden, isTakenBack, restore } from '../guard.js';
+import { cannot, isTakenBack, restore, skippedAs } from '../guard.js';
 import { entryFor, holds, toRecall } from '../history.js';
 import { conflictPolicy } from '../policy.js';
 import { refuse } from '../refusal.js';
@@ -34,16 +34,18 @@ export function move(decision: Decision, plan: Move): Stop {
     }
 
     const policy = conflictPolicy(decision.kind, target);
-    const allowed = !decision.forbiddenAction(target);
+    const migrated = decision.forbiddenAction(target) ? undefined : decision.migrated(target);
+    if (migrated && 'missing' in migrated) return migrated;
+    const allowed = migrated instanceof Error ? undefined : migrated;
     const restoration = allowed
-      ? restore(decision.current(), target, decision.author, decision.guarding(target))
-      : forbidden(target);
+      ? restore(decision.current(), allowed.target, decision.author, decision.guarding(target))
+      : skippedAs(migrated ? 'invalid' : 'forbidden', target);
     // Trying again could never help with a change that is taken back already, so its entry is used up.
     const refused =
       allowed &&
       policy === 'refuse' &&
       restoration.skipped.length > 0 &&
-      !isTakenBack(decision.model, target);
+      !isTakenBack(decision.model, allowed.target);
     // An entry below the top is not used up by failing: the press may have come from a stale toast.
     if (refused || (restoration.outcome === 'failed' && target.seq !== top.seq)) {
       return cannot(direction, target, restoration);
@@ -68,6 +70,7 @@ export function move(decision: Decision, plan: Move): Stop {
         skipped,
         marks,
         madeAt,
+        migratedTarget: allowed?.migratedTarget,
       },
       plan,
     );

@@ -3,6 +3,7 @@ import type { Decision, Stop } from '../decision.js';
 import { actionsOf, type Fact } from '../event.js';
 import { cannot, isTakenBack, restore, restoreAll } from '../guard.js';
 import { movesOf } from '../marks.js';
+import { hasOldShape } from '../migrations.js';
 import { conflictPolicy } from '../policy.js';
 import { refuse, type Refusal } from '../refusal.js';
 
@@ -19,8 +20,15 @@ export function revert(decision: Decision, plan: Revert): Stop {
     const refusal = unrevertable(decision, target, force);
     if (refusal) return refusal;
   }
-  const [target] = targets;
-  if (!target) return;
+  if (!targets[0]) return;
+  // Migrating an event means reading the state as it was then, which is too slow to do for many.
+  const old = !single && targets.find((each) => hasOldShape(decision.kind, each));
+  if (old) return tooOld(old, 'so it can only be reverted by itself');
+  const migrated = decision.migrated(targets[0]);
+  if (migrated instanceof Error) return tooOld(targets[0], `and can't be migrated. ${migrated.message}`);
+  if ('missing' in migrated) return migrated;
+  const { target, migratedTarget } = migrated;
+  if (migratedTarget && predatesMerging(decision, target)) return tooOld(target, BEFORE_MERGING);
   if (single && isTakenBack(decision.current(), target))
     return refuse('conflict', `Event ${revert} has already been taken back`);
   if (single && !target.inverse.length && !plan.always)
@@ -43,7 +51,11 @@ export function revert(decision: Decision, plan: Revert): Stop {
       : `Reverted${target.kind === 'undo' ? ' the undo of' : ''}: ${target.label}`;
   const failed = under('fail').map(({ seq }) => seq);
   const which: Partial<Fact> = single
-    ? { target: revert, conflict: conflictPolicy(decision.kind, target) === 'fail' ? 'fail' : undefined }
+    ? {
+        target: revert,
+        migratedTarget,
+        conflict: conflictPolicy(decision.kind, target) === 'fail' ? 'fail' : undefined,
+      }
     : { targets: seqs, failed: failed.length ? failed : undefined };
   // A kind's own command may need a higher role than the events that it reverts.
   const own = decision.kind.actions.get(decision.command.type)?.by ? [decision.command.type] : [];
@@ -55,6 +67,16 @@ export function revert(decision: Decision, plan: Revert): Stop {
   );
 }
 
+const BEFORE_MERGING = 'before the current declarations of the fields that it changed';
+
+const tooOld = ({ seq, kindVersion = 1 }: Fact, why: string) =>
+  refuse('conflict', `Event ${seq} was made under version ${kindVersion} of its kind, ${why}`);
+
+/** No mark says whether such an event was taken back while its fields were plain. */
+function predatesMerging({ model: { schema } }: Decision, target: Fact): boolean {
+  return target.seq < (schema.declaredAt ?? 0) && movesOf(schema, target) !== undefined;
+}
+
 /** Why this caller can't revert an event, whatever the state is. */
 function unrevertable(decision: Decision, target: Fact, force: boolean | undefined): Refusal | undefined {
   const { seq, type, erased, entry } = target;
@@ -62,10 +84,7 @@ function unrevertable(decision: Decision, target: Fact, force: boolean | undefin
   const action = decision.forbiddenAction(target);
   if (action) return refuse('forbidden', `You may not run ${action}, so you can't revert event ${seq}`);
   if (entry === undefined) return refuse('conflict', `Event ${seq}, ${type}, can't be undone`);
-  // No mark says whether such an event was taken back while its fields were plain.
-  const { schema } = decision.model;
-  if (seq < (schema.declaredAt ?? 0) && movesOf(schema, target))
-    return refuse('conflict', `Event ${seq} is older than the declarations of the fields that it changed`);
+  if (predatesMerging(decision, target)) return tooOld(target, BEFORE_MERGING);
 
   const { actor, privileged, stream } = decision.commandContext;
   if (privileged || decision.kind.history.revert === 'editor' || decision.model.role(actor) === 'owner')

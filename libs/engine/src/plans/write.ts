@@ -79,6 +79,7 @@ function entryToJoin(
   const continues =
     open?.actor === author.actor &&
     open.group === command.group &&
+    open.kindVersion === kind.declarations?.version &&
     sharePolicies(kind, actionsOf(open)[0]!, command.type) &&
     hasRoom(open, change);
   return continues ? open : undefined;

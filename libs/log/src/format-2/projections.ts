@@ -8,6 +8,8 @@ create table turnback.projections (
   hash text not null,
   -- The stream's latest erasure when it last started, or 0.
   baseline bigint not null,
+  -- The version of the kind whose shape it was given. A newer one makes it start the stream again.
+  version integer not null default 1,
   primary key (stream, name)
 ) with (fillfactor = 50);
 

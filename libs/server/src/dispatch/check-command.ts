@@ -5,7 +5,9 @@ import {
   isPath,
   isRefusal,
   keysOf,
+  migratedCommand,
   refuse,
+  tooOld,
   scopeArgNames,
   TOO_MUCH,
   UNSEEN,
@@ -15,7 +17,8 @@ import {
   type Kind,
   type Refusal,
 } from '#engine';
-import { flag, id, jsonObject, matching, pointer, string } from '#protocol/checks';
+import { errorText } from '#local/failure';
+import { flag, id, jsonObject, matching, pointer, string, whole } from '#protocol/checks';
 import { commonArgs } from '#protocol/common-args';
 import { COMMAND_LIMITS, type CommandRequest } from '#protocol';
 import { checkArgs, unknownField, unstorable } from './check-args.js';
@@ -43,6 +46,10 @@ export const CommandSchema = z
     type: string.meta({ example: 'history.undo' }),
     args: jsonObject.optional(),
     group: id.optional().describe('Consecutive undoable commands with the same group are one history entry'),
+    version: whole(1)
+      .optional()
+      .describe('The version of the kind that it was made under. Default: the current one'),
+    seenVersion: whole(1).optional().describe('The version whose shape seen has. Default: version'),
     expect: z.array(expectation, 'must be a list of {path, value?}').optional(),
     seen: matching(isSeen, 'an object that gives, by paths such as /items/a, a list of records or nulls')
       .optional()
@@ -81,6 +88,18 @@ function tooMany(name: string, list: unknown): Refusal | undefined {
   return count > most ? refuse('too_large', `${name} has ${count} items; the limit is ${most}`) : undefined;
 }
 
+/** A command as the kind's version takes it. No schema has checked its old args, so they may make a migration throw. */
+function current(kind: Kind, command: CommandRequest): CommandRequest | Refusal {
+  try {
+    return kind.version > 1 ? migratedCommand(kind, command) : command;
+  } catch (error) {
+    return refuse(
+      'invalid',
+      `${command.type} of version ${command.version} can't be migrated: ${errorText(error)}`,
+    );
+  }
+}
+
 /** Checks all of a command that can be checked without the state. */
 export function checkCommand(kind: Kind, caller: Caller, stream: string, body: unknown): Checked | Refusal {
   if (!isObject(body)) return refuse('invalid', 'A command is a JSON object: {id, type, args}');
@@ -92,10 +111,20 @@ export function checkCommand(kind: Kind, caller: Caller, stream: string, body: u
     checkArgs(CommandSchema, body, 'A command');
   if (isRefusal(valid)) return valid;
 
-  const { id, type, args = {}, group, expect, dryRun, attempt } = valid.args;
+  const {
+    id,
+    type,
+    args = {},
+    group,
+    version = kind.version,
+    seenVersion,
+    expect,
+    dryRun,
+    attempt,
+  } = valid.args;
   if ((body.stream ?? stream) !== stream)
     return refuse('invalid', `The command names a stream other than ${stream}`);
-  if (!kind.actions.has(type)) return unknownType(kind, type.slice(0, 128));
+  if (version > kind.version) return tooOld(kind, version);
   for (const name in args) {
     const excess = tooMany(name, args[name]);
     if (excess) return excess;
@@ -104,15 +133,31 @@ export function checkCommand(kind: Kind, caller: Caller, stream: string, body: u
   const request = JSON.stringify({ type, args });
   if (seen && Buffer.byteLength(JSON.stringify([type, args, expect])) > COMMAND_LIMITS.bytes)
     return refuse('too_large', `A command may be at most 1 MiB (${COMMAND_LIMITS.bytes} bytes)`);
-  let checked;
+  const sent = {
+    id,
+    type,
+    args,
+    group,
+    version,
+    seenVersion,
+    expect,
+    seen,
+    dryRun,
+    attempt,
+  } as CommandRequest;
+  const command = current(kind, sent);
+  if (isRefusal(command)) return command;
+  if (!kind.actions.has(command.type)) return unknownType(kind, command.type.slice(0, 128));
   try {
-    checked = checkCommandArgs(kind, caller, type, args);
+    const checked = checkCommandArgs(kind, caller, command.type, command.args as JsonObject);
+    if (isRefusal(checked)) return checked;
+    Object.assign(command, checked);
   } catch (error) {
-    const cause = error instanceof Error ? error.message : String(error);
-    return refuse('internal', `The args schema of ${type} of the kind ${kind.name} failed: ${cause}`);
+    return refuse(
+      'internal',
+      `The args schema of ${command.type} of the kind ${kind.name} failed: ${errorText(error)}`,
+    );
   }
-  if (isRefusal(checked)) return checked;
-  const command = { id, type, args: checked.args, group, expect, seen, dryRun, attempt } as CommandRequest;
   const key = dryRun ? undefined : digestOf([caller.actor, id, type, args, expect, attempt]);
   return { stream, kind, command, request, key };
 }

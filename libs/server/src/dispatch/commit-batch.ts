@@ -1,3 +1,4 @@
+import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import {
   NO_HISTORY,
   decide,
@@ -21,6 +22,7 @@ import {
   type State,
 } from '#engine';
 import { bytesOf, seal, sizeOf, type Append, type Row, type Stored, type LoadedStream } from '#log';
+import { errorText } from '#local/failure';
 import type { Names } from '#log/names';
 import { isTransient, type Cursor } from '#protocol';
 import type { SizeLimits } from '../limits/sizes.js';
@@ -127,6 +129,26 @@ export class CommitBatch {
     return this.addStep(queued, this.answer(queued, made), made);
   }
 
+  /** Makes a migration the whole of an empty batch. It may be long, so other streams get their turns meanwhile. */
+  async addMigration(queued: QueuedCommand): Promise<undefined> {
+    if (queued.writeRefusal) return this.addStep(queued, queued.writeRefusal);
+    const { kind, stream, command } = queued.checked;
+    const { model, at } = this.loaded;
+    const made: Published[] = [];
+    try {
+      for (const facts of kind.migrate(kind, model, command.id, { stream, now: stampAfter(at) })) {
+        made.push(...this.append(queued, facts));
+        await yieldToOthers();
+      }
+    } catch (error) {
+      this.rollBack();
+      this.rows.length = 0;
+      const detail = `The migration of ${stream} to version ${kind.version} failed, and changed nothing. ${errorText(error)}`;
+      return this.addStep(queued, refuse('internal', detail));
+    }
+    return this.addStep(queued, this.answer(queued, []), made);
+  }
+
   /** The ids of the commands that append nothing. No unique key will show if one of them was a resend. */
   idsWithoutEvents(): string[] {
     const ids = this.steps.filter(({ queued, made }) => !made.length && !queued.earlier);
@@ -177,8 +199,9 @@ export class CommitBatch {
 
   private append({ checked, sender }: QueuedCommand, facts: readonly Fact[]): Published[] {
     const { loaded } = this;
-    const stored: Stored[] = [];
-    const made = facts.map((fact, part) => {
+    const stored = this.byCommand.get(checked.command.id) ?? [];
+    const made = facts.map((fact) => {
+      const part = stored.length;
       const provenance = { part, request: part ? null : checked.request, credential: sender.credential };
       const sealed = seal(fact, loaded.hash, provenance, this.idOf);
       const { row, event, json } = sealed;

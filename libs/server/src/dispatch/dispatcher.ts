@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Subject, type Subscription } from 'rxjs';
-import { isRefusal, noSuchStream, refuse, type Event, type Kind, type Refusal } from '#engine';
+import { isRefusal, noSuchStream, refuse, tooOld, type Event, type Kind, type Refusal } from '#engine';
 import { Log, type Head, type LoadedStream } from '#log';
 import {
   STREAM_RULE,
@@ -20,7 +20,15 @@ import { SizeLimits } from '../limits/sizes.js';
 import { OPTIONS, type Options } from '../options.js';
 import { admitKind } from './admit-kind.js';
 import { checkCommand } from './check-command.js';
-import type { Answer, Checked, QueuedCommand, Notice, Relay, Sender } from './queued-command.js';
+import {
+  migrationOf,
+  type Answer,
+  type Checked,
+  type QueuedCommand,
+  type Notice,
+  type Relay,
+  type Sender,
+} from './queued-command.js';
 import { StreamQueue, UNAVAILABLE, type StreamQueueHost } from './stream-queue.js';
 import type { Step } from './commit-batch.js';
 import { pluginOf } from '../plugins/plugin.js';
@@ -31,6 +39,7 @@ const EMPTY_STREAM_BYTES = 2048;
 /** Streams larger than this share a budget while they are being processed: four times the limit of one. */
 const LARGE_STREAM = { bytes: 16 * 1024 * 1024, budget: 4 };
 const BAD_NAME = refuse('invalid', `A stream is named ${STREAM_RULE}`);
+const NOT_MIGRATED = Symbol('not migrated');
 const CLOSING = refuse('unavailable', 'The server is shutting down; send the same request again');
 
 /** A stream's committed state, which doesn't change for the duration of one read. */
@@ -180,6 +189,7 @@ export class Dispatcher implements OnModuleDestroy {
       args?: object;
       id?: string;
       group?: string;
+      version?: number;
       expect?: readonly object[];
       dryRun?: boolean;
     },
@@ -190,24 +200,32 @@ export class Dispatcher implements OnModuleDestroy {
   }
 
   /**
-   * Runs `work` on a stream as it is committed on any node, if the sender may read it. Its commands
-   * wait meanwhile, and its collections change afterwards: copy or serialise what is kept.
+   * Runs `work` on a stream as it is committed on any node, if the sender may read it, and after its
+   * migration if one is due. Its commands wait meanwhile, and its collections change afterwards: copy or serialise what is kept.
    */
   async read<T>(sender: Sender, stream: unknown, work: (view: View) => T | Promise<T>): Promise<T> {
     if (!isStreamName(stream)) throw TurnbackError.from(BAD_NAME);
     if (this.closing) throw TurnbackError.from(CLOSING);
     const queue = this.queueOf(stream);
-    return queue.read((loaded, head) => {
-      const allowed = sender.privileged ? loaded.model.seq > 0 : loaded.model.role(sender.actor);
+    const kind = this.kinds.get(kindNameOf(stream));
+    const result = await queue.read(async (loaded, head) => {
+      const { seq, schema } = loaded.model;
+      const allowed = sender.privileged ? seq > 0 : loaded.model.role(sender.actor);
       if (!allowed) throw TurnbackError.from(noSuchStream(stream));
+      if (kind && schema.version > kind.version) throw TurnbackError.from(tooOld(kind, schema.version));
+      if (kind && schema.version < kind.version) return NOT_MIGRATED;
       const subscribe: View['subscribe'] = (listener) => {
         const subscription = queue.feed.subscribe(listener);
         subscription.add(() => this.dropIfIdle(queue));
         return subscription;
       };
       const dropAbandoned = () => queue.dropAbandonedBy(sender.actor);
-      return work({ loaded, head, kind: this.kinds.get(kindNameOf(stream)), subscribe, dropAbandoned });
+      return work({ loaded, head, kind, subscribe, dropAbandoned });
     });
+    if (result !== NOT_MIGRATED) return result;
+    const answer = await new Promise((reply) => this.submit(migrationOf(kind!, stream, reply)));
+    if (isRefusal(answer)) throw TurnbackError.from(answer);
+    return this.read(sender, stream, work);
   }
 
   /** Makes a stream, with the sender as its owner, unless it exists. */

@@ -1,8 +1,9 @@
+import { randomUUID } from 'node:crypto';
 import {
   refuse,
+  type noneFetched,
   type Caller,
   type Event,
-  type Fact,
   type History,
   type Kind,
   type OwnWrites,
@@ -79,12 +80,14 @@ export interface QueuedCommand {
   writeRefusal?: Refusal;
   /** What the commands that waited offline have written through its connection. */
   readonly ownWrites?: OwnWrites;
+  /** It is the stream's migration to its kind's version, and runs no action. */
+  readonly migrates?: boolean;
   /** It comes back from its kind's relay, so it is not relayed again. */
   readonly fromRelay?: boolean;
   /** If set, it is refused with `LOG_MOVED` unless this is the stream's last `seq`. */
   readonly atSeq?: number;
   /** The old events that the engine has asked for. */
-  fetched?: { events: Map<number, Fact>; entries: Map<string, Fact | null>; bytes: number };
+  fetched?: ReturnType<typeof noneFetched> & { bytes: number };
   /** Whether the stream holds each blob that its events would declare. */
   hasBlob?: Map<string, boolean>;
   /** Its answer, if that is known without deciding it. It has no events. */
@@ -93,6 +96,13 @@ export interface QueuedCommand {
   answered?: RefusalCode | null;
   /** The events that a command with this id has already made. */
   earlier?: readonly Stored[];
+}
+
+/** The command that brings a stream up to its kind's version, unless it is there already. */
+export function migrationOf(kind: Kind, stream: string, reply: QueuedCommand['reply']): QueuedCommand {
+  const command = { id: randomUUID(), type: 'stream.migrate', args: { version: kind.version } };
+  const request = JSON.stringify({ type: command.type, args: command.args });
+  return { checked: { stream, kind, command, request }, sender: SYSTEM, reply, migrates: true };
 }
 
 /** Has some of a kind's commands carried out elsewhere, and then submits their results. */

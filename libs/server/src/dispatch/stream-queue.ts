@@ -9,12 +9,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { Subject } from 'rxjs';
-import { refuse, type Event, type Fact } from '#engine';
+import { isRefusal, noneFetched, recordsOf, refuse, type Event, type Fact, type Model } from '#engine';
 import { RejectedData, asEntry, sizeOf, type Head, type Log, type Stored, type LoadedStream } from '#log';
 import { TurnbackError, type Cursor } from '#protocol';
 import { logFault } from '../background.js';
 import type { SizeLimits } from '../limits/sizes.js';
-import { published, type QueuedCommand, type Notice } from './queued-command.js';
+import { migrationOf, published, type QueuedCommand, type Notice } from './queued-command.js';
 import { CommitBatch, keyOf, type MissingData } from './commit-batch.js';
 
 /** What a queue needs from the dispatcher. */
@@ -173,6 +173,10 @@ export class StreamQueue {
       for (const queued of this.commands) {
         // A late command starts a new batch: whether it may run depends on what other senders' commands write.
         if (queued.late && batch.steps.length && batch.steps.at(-1)!.queued.origin !== queued.origin) break;
+        if (queued.migrates) {
+          if (!batch.steps.length) await batch.addMigration(queued);
+          break;
+        }
         const missing = batch.add(queued);
         if (missing && !batch.steps.length) return await this.fetch(loaded, queued, missing);
         if (missing || batch.full || batch.steps.length >= this.batchSize) break;
@@ -238,7 +242,13 @@ export class StreamQueue {
       return;
     }
     const { missing } = needed;
-    const fetched = (queued.fetched ??= { events: new Map(), entries: new Map(), bytes: 0 });
+    if ('migration' in missing) return this.migrateFirst(queued, model);
+    const fetched = (queued.fetched ??= { ...noneFetched(), bytes: 0 });
+    if ('records' in missing) {
+      const past = await this.host.log.load(this.stream, await reader.head(this.stream), missing.at);
+      fetched.records.set(missing.at, recordsOf(past.model, missing.records));
+      return;
+    }
     if ('entry' in missing) {
       const latest = await reader.latestOf(this.stream, missing.entry, model.seq);
       fetched.entries.set(missing.entry, latest ?? null);
@@ -257,6 +267,16 @@ export class StreamQueue {
     if (!seqs.every((seq) => events.has(seq)))
       throw new Error(`The log of ${this.stream} lacks an event that it once held`);
     if ('recall' in missing) model.recall(events);
+  }
+
+  /** Puts the stream's migration ahead of the waiting commands. If it fails, so do they, and may be sent again. */
+  private migrateFirst({ checked }: QueuedCommand, model: Model): void {
+    const migration = migrationOf(checked.kind, this.stream, (answer) => {
+      // The refusal names a record, which a stranger may not learn of.
+      if (isRefusal(answer))
+        this.drop(({ sender }) => sender.privileged ?? !!model.role(sender.actor), answer);
+    });
+    this.commands.unshift(migration);
   }
 
   /** Catches up with the log, and finds out which of these commands have been answered before. */

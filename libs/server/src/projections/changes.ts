@@ -1,8 +1,18 @@
 /** Turns events, which hold only the fields that changed, into whole records before and after. */
 import type { Transaction } from 'kysely';
-import { byRecord, deepFreeze, patched, type Event, type JsonObject, type RawState } from '#engine';
+import {
+  byRecord,
+  deepFreeze,
+  migratedRecord,
+  patched,
+  tooOld,
+  type Event,
+  type JsonObject,
+  type Kind,
+  type RawState,
+} from '#engine';
 import { sizeOf, type Reader, type Tables } from '#log';
-import { PAGE } from '#protocol';
+import { PAGE, TurnbackError } from '#protocol';
 import type { Projection, RecordChange } from './projection.js';
 
 /** The most that one call of `apply` is given, so that it can write it all with one statement. */
@@ -15,22 +25,37 @@ export class Records {
     public bytes = 0,
   ) {}
 
-  /** Folds in the next event. An erasure's baseline, which follows a reset, adds all its records. */
-  *changesOf({ stream, seq, baseline = {}, writes }: Event): Generator<RecordChange> {
+  /**
+   * Folds in the next event, and gives its changes in the kind's shape, whichever version made them. An erasure's
+   * baseline, which follows a reset, adds all its records.
+   */
+  *changesOf(
+    { stream, seq, type, baseline = {}, writes, kindVersion = 1 }: Event,
+    kind: Kind,
+  ): Generator<RecordChange> {
+    if (kindVersion > kind.version) throw TurnbackError.from(tooOld(kind, kindVersion));
     const set = (collection: string, id: string, after: JsonObject | undefined) => {
       const records = (this.state[collection] ??= Object.create(null) as RawState[string]);
       const before = records[id];
       if (after) records[id] = after;
       else delete records[id];
       this.bytes += (after ? sizeOf(after) : 0) - (before ? sizeOf(before) : 0);
-      return { stream, seq, collection, id, before: deepFreeze(before), after: deepFreeze(after) };
+      const shown = (record?: JsonObject) =>
+        deepFreeze(
+          kindVersion < kind.version && type !== 'stream.migrate'
+            ? migratedRecord(kind, kindVersion, { collection, id }, record)
+            : record,
+        );
+      return { stream, seq, collection, id, before: shown(before), after: shown(after) };
     };
     for (const [collection, records] of Object.entries(baseline)) {
       for (const id in records) yield set(collection, id, records[id]);
     }
     for (const record of byRecord(writes)) {
       const { collection, id } = record;
-      if (id !== '') yield set(collection, id, patched(this.state[collection]?.[id], record));
+      const change = id !== '' && set(collection, id, patched(this.state[collection]?.[id], record));
+      // The projection has had these records in the new shape all along.
+      if (change && type !== 'stream.migrate') yield change;
     }
   }
 }
@@ -56,6 +81,7 @@ export async function nextPage(
 export async function applyEvents(
   tx: Transaction<Tables>,
   projection: Projection,
+  kind: Kind,
   records: Records,
   page: readonly Event[],
 ): Promise<void> {
@@ -66,7 +92,7 @@ export async function applyEvents(
   };
   for (const event of page) {
     if (events.length === BATCH.count) await flush();
-    for (const change of projection.eventTypes ? [] : records.changesOf(event)) {
+    for (const change of projection.eventTypes ? [] : records.changesOf(event, kind)) {
       if (changes.length === BATCH.count || bytes > BATCH.bytes) await flush();
       changes.push(change);
       bytes += change.after ? sizeOf(change.after) : 0;

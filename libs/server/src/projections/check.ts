@@ -5,7 +5,7 @@ import type { Log, Tables } from '#log';
 import { LONG_RUNNING } from '#log/database/watchdog';
 import { retry } from '#protocol/retry';
 import { Records, applyEvents, nextPage, pageSizeOf } from './changes.js';
-import { progressOf, tablesWritten } from './positions.js';
+import { tablesWritten } from './positions.js';
 import type { Projector } from './projector.js';
 
 /** Tries again after a serialization failure: another node wrote the same rows meanwhile. */
@@ -16,13 +16,14 @@ export function tablesThatDiffer(log: Log, projector: Projector, stream: string)
   return retry(() => projector.exclusively(stream, () => compare(log, projector, stream)), RETRY);
 }
 
-async function compare(log: Log, { name, projection }: Projector, stream: string): Promise<string[]> {
+async function compare(log: Log, projector: Projector, stream: string): Promise<string[]> {
+  const { name, projection } = projector;
   const tx = await log.db.startTransaction().setIsolationLevel('repeatable read').execute();
   try {
     await sql`select from turnback.projections where stream = ${stream} and name = ${name} for update`.execute(
       tx,
     );
-    const { valid, position } = (await progressOf(tx, name, stream))!;
+    const { valid, position } = (await projector.progressOf(stream, tx))!;
     if (!valid || !position) return [];
 
     await sql`savepoint as_found`.execute(tx);
@@ -31,7 +32,7 @@ async function compare(log: Log, { name, projection }: Projector, stream: string
     for (let after = Math.max(0, position.baseline - 1); after < position.seq;) {
       const until = Math.min(position.seq, after + pageSizeOf(projection));
       const { events, seq } = await nextPage(reader, projection, stream, after, until);
-      await applyEvents(tx, projection, records, events);
+      await applyEvents(tx, projection, projector.kindOf(stream)!, records, events);
       after = seq;
     }
     const remade = new Map<string, string>();

@@ -1,23 +1,29 @@
 /** The SQL that keeps track of projections: how far each has got in each stream, and which streams are ahead. */
 import { sql, type Kysely } from 'kysely';
+import type { Kind } from '#engine';
 import type { Head, Tables } from '#log';
 import { GENESIS } from '#protocol';
 
 type Db = Kysely<Tables>;
 
-/** The last event that a projection was given, and the stream's latest erasure at the time. */
-export type Position = Head;
+/** The last event that a projection was given, the stream's latest erasure at the time, and the kind's version. */
+export type Position = Head & { readonly version: number };
 
 export interface Progress {
   readonly head: Head;
   /** Absent if the projection has never seen the stream. */
   readonly position?: Position;
-  /** False if it must start again: it has no position, or the stream was erased, restored or rebuilt since. */
+  /** False if it must start again: it has no position, or the stream was erased, restored or rebuilt since, or its kind has a new version. */
   readonly valid: boolean;
 }
 
 /** Reads a stream's head and a projection's position as of one moment. `undefined` if there is no such stream. */
-export async function progressOf(db: Db, name: string, stream: string): Promise<Progress | undefined> {
+export async function progressOf(
+  db: Db,
+  name: string,
+  stream: string,
+  version: number,
+): Promise<Progress | undefined> {
   // An erasure counts from its event, which is committed before `streams.baseline` is set.
   const { rows } = await sql<{ head: Head; position: Position | null; logged: string | null }>`
     select to_json(p) as position, (select hash from turnback.events where stream = ${stream} and seq = p.seq) as logged,
@@ -29,7 +35,10 @@ export async function progressOf(db: Db, name: string, stream: string): Promise<
     where s.stream = ${stream}`.execute(db);
   if (!rows[0]) return undefined;
   const { head, position, logged } = rows[0];
-  const valid = position?.baseline === head.baseline && position.hash === (position.seq ? logged : GENESIS);
+  const valid =
+    position?.baseline === head.baseline &&
+    position.version >= version &&
+    position.hash === (position.seq ? logged : GENESIS);
   return { head, position: position ?? undefined, valid };
 }
 
@@ -42,22 +51,25 @@ export async function movePosition(
   name: string,
   stream: string,
   from: Position | undefined,
-  { seq, hash, baseline }: Position,
+  { seq, hash, baseline, version }: Position,
 ): Promise<boolean> {
   const { rows } = await sql`
-    insert into turnback.projections as old values (${stream}, ${name}, ${seq}, ${hash}, ${baseline})
-    on conflict (stream, name) do update set seq = excluded.seq, hash = excluded.hash, baseline = excluded.baseline
-    where (old.seq, old.hash, old.baseline) = (${from?.seq}, ${from?.hash}, ${from?.baseline})
+    insert into turnback.projections as old values (${stream}, ${name}, ${seq}, ${hash}, ${baseline}, ${version})
+    on conflict (stream, name) do update
+    set (seq, hash, baseline, version) = (excluded.seq, excluded.hash, excluded.baseline, excluded.version)
+    where (old.seq, old.hash, old.baseline, old.version) = (${from?.seq}, ${from?.hash}, ${from?.baseline}, ${from?.version})
     returning set_config('synchronous_commit', 'off', true)`.execute(tx);
   return rows.length > 0;
 }
 
 /** The streams of these kinds that a projection has not caught up with. */
-export async function streamsAhead(db: Db, name: string, kinds: readonly string[]): Promise<string[]> {
+export async function streamsAhead(db: Db, name: string, kinds: readonly Kind[]): Promise<string[]> {
+  const [names, versions] = [kinds.map((kind) => kind.name), kinds.map((kind) => kind.version)];
   const { rows } = await sql<{ stream: string }>`
     select s.stream from turnback.streams s
+    join unnest(${names}::text[], ${versions}::integer[]) as kind (name, version) on kind.name = split_part(s.stream, ':', 1)
     left join turnback.projections p on p.stream = s.stream and p.name = ${name}
-    where split_part(s.stream, ':', 1) = any(${kinds}) and p.hash is distinct from s.hash`.execute(db);
+    where p.hash is distinct from s.hash or p.version < kind.version`.execute(db);
   return rows.map(({ stream }) => stream);
 }
 

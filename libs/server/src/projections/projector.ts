@@ -6,9 +6,11 @@
  */
 import { sql } from 'kysely';
 import { LRUCache } from 'lru-cache';
+import type { Kind } from '#engine';
 import type { Log } from '#log';
 import { TurnbackError, kindNameOf } from '#protocol';
 import { KeyedQueue } from '#protocol/keyed-queue';
+import { asKind } from '../dispatch/admit-kind.js';
 import { Records, applyEvents, nextPage, pageSizeOf } from './changes.js';
 import { movePosition, progressOf, tablesWritten, type Position, type Progress } from './positions.js';
 import type { Projection } from './projection.js';
@@ -18,7 +20,7 @@ const CACHE_BYTES = 64 * 1024 * 1024;
 const EMPTY_STREAM_BYTES = 2048;
 
 export class Projector {
-  readonly kinds: readonly string[];
+  readonly kinds: readonly Kind[];
   /** How many of its transactions have failed. */
   failures = 0;
   /** A stream's steps run one at a time. */
@@ -38,11 +40,20 @@ export class Projector {
     readonly projection: Projection,
     private readonly log: Log,
   ) {
-    this.kinds = projection.kinds.map((kind: { name: string }) => kind.name);
+    this.kinds = projection.kinds.map(asKind);
   }
 
   follows(stream: string): boolean {
-    return this.kinds.includes(kindNameOf(stream));
+    return this.kindOf(stream) !== undefined;
+  }
+
+  kindOf(stream: string): Kind | undefined {
+    const name = kindNameOf(stream);
+    return this.kinds.find((kind) => kind.name === name);
+  }
+
+  progressOf(stream: string, db = this.log.db): Promise<Progress | undefined> {
+    return progressOf(db, this.name, stream, this.kindOf(stream)?.version ?? 1);
   }
 
   /** Brings a stream up to `seq`, or to its head if that comes first. Resolves to the `seq` reached. */
@@ -58,7 +69,7 @@ export class Projector {
   resetIfStale(stream: string): Promise<void> {
     return this.exclusively(stream, async () => {
       for (;;) {
-        const progress = await progressOf(this.log.db, this.name, stream);
+        const progress = await this.progressOf(stream);
         if (!progress || progress.valid || !(progress.position || this.follows(stream))) return;
         await this.reset(stream, progress);
       }
@@ -81,7 +92,7 @@ export class Projector {
 
   /** Resets a stream or applies one page of it. `reached` is 0 if the position must be read again. */
   private async step(stream: string, wanted: number): Promise<{ reached: number; head: number }> {
-    const progress = await progressOf(this.log.db, this.name, stream);
+    const progress = await this.progressOf(stream);
     if (!progress) return { reached: 0, head: 0 };
     const head = progress.head.seq;
     const from = progress.valid ? progress.position : await this.reset(stream, progress);
@@ -106,13 +117,15 @@ export class Projector {
 
   private async advance(stream: string, from: Position, until: number): Promise<number> {
     const { log, name, projection } = this;
+    if (from.version > this.kindOf(stream)!.version)
+      throw new Error('A node with a newer kind has taken it over');
     const records = await this.recordsAt(stream, from);
     const { events, seq } = await nextPage(log.reader, projection, stream, from.seq, until);
     if (events.some(({ erased }) => erased)) throw new Error(`${stream} has erased events after ${from.seq}`);
     const hash = events.at(-1)?.hash ?? (await log.reader.hashAt(stream, seq))!;
     const moved = await log.db.transaction().execute(async (tx) => {
       if (!(await movePosition(tx, name, stream, from, { ...from, seq, hash }))) return false;
-      await applyEvents(tx, projection, records, events);
+      await applyEvents(tx, projection, this.kindOf(stream)!, records, events);
       // If `apply` has swallowed an SQL error, this fails, where a commit would silently roll back.
       await sql`select`.execute(tx);
       return true;
@@ -138,7 +151,12 @@ export class Projector {
   private async reset(stream: string, { head: { baseline }, position }: Progress) {
     const { log, name, projection } = this;
     const seq = Math.max(0, baseline - 1);
-    const start = { seq, hash: (await log.reader.hashAt(stream, seq))!, baseline };
+    const start = {
+      seq,
+      hash: (await log.reader.hashAt(stream, seq))!,
+      baseline,
+      version: this.kindOf(stream)?.version ?? 1,
+    };
     this.cache.delete(stream);
     try {
       return await log.db.transaction().execute(async (tx) => {

@@ -76,7 +76,11 @@ export const EventSchema = named('Event', {
   madeAt: time.optional(),
   blobs: strings.optional(),
   collections: strings.optional(),
-  declarations: z.object({ fields: z.record(string, z.record(string, z.any())) }).optional(),
+  declarations: z
+    .object({ version: number.optional(), fields: z.record(string, z.record(string, z.any())) })
+    .optional(),
+  kindVersion: number.optional(),
+  migratedTarget: z.object({ writes: Patch, inverse: Patch }).optional(),
   baseline: state.optional(),
   erased: z.literal(true).optional(),
 } satisfies Fields<Omit<Event, 'unloaded'>>);

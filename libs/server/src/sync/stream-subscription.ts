@@ -78,7 +78,12 @@ export class StreamSubscription {
       });
     } else {
       const idleMs = pending && Date.now() - Date.parse(view.loaded.at);
-      const more = { ...(await this.stacksOf(view, log)), committed, idleMs };
+      const more = {
+        ...(await this.stacksOf(view, log)),
+        declarations: view.loaded.model.schema.declarations,
+        committed,
+        idleMs,
+      };
       this.host.sendBuffer.sendJson('snapshot', snapshotJson(view.loaded, this.scope, more));
     }
     this.subscription = view.subscribe((notice) => this.onNotice(notice));
@@ -114,7 +119,7 @@ export class StreamSubscription {
     await loadEntries(held, log);
     const entries = held.flatMap(({ undo, redo }) => [...undo.recent, ...redo.recent]);
     const marks = model.marks.save(entries.map((entry) => movesOf(model.schema, entry) ?? {}));
-    return { histories, stacks, declarations: model.schema.declarations, marks };
+    return { histories, stacks, marks };
   }
 
   private takeSummaries(): Summaries | undefined {
