@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { daemonSocket } from '#local/daemon-files';
-import { DAEMONS } from '../../apps/cli/src/commands.js';
+import { DAEMONS } from '../../apps/cli/src/commands/stop.js';
 import { atEnd, ROOT, tempFolder } from './scratch.js';
 
 /** The built `turnback`. */

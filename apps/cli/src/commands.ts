@@ -20,6 +20,3 @@ export const COMMANDS: CommandEntry[] = [
   ...agentCommands,
   { name: 'mcp', summary: 'Serve the MCP tools on stdin and stdout', examples: ['mcp --agent cursor'], load: () => import('./commands/mcp.js') },
 ];
-
-/** The commands' daemons, in the order to stop them. */
-export const DAEMONS = ['host', 'server'];

@@ -2,7 +2,9 @@ import type { Command } from 'commander';
 import { daemonStatus, stopDaemon } from '#local/daemon';
 import { homePath } from '#local/home';
 import { printJson, printMessage, wantsJson } from '#cli-kit/output';
-import { DAEMONS } from '../commands.js';
+
+/** The commands' daemons, in the order to stop them. */
+export const DAEMONS = ['host', 'server'];
 
 export function define(command: Command): void {
   command.option('--all', 'also end a server or host that someone started by hand').action(stop);

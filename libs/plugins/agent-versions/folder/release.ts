@@ -63,7 +63,9 @@ async function draftArchive(tree: WorkingTree, hash: string, out: string): Promi
   const draft = `${out}.${process.pid}.part`;
   const { writeArchive } = await import('./archive.js');
   try {
-    if (statSync(out, { throwIfNoEntry: false })?.isDirectory()) throw new Error('it is a folder');
+    const existing = statSync(out, { throwIfNoEntry: false });
+    if (existing && !existing.isFile())
+      throw new Error(`it is ${existing.isDirectory() ? 'a folder' : 'not a regular file'}`);
     await writeArchive(store, entries, draft);
     return draft;
   } catch (error) {
