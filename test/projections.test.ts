@@ -232,7 +232,7 @@ function onOneNode(options) {
     await service.project('twice', { kinds: [notes], apply() {}, reset() {} });
     await expect(service.project('twice', journal('t'))).rejects.toThrow('two projections');
     await expect(service.project('a', { ...journal('t'), reset: undefined })).rejects.toThrow(
-      'apply and reset',
+      'reset must be a function',
     );
     await expect(service.project('a', { ...journal('t'), kinds: ['notes'] })).rejects.toThrow(
       'kinds must be a list of one or more kinds',
