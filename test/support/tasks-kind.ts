@@ -4,6 +4,7 @@ import { text, withArgs } from '#protocol/checks';
 
 const id = z.string();
 const title = z.string();
+const titleOf = (tasks, id) => tasks[id].title;
 const noTask = (id) => refuse('not_found', `There is no task “${id}”`);
 
 const setFlag = (verb, fields) => ({
@@ -29,7 +30,7 @@ export const tasks = defineKind({
       args: z.object({ id, title }),
       undoable: false,
       run: (_, { id, title }) => ({
-        label: `Created “${title}”`,
+        label: `Created “${String(title)}”`,
         changes: [{ put: 'tasks', id, record: { title, archived: false, bookmarked: false } }],
       }),
     },
@@ -38,7 +39,7 @@ export const tasks = defineKind({
       run: ({ tasks }, { id, title }) =>
         tasks[id]
           ? {
-              label: `Renamed “${tasks[id].title}” to “${title}”`,
+              label: `Renamed “${titleOf(tasks, id)}” to “${String(title)}”`,
               changes: [{ update: 'tasks', id, fields: { title } }],
             }
           : noTask(id),
