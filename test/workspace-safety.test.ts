@@ -317,7 +317,7 @@ describe('a command that fails leaves nothing behind:', () => {
     await ws.ask('settle', { trees: true });
     const base = tempFolder();
     let written;
-    const proxy = createServer(async (request, response) => {
+    async function relay(request, response) {
       const body = await readBytes(request);
       if (body.includes('workspace.attach')) {
         written = diskOf(base);
@@ -327,7 +327,8 @@ describe('a command that fails leaves nothing behind:', () => {
       const forward = httpRequest(server.url + request.url, { method, headers });
       forward.on('response', (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers)));
       forward.end(body);
-    });
+    }
+    const proxy = createServer((request, response) => void relay(request, response));
     await once(proxy.listen(0, '127.0.0.1'), 'listening');
     atEnd(() => proxy.close().closeAllConnections());
 

@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { jest } from '@jest/globals';
 import fc from 'fast-check';
 import { anyEdits, openFolder, readFiles, writeFiles } from '../../../test/support/folders.js';
 import { diffTrees, invert, planChanges, planRestore, planSwitch } from './index.js';
@@ -187,9 +186,10 @@ test('a long checkout lets other work run, shows its progress, and spares a file
   const plan = await planRestore(folder, tree);
 
   // A fast clock makes it pause after every file.
-  let time = Date.now();
-  const clock = jest.spyOn(Date, 'now').mockImplementation(() => (time += 20));
-  const result = carryOut(folder, plan).finally(() => clock.mockRestore());
+  const { now } = Date;
+  let time = now();
+  Date.now = () => (time += 20);
+  const result = carryOut(folder, plan).finally(() => (Date.now = now));
   let ended = false;
   void result.then(() => (ended = true));
   while (!ended && !(folder.step?.label === 'Replacing files' && folder.step.done > 50))

@@ -11,20 +11,9 @@
  * at its before or its after, since renames are atomic, and one that is at neither was edited by someone
  * and is left alone.
  */
-import {
-  fchmodSync,
-  fchownSync,
-  mkdirSync,
-  openSync,
-  renameSync,
-  rmdirSync,
-  rmSync,
-  symlinkSync,
-  unlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import { mkdirSync, renameSync, rmdirSync, rmSync, unlinkSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { isDiskFull, mapPaced, readIfPresent, syncAndClose, syncFolder, writeDurably } from './disk.js';
+import { isDiskFull, mapPaced, readIfPresent, syncFolder, writeDurably } from './disk.js';
 import {
   ancestors,
   childPath,
@@ -32,15 +21,15 @@ import {
   invert,
   same,
   type Conflict,
-  type Content,
   type PathState,
   type Plan,
   type Write,
 } from './model.js';
-import { listFolder, onDisk, STAGED_PREFIX } from './names.js';
+import { listFolder, onDisk } from './names.js';
 import { findConflicts, findObstacles, nearestFolder, type WritableFolder } from './obstacles.js';
 import { hashOf } from './pack.js';
 import { contentOf, readPath, statAt } from './read.js';
+import { clearStaged, stage, syncFolders } from './staging.js';
 
 /** How a checkout ended. Unless it is `ok`, no file has changed. */
 export type CheckoutResult =
@@ -68,7 +57,6 @@ class Conflicts extends Error {
   }
 }
 
-const SYNCS_AT_ONCE = 64;
 /** With more writes than this, each file is checked just before it is replaced, instead of all at the start. */
 const CHECKED_TOGETHER = 100;
 
@@ -136,7 +124,7 @@ export class Checkout {
   async rollBack(): Promise<void> {
     const journal = this.#journal;
     if (journal && !journal.abandoned) {
-      await this.#clearStaged(journal.writes);
+      await clearStaged(this.folder, journal.writes);
       const made = await this.#differing(journal.writes, 'before');
       const { makeFolders: removeFolders, removeFolders: makeFolders } = journal;
       if (made.length > 0)
@@ -161,7 +149,7 @@ export class Checkout {
 
   /** Replays the journal's writes that are still pending and still apply. */
   async #resume({ writes }: Journal): Promise<void> {
-    await this.#clearStaged(writes);
+    await clearStaged(this.folder, writes);
     const isDue = (write: Write) => this.folder.allows(write.path) && !this.#backUp(write);
     const due = await mapPaced(writes, (write) => (isDue(write) ? write : undefined));
     const blocked = new Set((await findObstacles(this.folder, due)).map(({ path }) => path));
@@ -205,7 +193,7 @@ export class Checkout {
     const { makeFolders, removeFolders } = this.#journal!;
     const changed = ({ path }: Write): Conflict => ({ path, reason: 'changed' });
 
-    const staged = await this.#stage(writes);
+    const staged = await stage(this.folder, writes);
     refuse(await check(this.folder, writes));
     const isLong = writes.length > CHECKED_TOGETHER;
     if (!isLong) refuse((await this.#differing(writes, 'before')).map(changed));
@@ -223,7 +211,10 @@ export class Checkout {
     for (const path of makeFolders) if (this.folder.allows(path)) makeFolder(root, path);
 
     const touched = [...writes.map(({ path }) => path), ...makeFolders, ...removeFolders];
-    await this.#syncFolders(touched.filter((path) => this.folder.allows(path)));
+    await syncFolders(
+      this.folder,
+      touched.filter((path) => this.folder.allows(path)),
+    );
     refuse((await this.#differing(writes, 'after')).map(changed));
   }
 
@@ -232,68 +223,11 @@ export class Checkout {
       if (this.folder.allows(path) && this.#isFolder(path)) removeIfEmpty(this.folder.root, path);
     }
   }
-
-  /** Writes each new file under a temporary name, and gives those names by path. */
-  async #stage(writes: Write[]): Promise<Map<string, string>> {
-    const staged = new Map<string, string>();
-    const fds: number[] = [];
-    const sync = () => Promise.all(fds.splice(0).map(syncAndClose));
-    try {
-      await this.folder.each('Writing files', writes, async ({ path, after }) => {
-        if (!after) return;
-        const name = childPath(nearestFolder(this.folder.root, path), stagedName(path));
-        staged.set(path, name);
-        this.#writeStaged(name, path, after, fds);
-        if (fds.length >= SYNCS_AT_ONCE) await sync();
-      });
-    } finally {
-      await sync();
-    }
-    return staged;
-  }
-
-  #writeStaged(name: string, path: string, content: Content, fds: number[]): void {
-    const { root, store } = this.folder;
-    const bytes = store.get(content.hash);
-    if (content.type === 'link') return symlinkSync(bytes, onDisk(root, name));
-    const fd = openSync(onDisk(root, name), 'wx', 0o600);
-    fds.push(fd);
-    writeFileSync(fd, bytes);
-    // When running as root, as in a container, keep the file's owner.
-    const owner = process.getuid?.() === 0 && (statAt(root, path) ?? statAt(root, nearestFolder(root, path)));
-    if (owner && owner.uid !== 0) fchownSync(fd, owner.uid, owner.gid);
-    fchmodSync(fd, content.mode & 0o777);
-  }
-
-  /** A file is staged in its nearest existing ancestor, so every ancestor is searched for leftovers. */
-  async #clearStaged(writes: Write[]): Promise<void> {
-    const { root } = this.folder;
-    await mapPaced(writes, ({ path, after }) => {
-      if (!after || !this.folder.allows(path)) return;
-      for (const folder of ['', ...ancestors(`${nearestFolder(root, path)}/.`)]) {
-        const name = childPath(folder, stagedName(path));
-        if (statAt(root, name)) unlinkSync(onDisk(root, name));
-      }
-    });
-  }
-
-  /** Syncs the folder that holds each path or, if that has gone too, the nearest one left. */
-  async #syncFolders(paths: string[]): Promise<void> {
-    if (process.platform === 'win32') return;
-    const parents = new Set(paths.map((path) => path.slice(0, path.lastIndexOf('/') + 1)));
-    const above = [...new Set(await mapPaced(parents, (parent) => nearestFolder(this.folder.root, parent)))];
-    while (above.length > 0) {
-      const batch = above.splice(0, SYNCS_AT_ONCE);
-      await Promise.all(batch.map((path) => syncAndClose(openSync(onDisk(this.folder.root, path), 'r'))));
-    }
-  }
 }
 
 function refuse(conflicts: Conflict[]): void {
   if (conflicts.length > 0) throw new Conflicts(conflicts);
 }
-
-const stagedName = (path: string) => STAGED_PREFIX + hashOf(path).slice(0, 24);
 
 /** Ignores a folder that isn't empty or can't be removed. */
 function removeIfEmpty(root: string, path: string): void {

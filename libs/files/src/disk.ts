@@ -69,15 +69,14 @@ export class Pacer {
   }
 }
 
+export type Defined<U> = Exclude<Awaited<U>, undefined>;
+
 /** Visits each item without blocking the process, and gives the results that aren't undefined. */
-export async function mapPaced<T, U>(
-  items: Iterable<T>,
-  visit: (item: T) => U | undefined | Promise<U | undefined>,
-): Promise<U[]> {
-  const [pacer, results] = [new Pacer(), [] as U[]];
+export async function mapPaced<T, U>(items: Iterable<T>, visit: (item: T) => U): Promise<Defined<U>[]> {
+  const [pacer, results] = [new Pacer(), [] as Defined<U>[]];
   for (const item of items) {
     const result = await visit(item);
-    if (result !== undefined) results.push(result);
+    if (result !== undefined) results.push(result as Defined<U>);
     if (pacer.shouldYield) await pacer.yieldNow();
   }
   return results;

@@ -1,25 +1,16 @@
 import { mkdirSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { Checkout, type CheckoutResult, type Recovered } from './checkout.js';
-import { isAbsence, mapPaced } from './disk.js';
+import { isAbsence, mapPaced, type Defined } from './disk.js';
 import { LocalCopies } from './local-copies.js';
-import {
-  ancestors,
-  childPath,
-  FilesError,
-  isWithin,
-  type LeftOut,
-  type PathState,
-  type Plan,
-  type Reason,
-  type Roots,
-} from './model.js';
-import { isSafePath, onDisk } from './names.js';
-import { contentOf, MAX_FILE_BYTES, readPath, statAt, uncaptured } from './read.js';
+import { FilesError, isWithin, type LeftOut, type PathState, type Plan, type Roots } from './model.js';
+import { isSafePath } from './names.js';
+import { MAX_FILE_BYTES, statAt, uncaptured } from './read.js';
 import { Repository } from './repository.js';
-import { readRules, IgnoreRules, type OuterRules } from './rules.js';
-import { Scan, whyDatabaseIsLeftOut, type Depth, type Progress } from './scan.js';
-import { holdsSecret, isSecretName } from './secrets.js';
+import { IgnoreRules, type OuterRules } from './rules.js';
+import { Scan, type Depth, type Progress } from './scan.js';
+import { isSecretName } from './secrets.js';
+import { Snapshot } from './snapshot.js';
 import { CachedFolder, loadCache, saveCache } from './stat-cache.js';
 import type { BlobStore } from './store.js';
 import { Watcher } from './watcher.js';
@@ -138,11 +129,7 @@ export class Folder {
   }
 
   /** Like `mapPaced`, and shows as `step` meanwhile. */
-  each<T, U>(
-    label: string,
-    items: readonly T[],
-    visit: (item: T) => U | undefined | Promise<U | undefined>,
-  ): Promise<U[]> {
+  each<T, U>(label: string, items: readonly T[], visit: (item: T) => U): Promise<Defined<U>[]> {
     const step = (this.step = { label, done: 0, total: items.length });
     const counted = (item: T) => {
       step.done++;
@@ -241,10 +228,10 @@ export class Folder {
    */
   snapshot(paths: Iterable<string>): Promise<Map<string, PathState>> {
     return this.store.withLock(async () => {
-      const rules = this.#rootRules();
-      const states = new Map(
-        await this.each('Reading files', [...paths], (path) => [path, this.#snapshot(path, rules)] as const),
-      );
+      const snapshot = new Snapshot(this, this.#outerRules(), this.#copies);
+      const save = (path: string) =>
+        [path, this.allows(path) ? snapshot.save(path) : uncaptured('ignored')] as const;
+      const states = new Map(await this.each('Reading files', [...paths], save));
       await this.store.flush();
       return states;
     });
@@ -252,51 +239,10 @@ export class Folder {
 
   /** Whether a file with these bytes would be `private`: ignored, or a likely secret. */
   isPrivate(path: string, bytes: Buffer): boolean {
-    return !this.allows(path) || this.#whyPrivate(path, bytes, this.#rootRules()) !== undefined;
-  }
-
-  #rootRules(): Map<string, IgnoreRules | undefined> {
-    return new Map([['', IgnoreRules.outer(this.#outerRules()).with(this.#ignoreText(''), '')]]);
-  }
-
-  #whyPrivate(path: string, bytes: Buffer, rules: Map<string, IgnoreRules | undefined>): Reason | undefined {
-    const isSecret = () => holdsSecret(basename(path), bytes) || this.store.withholds(bytes);
-    return this.#whyHidden(path, rules) ?? (isSecret() ? 'secret' : undefined);
-  }
-
-  #snapshot(path: string, rules: Map<string, IgnoreRules | undefined>): PathState {
-    if (!this.allows(path)) return uncaptured('ignored');
-    const reading = readPath(this.root, path, this.maxFileBytes);
-    if (reading?.type !== 'read') return reading;
-    const content = contentOf(reading, this.store.put(reading.bytes));
-    const hidden = this.#whyPrivate(path, reading.bytes, rules);
-    if (!hidden) return content;
-    // Trees have no local copy of what is in an ignored folder, or goes with its database.
-    const inForce = rules.get(ancestors(path).at(-1) ?? '');
-    const inTrees = inForce && !whyDatabaseIsLeftOut(this, path, inForce);
-    return (inTrees && this.#copies?.keep(path, hidden, reading)) || { ...content, private: true };
-  }
-
-  /** Why a file is excluded by its path alone. `rules` caches the ignore rules of the folders above it. */
-  #whyHidden(path: string, rules: Map<string, IgnoreRules | undefined>): Reason | undefined {
-    let inForce = rules.get('');
-    try {
-      for (const folder of ancestors(path)) {
-        if (!rules.has(folder)) {
-          const outer = inForce?.ignores(`${folder}/`) ? undefined : inForce;
-          rules.set(folder, outer?.inside(folder).with(this.#ignoreText(folder), folder));
-        }
-        inForce = rules.get(folder);
-      }
-    } catch {
-      return 'unreadable';
-    }
-    if (!inForce || inForce.ignores(path)) return 'ignored';
-    return isSecretName(basename(path)) ? 'secret' : whyDatabaseIsLeftOut(this, path, inForce);
-  }
-
-  #ignoreText(folder: string): string {
-    return readRules(onDisk(this.root, childPath(folder, '.gitignore')));
+    return (
+      !this.allows(path) ||
+      new Snapshot(this, this.#outerRules(), this.#copies).whyPrivate(path, bytes) !== undefined
+    );
   }
 
   /**

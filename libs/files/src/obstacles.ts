@@ -1,5 +1,6 @@
 import { accessSync, constants } from 'node:fs';
 import { databaseConflict } from './databases.js';
+import type { Defined } from './disk.js';
 import { ancestors, childPath, type Conflict, type Write } from './model.js';
 import { listFolder, onDisk } from './names.js';
 import { statAt } from './read.js';
@@ -11,11 +12,7 @@ export interface WritableFolder {
   store: BlobStore;
   allows(path: string): boolean;
   /** Like `mapPaced`, and shows as the folder's progress meanwhile. */
-  each<T, U>(
-    label: string,
-    items: readonly T[],
-    visit: (item: T) => U | undefined | Promise<U | undefined>,
-  ): Promise<U[]>;
+  each<T, U>(label: string, items: readonly T[], visit: (item: T) => U): Promise<Defined<U>[]>;
 }
 
 /** A path's deepest ancestor that exists and is reached through no symlink. '' is the root. */

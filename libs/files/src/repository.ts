@@ -24,7 +24,7 @@ function ask(cwd: string, ...args: string[]): Buffer | undefined {
   if (status === 0) return stdout;
   const why = error
     ? errorCode(error) !== 'ENOENT' && error.message
-    : /^fatal: (bad .*)/m.exec(`${stderr}`)?.[1];
+    : /^fatal: (bad .*)/m.exec(stderr.toString())?.[1];
   if (why) throw new FilesError('unreadable', `Can't tell what git ignores in ${cwd}: ${why}`);
   return undefined;
 }
