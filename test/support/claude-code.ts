@@ -174,7 +174,7 @@ export class ClaudeCode {
   }
 
   #argv(command, env = {}) {
-    const variables = Object.entries({ ...this.env, ...env }).map(([name, value]) => `${name}=${value}`);
+    const variables = Object.entries({ ...this.env, ...env }).map((pair) => pair.join('='));
     const relay = [process.execPath, join(ROOT, 'test/support/offline.js'), this.#socket];
     return ['env', '-i', ...variables, ...ISOLATE, ...relay, ...command];
   }

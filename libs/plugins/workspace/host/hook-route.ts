@@ -26,7 +26,7 @@ import { logFault } from './storage/common.js';
 
 /** A space is sent this often, so that a hook can tell a host that waits from one that hangs. */
 const HEARTBEAT_MS = 1_000;
-/** How long after a tool's end its hook may reach the host. */
+/** How long after a tool's end its hook's process may start. */
 const HOOK_DELAY_MS = 1_000;
 
 type Input = Record<string, unknown>;
@@ -34,17 +34,21 @@ type Input = Record<string, unknown>;
 const textOf = (value: unknown) => (typeof value === 'string' ? value : '');
 const digest = (text: string) => hash('sha256', text).slice(0, 32);
 
-/** Records one hook event and answers with what the hook should print. A tool waits `waitSeconds` for the lease. */
+/**
+ * Records one hook event and answers with what the hook should print. The query has the seconds that a tool may `wait`
+ * for the lease, and when the hook `started`.
+ */
 export async function answerHook(
   host: Host,
   name: string,
-  waitSeconds: number,
+  query: URLSearchParams,
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<void> {
+  const started = Number(query.get('started')) || Date.now();
   const waiting = new AbortController();
   const heartbeat = setInterval(() => response.write(' '), HEARTBEAT_MS);
-  const timeout = setTimeout(() => waiting.abort(), waitSeconds * 1000);
+  const timeout = setTimeout(() => waiting.abort(), Number(query.get('wait')) * 1000);
   response.once('close', () => waiting.abort());
 
   const input = await readBytes(request).then(parseInput, () => undefined);
@@ -52,10 +56,12 @@ export async function answerHook(
   const roots = input && cursorRoots(input);
   if (roots) output = answerCursor(host, roots, textOf(input.hook_event_name));
   else if (input && Object.hasOwn(HOOK_PROTOCOLS, name)) {
-    const reply = await record(host, name as AgentName, input, waiting.signal).catch((error: unknown) => {
-      logFault('A hook was not recorded', error);
-      return notRecording(errorText(error));
-    });
+    const reply = await record(host, name as AgentName, input, started, waiting.signal).catch(
+      (error: unknown) => {
+        logFault('A hook was not recorded', error);
+        return notRecording(errorText(error));
+      },
+    );
     output = outputOf(HOOK_PROTOCOLS[name as AgentName], textOf(input.hook_event_name), reply);
   }
   clearInterval(heartbeat);
@@ -63,7 +69,13 @@ export async function answerHook(
   response.end(output);
 }
 
-async function record(host: Host, name: AgentName, input: Input, signal: AbortSignal): Promise<HookReply> {
+async function record(
+  host: Host,
+  name: AgentName,
+  input: Input,
+  started: number,
+  signal: AbortSignal,
+): Promise<HookReply> {
   const protocol: HookProtocol = HOOK_PROTOCOLS[name];
   const [event, session, cwd] = [textOf(input.hook_event_name), textOf(input.session_id), textOf(input.cwd)];
   if (!Object.hasOwn(protocol.events, event) || !session || !isAbsolute(cwd) || cwd.includes('\0')) return {};
@@ -130,7 +142,7 @@ async function record(host: Host, name: AgentName, input: Input, signal: AbortSi
     }
   } else {
     const { duration_ms: duration } = input;
-    const notBefore = typeof duration === 'number' ? Date.now() - duration - HOOK_DELAY_MS : undefined;
+    const notBefore = typeof duration === 'number' ? started - duration - HOOK_DELAY_MS : undefined;
     for (const { workspace, tracked, tool } of new Map(calls.map((call) => [call.tracked, call])).values()) {
       const { recorder } = workspace;
       const editOf = (path: string) => {

@@ -226,7 +226,7 @@ export type Routes = typeof ROUTES;
 export async function answer(host: Host, request: IncomingMessage, response: ServerResponse): Promise<void> {
   const { pathname, searchParams } = new URL(request.url!, 'http://host');
   const [, name = '', agent = ''] = pathname.split('/');
-  if (name === 'hook') return answerHook(host, agent, Number(searchParams.get('wait')), request, response);
+  if (name === 'hook') return answerHook(host, agent, searchParams, request, response);
 
   const line = (value: object) => response.write(`${JSON.stringify(value)}\n`);
   try {

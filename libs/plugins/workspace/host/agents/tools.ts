@@ -22,6 +22,7 @@ interface Call {
   response?: unknown;
   /** A time at which it had not begun, unless the agent told of it only afterwards. */
   notBefore?: number;
+  asked?: true;
   state: 'noticed' | 'asking' | 'allowed' | 'over';
   /** What the recorder has open for it, by key. */
   open: Map<string, TrackedFolder>;
@@ -44,13 +45,19 @@ function filesOf(fields: ToolCallUpdate): string[] {
 }
 
 /** What a call did to one file. A diff may hold the whole file, or only the text that was replaced. */
-function describe({ fields, response }: Call, isFile: (file: string) => boolean): DescribedEdit | undefined {
+function describe(
+  { fields, response, asked }: Call,
+  isFile: (file: string) => boolean,
+): DescribedEdit | undefined {
   const diffs = diffsOf(fields).filter(({ path }) => isFile(path));
   const reported = response ? editOfCall(fields.rawInput, response) : undefined;
   if (reported || !diffs[0]) return reported;
   if (!diffs[0].oldText) return { written: diffs[0].newText };
   const { replace_all: all } = (fields.rawInput ?? {}) as { replace_all?: boolean };
-  return { replacements: diffs.map(({ oldText, newText }) => ({ old: oldText ?? '', new: newText, all })) };
+  return {
+    stale: asked,
+    replacements: diffs.map(({ oldText, newText }) => ({ old: oldText ?? '', new: newText, all })),
+  };
 }
 
 function commandOf({ rawInput, title }: ToolCallUpdate): string {
@@ -102,6 +109,7 @@ export class Tools {
     const call = this.#merge(update);
     this.#close(call, false);
     call.state = 'asking';
+    call.asked = true;
     return call.fields;
   }
 

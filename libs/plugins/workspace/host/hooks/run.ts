@@ -63,9 +63,15 @@ export async function runHook(
   if (process.env[HOSTED_VARIABLE] || (subfolders && !missesProjectHooks(agent))) return;
   const home = homePath();
   const until = Date.now() + (waitSeconds + WORK_SECONDS) * 1000;
+  const started = Date.now() - process.uptime() * 1000;
   const send = () => {
     const left = (until - Date.now()) / 1000;
-    return ask(home, `/hook/${agent}?wait=${Math.max(0, left - WORK_SECONDS)}`, input, left);
+    return ask(
+      home,
+      `/hook/${agent}?wait=${Math.max(0, left - WORK_SECONDS)}&started=${started}`,
+      input,
+      left,
+    );
   };
   const output = await send().catch(async (error: unknown) => {
     const { withoutHost } = await import('./without-host.js');

@@ -44,6 +44,12 @@ test('a diff of the whole file is found between two hand edits', () => {
   expect(texts(locate(START, later, edit(HAND, BOTH)))).toEqual([START, AGENT]);
 });
 
+test('a diff from a permission request owns the hand edit that it overwrote, so that an undo brings it back', () => {
+  const stale = { stale: true, replacements: [{ old: START, new: AGENT }] };
+  expect(texts(locateEdit(Buffer.from(HAND), Buffer.from(AGENT), stale))).toEqual([HAND, AGENT]);
+  expect(texts(locateEdit(Buffer.from(HAND), Buffer.from(BOTH), stale))).toEqual([HAND, BOTH]);
+});
+
 test('a file that the user made or deleted meanwhile', () => {
   expect(texts(locate(null, BOTH, TWO, { originalFile: HAND }))).toEqual([HAND, BOTH]);
   expect(texts(locate(START, null, TWO))).toEqual([START, AGENT]);

@@ -17,6 +17,8 @@ export type DescribedEdit = (
 ) & {
   /** The text that the tool found, if it says. `null` is no file. */
   original?: string | null;
+  /** It was described before the file was last seen, as in a permission request, so it may overwrite later changes. */
+  stale?: boolean;
 };
 
 /** A file's bytes, or `null` for no file. */
@@ -42,6 +44,8 @@ export function locateEdit(earlier: Bytes, later: Bytes, edit: DescribedEdit): [
     const written = edit.apply(first);
     return written === undefined ? undefined : locateEdit(earlier, later, { written });
   }
+  if (edit.stale && 'replacements' in edit && edit.replacements.some((each) => plain(each.new) === last))
+    return [earlier, later];
   const sides =
     'written' in edit
       ? locateWrite(found, last, plain(edit.written), edit.original !== undefined)

@@ -258,7 +258,7 @@ export class Recorder {
   /** Ends a conversation's run, if any, and adds its `stop` card unless `card` is false. Needs the lock. */
   async endRun(
     conversation: string,
-    { card = true, keep = (_: OpenTool): boolean => false } = {},
+    { card = true, keep = () => false }: { card?: boolean; keep?: (open: OpenTool) => boolean } = {},
   ): Promise<void> {
     const record = this.conversations.running(conversation);
     if (!record) return;
