@@ -2,9 +2,17 @@
  * Four devices of two users work on one stream through a network that delays, loses and drops.
  * `SEED=n` runs one seed, and `SEEDS=n` that many.
  */
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setImmediate as tick } from 'node:timers/promises';
+import { withExport } from '#audit/export-file';
+import { verify } from '#audit/verify';
 import { sessions } from '#plugins/index';
+import { checkFieldLaws } from '../libs/testing/src/field-laws.js';
+import { MemoryLog } from '../libs/testing/src/memory-log.js';
 import { anyArgs, startNetwork } from './support/network.js';
+import { tempFolder } from './support/scratch.js';
+import { trackerKind } from './support/tracker-kind.js';
 
 const STEPS = 300;
 const ROWS = ['a', 'b', 'c'];
@@ -21,7 +29,44 @@ const tally = {
   }),
 };
 const space = sessions.kinds.find(({ name }) => name === 'space');
-const kind = { ...space, name: 'sim', actions: new Map([...space.actions, ['tally', tally]]) };
+const tracker = trackerKind({ actions: { tally } });
+
+/** By kind: how a row is made, and a random command. */
+const WORKLOADS = {
+  sim: {
+    kind: { ...space, name: 'sim', actions: new Map([...space.actions, ['tally', tally]]) },
+    create: (id) => ({ type: 'session.create', args: { id, title: id } }),
+    act(stream, id, roll, { below, pick }) {
+      if (roll < 30) {
+        const type = pick(['archive', 'unarchive', 'bookmark', 'unbookmark', 'pause', 'pin']);
+        return stream.run(`session.${type}`, { ids: [id, pick(ROWS)] });
+      }
+      const expect = below(2)
+        ? [{ path: `/sessions/${id}/title`, value: stream.state.sessions[id].title }]
+        : [];
+      return stream.run('session.rename', { id, title: `T${below(1000)}` }, { expect });
+    },
+  },
+  tracker: {
+    kind: { ...tracker, collections: [...tracker.collections, 'items'] },
+    create: (id) => ({ type: 'write', args: { changes: [{ put: 'issues', id, record: { votes: 0 } }] } }),
+    act(stream, id, _roll, { below, pick }) {
+      const write = (change) => ['write', { changes: [change] }];
+      const [type, args] = pick([
+        ['vote', { id, by: 1 + below(5) }],
+        ['vote', { id }],
+        ['toggle', { id, field: 'watchers', item: below(3) }],
+        ['style', { id, key: pick(ROWS), value: below(3) }],
+        ['set', { id, fields: { parent: pick(ROWS) } }],
+        write({ put: 'comments', id: `c${below(4)}`, record: { issue: id } }),
+        write(
+          stream.state.issues[id] && below(2) ? { remove: 'issues', id } : { put: 'issues', id, record: {} },
+        ),
+      ]);
+      return stream.run(type, args, { group: pick(['drag', 'drag', 'drag', undefined]) });
+    },
+  },
+};
 
 function randomOf(seed) {
   let state = seed * 2_654_435_761;
@@ -41,14 +86,19 @@ class Player {
   faults = [];
   highest = {};
 
-  constructor(network, user, name, streamName) {
+  constructor(network, user, name, streamName, workload) {
     // Only the seed decides when a device reconnects: a try made by the client's own timer never gets a token.
     const getToken = () => (this.mayDial ? user.token : new Promise(() => {}));
-    Object.assign(this, { name, streamName, device: network.device(user, { device: name, getToken }) });
+    Object.assign(this, {
+      name,
+      streamName,
+      workload,
+      device: network.device(user, { device: name, getToken }),
+    });
   }
 
   async open() {
-    const stream = (this.stream = this.device.client.open(this.streamName, kind));
+    const stream = (this.stream = this.device.client.open(this.streamName, this.workload.kind));
     await stream.ready();
     stream.changes$.subscribe(() => stream.state && this.look(stream.state.items));
     this.look(stream.state.items);
@@ -82,6 +132,8 @@ const exercised = {
   refusalsAfterReload: 0,
   noOps: 0,
   skips: 0,
+  groupsUndone: 0,
+  merges: 0,
 };
 
 async function step(player, { below, pick }) {
@@ -91,14 +143,8 @@ async function step(player, { below, pick }) {
   if (roll < 12) {
     player.tallies++;
     player.track(stream.run('tally', { of: name }));
-  } else if (roll < 30) {
-    const type = pick(['archive', 'unarchive', 'bookmark', 'unbookmark', 'pause', 'pin']);
-    player.track(stream.run(`session.${type}`, { ids: [id, pick(ROWS)] }));
   } else if (roll < 38) {
-    const expect = below(2)
-      ? [{ path: `/sessions/${id}/title`, value: stream.state.sessions[id].title }]
-      : [];
-    player.track(stream.run('session.rename', { id, title: `T${below(1000)}` }, { expect }));
+    player.track(player.workload.act(stream, id, roll, { below, pick }));
   } else if (roll < 50) {
     const moved = player.track(below(3) ? stream.undo() : stream.redo());
     if (moved && !stream.status.live) exercised.offlineMoves++;
@@ -134,19 +180,19 @@ async function step(player, { below, pick }) {
 
 let network;
 beforeAll(async () => {
-  network = await startNetwork({ kinds: [kind] });
+  network = await startNetwork({ kinds: Object.values(WORKLOADS).map(({ kind }) => kind) });
 });
 
-test.each(seeds)(
-  'seed %i: all converge, with each command once and in order, and no flicker',
-  async (seed) => {
-    const name = `sim:${seed}`;
+test.each(Object.keys(WORKLOADS).flatMap((kind) => seeds.map((seed) => [kind, seed])))(
+  '%s, seed %i: all converge, with each command once and in order, and no flicker',
+  async (kind, seed) => {
+    const [name, workload] = [`${kind}:${seed}`, WORKLOADS[kind]];
     const users = [await network.user(), await network.user()];
     const { rest } = network.device(users[0]).client;
     await rest.command(name, { type: 'stream.create' });
     await rest.command(name, { type: 'member.set', args: { user: users[1].name, role: 'editor' } });
-    for (const id of ROWS) await rest.command(name, { type: 'session.create', args: { id, title: id } });
-    const players = [0, 1, 2, 3].map((i) => new Player(network, users[i % 2], `device-${i}`, name));
+    for (const id of ROWS) await rest.command(name, workload.create(id));
+    const players = [0, 1, 2, 3].map((i) => new Player(network, users[i % 2], `device-${i}`, name, workload));
     for (const player of players) await player.open();
 
     const random = randomOf(seed);
@@ -163,6 +209,11 @@ test.each(seeds)(
 
     const log = await rest.events(name, { limit: 1000 });
     exercised.skips += log.filter(({ skipped }) => skipped?.length).length;
+    exercised.groupsUndone += log.filter(({ target }) => log[target - 1]?.joins).length;
+    for (const event of log.filter(({ marks }) => marks)) {
+      checkFieldLaws(new MemoryLog(log.slice(0, event.seq)), [event]);
+      exercised.merges++;
+    }
     for (const player of players) {
       const { device, stream, issued, answered } = player;
       const truth = await device.client.rest.state(name);
@@ -186,6 +237,14 @@ test.each(seeds)(
     for (const { device } of players) await device.client.close();
   },
 );
+
+test('the export of all the runs verifies', async () => {
+  const path = join(tempFolder(), 'log.jsonl');
+  writeFileSync(path, await network.admin.post('/v1/admin/export', {}));
+  const { fault, events } = await withExport(path, (file) => verify(file, {}));
+  expect(fault).toBeUndefined();
+  expect(events).toBeGreaterThan(STEPS / 10);
+});
 
 test('the runs met every case', () => {
   expect(Object.keys(exercised).filter((name) => !exercised[name])).toEqual([]);

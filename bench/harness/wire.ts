@@ -51,12 +51,16 @@ export class Wire {
     });
   }
 
-  run(type: string, args = {}) {
-    return this.#ask('command', { stream: this.stream, id: `${process.pid}-${++sent}`, type, args });
+  run(type: string, args = {}, group?: string) {
+    return this.#ask('command', { stream: this.stream, id: `${process.pid}-${++sent}`, type, args, group });
   }
 
   /** Runs `total` commands, a few hundred in flight at a time, and returns the last result. */
-  async pipeline(total: number, command: (index: number) => [type: string, args?: object], depth = 250) {
+  async pipeline(
+    total: number,
+    command: (index: number) => [type: string, args?: object, group?: string],
+    depth = 250,
+  ) {
     let next = 0;
     let last;
     const lane = async () => {

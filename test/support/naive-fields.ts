@@ -33,7 +33,10 @@ const targetsOf = (note = {}) =>
 /** A note as the product holds it, with its sets sorted. */
 export function recordOf(note) {
   const plain = Object.entries(note).filter(([cell]) => !keyOf(cell));
-  const items = (field) => cellsOf(note, field).map(keyOf).sort();
+  const items = (field) =>
+    cellsOf(note, field)
+      .map(keyOf)
+      .sort((a, b) => a.localeCompare(b));
   const style = Object.fromEntries(cellsOf(note, 'style').map((cell) => [keyOf(cell), note[cell]]));
   return { ...Object.fromEntries(plain), tags: items('tags'), links: items('links'), style };
 }
@@ -157,7 +160,7 @@ export class NaiveFields extends NaiveModel {
       const isOptional = (cell) => {
         const dropped = targetOf(left, cell);
         return (
-          /^link/.test(cell) &&
+          cell.startsWith('link') &&
           (targetOf(before[id], cell) || !dropped || (!before[dropped] && after[dropped]))
         );
       };

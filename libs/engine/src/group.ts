@@ -18,7 +18,7 @@ interface GroupEntry extends Fact {
 
 const encoder = new TextEncoder();
 const bytesOf = ({ writes, inverse }: Patches) =>
-  [...writes, ...inverse].reduce((sum, op) => sum + encoder.encode(JSON.stringify(op)).length, 0);
+  encoder.encode([...writes, ...inverse].map((op) => JSON.stringify(op)).join('')).length;
 const bytesOfEntry = (entry: Fact) => (entry.joins ? (entry as GroupEntry).bytes : bytesOf(entry));
 
 /** Whether one event could still undo an entry, with this change added to it. */
@@ -88,9 +88,12 @@ function combined(schema: Schema, first: Step, next: Step): Edit {
 /** A history's entry, once the next event of its group has joined it. */
 export function joined(schema: Schema, entry: Fact, event: Fact): GroupEntry {
   const steps = stepsOf(event);
+  // Most events change one record, and its path rules out nearly all of a large entry's at a glance.
+  const [prefix = ''] = steps.size === 1 ? steps.keys() : [];
+  const isTouched = ({ path }: Op) => path.startsWith(prefix) && steps.has(recordPath(path));
   const split = (patch: Patch) => {
     const [kept, touched] = [[] as Op[], [] as Op[]];
-    for (const op of patch) (steps.has(recordPath(op.path)) ? touched : kept).push(op);
+    for (const op of patch) (isTouched(op) ? touched : kept).push(op);
     return [kept, touched] as const;
   };
   const [[writes, oldWrites], [inverse, oldInverse]] = [split(entry.writes), split(entry.inverse)];
