@@ -246,6 +246,23 @@ describeBrowser('a conversation', () => {
     await button(phone, 'Restore Known good').waitFor({ state: 'detached' });
   });
 
+  test('an undo offers to include what else changed during the run', async () => {
+    const { user, ws, agent } = await attach({ 'a.txt': 'a' });
+    await agent.prompt('Write it');
+    await agent.edit('a.txt', 'written');
+    ws.write({ 'a.txt': 'rewritten by a hook' });
+    await agent.stop();
+
+    const page = await openConversation(user, PHONE, agent.id);
+    await button(page, 'Undo all in this run').tap();
+    await question(page).getByText('a.txt also changed during the run').waitFor();
+    await screenshot(page, 'offer');
+    await button(question(page), 'Include those…').tap();
+    await question(page).getByRole('region', { name: 'Changed during the run, and undone too' }).waitFor();
+    await button(question(page), 'Undo').tap();
+    await until(() => ws.read('a.txt'), 'a');
+  });
+
   test('a command’s many files are listed, a restore across branches is forced, and a viewer only looks', async () => {
     const user = await server.user();
     const ws = await TestWorkspace.attach(user, home, {}, repository({ 'a.txt': 'a' }));

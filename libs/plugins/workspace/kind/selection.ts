@@ -44,7 +44,17 @@ export interface Selection {
   following?: DuringRun & { stoppedAt: string };
   /** The checkpoint from before the cards, to offer if they can't be undone. */
   checkpoint?: ListedCard<'checkpoint'>;
+  /** The cards of `laterQuery`, if they fit in one page. It spares the host a request. */
+  later?: ListedCard[];
 }
+
+/** The changes in the folder since a selection's start. A preview names those that others made. */
+export const laterQuery = ({ folder, cards, span }: Selection) =>
+  ({
+    folder,
+    after: cards.reduce((first, { seq }) => Math.min(first, seq), span?.message.seq ?? Infinity),
+    kinds: ['edit', 'command', 'outside', 'apply', 'undo'],
+  }) as const;
 
 /** A selection, or a refusal with the folder that it is about, if known. */
 export type Selected = Selection | (Refusal & { folder?: string });

@@ -1,10 +1,17 @@
 /** The one place that decides which cards an undo or a redo means. The host asks just before it writes. */
 import { Injectable } from '@nestjs/common';
-import { refuse, type Direction } from 'turnback/engine';
+import { isRefusal, refuse, type Direction } from 'turnback/engine';
 import { Dispatcher, Reads, parse, type Principal } from 'turnback/plugin';
-import { TurnbackError } from 'turnback/protocol';
+import { PAGE, TurnbackError } from 'turnback/protocol';
 import { workspaceArgs } from '../kind/args.js';
-import type { HistoryArgs, ListedCard, RevertArgs, Selected, SelectedType } from '../kind/index.js';
+import {
+  laterQuery,
+  type HistoryArgs,
+  type ListedCard,
+  type RevertArgs,
+  type Selected,
+  type SelectedType,
+} from '../kind/index.js';
 import { Cards, type CardReader } from './cards.js';
 import { selectionOf, selectRedo, selectUndo } from './select-changes.js';
 
@@ -25,7 +32,14 @@ export class Selector {
 
   async select(who: Principal, stream: string, type: SelectedType, args: unknown): Promise<Selected> {
     const reader = await this.cards.reader(who, stream);
-    const request = { who, stream, reader };
+    const selected = await this.choose({ who, stream, reader }, type, args);
+    if (isRefusal(selected) || type === 'diff') return selected;
+    const later = await reader.list({ ...laterQuery(selected), limit: PAGE.usual + 1 });
+    return later.length > PAGE.usual ? selected : { ...selected, later };
+  }
+
+  private choose(request: Request, type: SelectedType, args: unknown): Promise<Selected> {
+    const { reader } = request;
     switch (type) {
       case 'diff':
       case 'workspace.undo':

@@ -16,16 +16,18 @@ export interface LaterChanges {
   unattributed: string[];
 }
 
+/** `known` are the cards, if the caller has them already. */
 export async function changesSince(
   { storage, recorder }: RecordingParts,
   tracked: TrackedFolder,
   after: number,
   kinds: readonly CardKind[],
+  known?: readonly ListedCard[],
 ): Promise<LaterChanges> {
   const { api, changeLists } = storage;
   const unattributed = recorder.tools.unattributed(tracked.id);
   const laterCards: LaterCard[] = [];
-  for (const card of await api.cards({ folder: tracked.id, after, kinds }))
+  for (const card of known ?? (await api.cards({ folder: tracked.id, after, kinds })))
     laterCards.push({ card, paths: (await changeLists.filesOf(card)).map(({ path }) => path) });
   return { laterCards, unattributed };
 }

@@ -7,6 +7,7 @@ import {
   describeOffer,
   fileCountOf,
   INLINE_FILES,
+  laterQuery,
   listOf,
   REASONS,
   type HostCommand,
@@ -30,8 +31,6 @@ import { draftOf } from './reversal-draft.js';
 import { fetchMissing, planOf, stepsOf, withUnclaimed, type Step } from './steps.js';
 import { write } from './write.js';
 
-const LATER_KINDS = ['edit', 'command', 'outside', 'apply', 'undo'] as const;
-
 export async function reverse(
   parts: CommandParts,
   tracked: TrackedFolder,
@@ -40,11 +39,11 @@ export async function reverse(
   command: HostCommand,
 ): Promise<Outcome> {
   const { storage, conversations } = parts;
-  const { cards, conversation, revert, span, during = [], following } = selection;
+  const { conversation, revert, span, during = [], following } = selection;
   const steps = await stepsOf(storage, selection);
-  const since = cards.reduce((first, { seq }) => Math.min(first, seq), span?.message.seq ?? Infinity);
+  const { after, kinds } = laterQuery(selection);
   const [later, elsewhere = []] = await Promise.all([
-    changesSince(parts, tracked, since, LATER_KINDS),
+    changesSince(parts, tracked, after, kinds, selection.later),
     span && changesElsewhere(parts, tracked, span),
   ]);
   const own = new Set(steps.flatMap(({ changes }) => changes.map(({ path }) => path)));
