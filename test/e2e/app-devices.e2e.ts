@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import { createServer } from 'node:tls';
 import {
   PHONE,
+  WRITES_DONE,
   accessibilityFaults,
   closePages,
   describeBrowser,
@@ -41,13 +42,6 @@ async function startTlsProxy(target) {
   atEnd(() => void proxy.close());
   return `https://localhost:${proxy.address().port}`;
 }
-
-/** Resolves once the page's earlier writes to IndexedDB are done, by queueing a read behind them. */
-const WRITES_DONE = `indexedDB.databases().then(([{ name }]) => new Promise((resolve) => {
-  indexedDB.open(name).onsuccess = ({ target: { result } }) => {
-    result.transaction(result.objectStoreNames).oncomplete = () => resolve(result.close());
-  };
-}))`;
 
 /** The first part of each key that the page holds in IndexedDB. */
 const STORED_KINDS = `indexedDB.databases().then(([{ name }]) => new Promise((resolve) => {

@@ -29,9 +29,9 @@ function browser() {
 
 /**
  * A page in a browser profile of its own. `page.problems` collects uncaught errors, breaches of the
- * content security policy and requests to other hosts.
+ * content security policy and requests to origins other than its own and `otherOrigins`.
  */
-export async function openPage(url, options = DESKTOP) {
+export async function openPage(url, options = DESKTOP, otherOrigins = []) {
   const defaults = { locale: 'en-US', timezoneId: 'UTC', reducedMotion: 'reduce' };
   const context = await (await browser()).newContext({ ...defaults, ...options });
   contexts.add(context);
@@ -43,7 +43,7 @@ export async function openPage(url, options = DESKTOP) {
     (line) => /Content.Security.Policy/i.test(line.text()) && page.problems.push(line.text()),
   );
   page.on('request', (request) => {
-    if (new URL(request.url()).origin !== new URL(url).origin)
+    if (![new URL(url).origin, ...otherOrigins].includes(new URL(request.url()).origin))
       page.problems.push(`Asked for ${request.url()}`);
   });
   await page.goto(url);
@@ -109,3 +109,10 @@ export async function swipe(locator, dx) {
   await touch.send('Input.dispatchTouchEvent', { type: 'touchEnd', touchPoints: [] });
   await touch.detach();
 }
+
+/** Resolves once the page's earlier writes to IndexedDB are done, by queueing a read behind them. */
+export const WRITES_DONE = `indexedDB.databases().then(([{ name }]) => new Promise((resolve) => {
+  indexedDB.open(name).onsuccess = ({ target: { result } }) => {
+    result.transaction(result.objectStoreNames).oncomplete = () => resolve(result.close());
+  };
+}))`;

@@ -4,14 +4,20 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { ROOT, tempFolder } from './scratch.js';
 
+const npm = (cwd, ...args) =>
+  promisify(execFile)('npm', [...args, '--loglevel=error', `--prefix=${cwd}`], { cwd });
+
+/** Packs the built checkout into a folder, and returns the tarball's path from there. */
+export async function pack(folder) {
+  await npm(ROOT, 'pack', '--ignore-scripts', `--pack-destination=${folder}`);
+  return `./${readdirSync(folder).find((name) => name.endsWith('.tgz'))}`;
+}
+
 /** Packs the built checkout, and installs the tarball and `others` in a new project outside it. Returns that folder. */
 export async function installPacked(...others) {
   const project = tempFolder();
-  const npm = (cwd, ...args) =>
-    promisify(execFile)('npm', [...args, '--loglevel=error', `--prefix=${cwd}`], { cwd });
-  await npm(ROOT, 'pack', '--ignore-scripts', `--pack-destination=${project}`);
-  const [tarball] = readdirSync(project);
+  const tarball = await pack(project);
   writeFileSync(join(project, 'package.json'), JSON.stringify({ private: true, type: 'module' }));
-  await npm(project, 'install', '--prefer-offline', '--no-audit', '--no-fund', `./${tarball}`, ...others);
+  await npm(project, 'install', '--prefer-offline', '--no-audit', '--no-fund', tarball, ...others);
   return project;
 }
