@@ -1,8 +1,9 @@
 import type { Event, Fact } from '#engine';
 import type { Row } from '#log/chain';
+import { VerificationError } from './check-action.js';
 import type { Fault } from './check-chain.js';
 import { Lines, begin, eventOf, type ExportFile, type OnProgress } from './export-file.js';
-import { UndoVerifier, VerificationError, type ClockJump, type Trusted } from './undo-verifier.js';
+import { UndoVerifier, type ClockJump, type Trusted } from './undo-verifier.js';
 import { asItIs, decoded, encoded, parseLine } from './line.js';
 
 /** The file offset of one event in this many is kept, so that an old one can be read again. */

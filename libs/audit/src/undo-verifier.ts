@@ -9,15 +9,11 @@ import {
   EVENT_FIELDS,
   Model,
   byRecord,
-  dangling,
   entryFor,
   equal,
   holds,
   isObject,
   isTakenBack,
-  openEntry,
-  own,
-  patched,
   pathOf,
   restore,
   restoreAll,
@@ -31,6 +27,7 @@ import {
   type Restoration,
   type Skip,
 } from '#engine';
+import { VerificationError, checkAction, checkJoin, inverseOf, sameItems } from './check-action.js';
 import { unescaped } from './line.js';
 
 /** What could not be worked out from the log alone. */
@@ -50,17 +47,6 @@ export interface Trusted {
 interface Request {
   readonly type?: string;
   readonly args?: { readonly entry?: string; readonly force?: boolean; readonly seq?: number };
-}
-
-/** An event that breaks a rule. */
-export class VerificationError extends Error {
-  constructor(
-    cause: string,
-    /** The event at fault, if not the one being applied. */
-    readonly seq?: number,
-  ) {
-    super(cause);
-  }
 }
 
 const UNCOVERED = 'its body is missing, and no erasure covers it';
@@ -116,7 +102,7 @@ export class UndoVerifier {
     else this.checkAction(event);
     if (event.marks && event.outcome === undefined)
       throw new VerificationError('it has marks, and takes nothing back');
-    if (event.joins !== undefined) this.checkJoin(event);
+    if (event.joins !== undefined) checkJoin(this.model, event);
     else if (event.kind === 'do' && event.entry !== undefined && event.entry !== event.command) {
       throw new VerificationError('its entry is not the id of its command');
     }
@@ -149,7 +135,7 @@ export class UndoVerifier {
     if (event.seq > 1 || event.type !== 'stream.create' || event.baseline || !event.collections) {
       throw new VerificationError('only stream.create, as the first event, and an erasure may start a state');
     }
-    this.checkInverse(event);
+    this.checkAction(event);
   }
 
   /** Only a migration changes a stream's version, which was `before`, and only upwards. */
@@ -172,7 +158,7 @@ export class UndoVerifier {
       throw new VerificationError(
         'a migration may only add collections, and change the fields of the kind’s records',
       );
-    this.inverseOf(writes);
+    inverseOf(this.model, writes);
     this.trusted.migrations += records.length;
   }
 
@@ -195,66 +181,8 @@ export class UndoVerifier {
   }
 
   private checkAction(event: Fact): void {
-    this.checkInverse(event);
-    const { model } = this;
-    if (!model.schema.declarations) return;
-    const edits = byRecord(event.writes).flatMap((record) => {
-      const { collection, id } = record;
-      const before = model.get(collection, id);
-      return id === '' ? [] : { collection, id, before, after: patched(before, record) };
-    });
-    for (const edit of edits) {
-      const misfit = model.schema.misfit(edit);
-      if (misfit) throw new VerificationError(misfit);
-      if (!equal(edit.after, model.schema.stamped(edit, event)))
-        throw new VerificationError(`it does not stamp ${pathOf(edit.collection, edit.id)} as declared`);
-    }
-    const [loose] = dangling(model, edits);
-    if (loose) throw new VerificationError(`it leaves a reference dangling. ${loose.reason}`);
-  }
-
-  private checkJoin(event: Fact): void {
-    const open = openEntry(this.model.history(event.scope ?? ''));
-    const shared = ['kind', 'entry', 'group', 'actor', 'strict', 'outcome'] as const;
-    if (
-      !open ||
-      event.joins !== (open.joins ?? open.seq) ||
-      shared.some((field) => event[field] !== open[field])
-    )
-      throw new VerificationError('it joins an entry that is not the open one of its group');
-  }
-
-  private checkInverse({ writes, inverse, exact }: Fact): void {
-    const exactInverse = this.inverseOf(writes);
-    if (exact === false) {
-      const written = new Set(writes.map(({ path }) => path));
-      if (!inverse.every(({ path }) => written.has(path))) {
-        throw new VerificationError('its inverse touches a path that its writes do not');
-      }
-      this.trusted.inexactInverses++;
-    } else if (!sameItems(exactInverse, inverse)) {
-      throw new VerificationError('its inverse does not restore what its writes overwrote');
-    }
-  }
-
-  /** The inverse of these writes. Throws unless they fit the state. */
-  private inverseOf(writes: Patch): Patch {
-    const inverse = [];
-    for (const { collection, id, ops } of byRecord(writes)) {
-      const record = id === '' ? this.model.state[collection] : this.model.get(collection, id);
-      const overlap =
-        ops.length > 1 && new Set([undefined, ...ops.map(({ field }) => field)]).size <= ops.length;
-      for (const { field, op } of ops) {
-        const { path } = op;
-        const value = field === undefined ? record : record && own(record, field);
-        if (overlap || (op.op === 'add') !== (value === undefined) || (field !== undefined && !record)) {
-          throw new VerificationError(`its write to ${path} does not fit the state`);
-        }
-        if (value === undefined) inverse.push({ op: 'remove', path } as const);
-        else inverse.push({ op: op.op === 'remove' ? 'add' : 'replace', path, value } as const);
-      }
-    }
-    return inverse;
+    checkAction(this.model, event);
+    if (event.exact === false) this.trusted.inexactInverses++;
   }
 
   private checkMove(event: Fact, direction: Direction): void {
@@ -377,13 +305,6 @@ export class UndoVerifier {
     if (!equal(expected.marks, event.marks))
       throw new VerificationError('its marks do not say what it takes back');
   }
-}
-
-/** Whether two lists hold the same items, in any order. */
-function sameItems<T extends { path: string; target?: number }>(a: readonly T[], b: readonly T[]): boolean {
-  const order = (x: T, y: T) =>
-    x.path === y.path ? (x.target ?? 0) - (y.target ?? 0) : x.path < y.path ? -1 : 1;
-  return equal(a, b) || equal(a.toSorted(order), b.toSorted(order));
 }
 
 function listed(skipped: readonly Skip[]): string {
