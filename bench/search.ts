@@ -93,7 +93,9 @@ async function searching(url?: string) {
     name,
     () => timed(() => server.admin.get(`/v1/admin/${query}`)),
   ]);
-  const indexing = await timed(() => server.admin.get('/v1/admin/records?q=first'));
+  const indexing = await timed(() =>
+    server.admin.request('GET', '/v1/admin/records?q=first', { timeoutMs: 0 }),
+  );
   const times = await alternate(Object.fromEntries(rivals));
   const [{ bytes }] = await whileStopped(`select pg_total_relation_size('turnback.search_blocks') as bytes`);
   return {
