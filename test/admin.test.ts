@@ -46,6 +46,7 @@ describeDatabases('the admin API', (backend) => {
     const special = {
       'post tokens': ['minter', 'admin'],
       'post export': readers,
+      'post export/links': readers,
       'post verify': readers,
       'post manifests': readers,
       'post streams/{stream}/check': readers,
@@ -69,7 +70,9 @@ describeDatabases('the admin API', (backend) => {
             json: method === 'post' ? { unknown: true } : undefined,
           },
         );
-        const expected = scope === 'none' ? [401] : allowed.includes(scope) ? [200, 400, 404] : [403];
+        // A download link's code is its only credential.
+        const isUnknown = scope === 'none' || route === 'export/links/{code}';
+        const expected = isUnknown ? [401] : allowed.includes(scope) ? [200, 400, 404] : [403];
         expect({ method, route, scope, fits: expected.includes(status) || status }).toEqual({
           method,
           route,
