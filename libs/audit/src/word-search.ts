@@ -1,5 +1,5 @@
 /** Searches that use the index of words: for text, for a record's events, and for suggestions. */
-import { sql } from 'kysely';
+import { sql, type RawBuilder } from 'kysely';
 import { keysOf } from '#engine';
 import type { Log, Stored } from '#log';
 import { TurnbackError } from '#protocol';
@@ -26,13 +26,14 @@ import {
   idTerms,
   wordTerms,
   type Alternatives,
+  type Candidates,
   type SUGGESTED,
 } from './word-index.js';
 import { WordSearch, type TitledRecord } from './words.js';
 
 /** A search also finds the events of this many records by their titles: those that got them last. */
 const TITLED = 20;
-const BLOCKS_AT_ONCE = 25;
+const BLOCKS_AT_ONCE = 10;
 const ROWS_AT_ONCE = 500;
 /** Suggestions come from this many of the latest events, and then from the index. */
 const RECENT = 5000;
@@ -49,16 +50,10 @@ async function* candidates(
   const condition = await conditionOf(log, { ...scan, record: undefined });
   // A stream's events are in order in the feed too.
   const { order } = paging({ newestFirst });
-  const inFeed = (cursor?: string) => paging({ cursor });
 
-  async function* read(after: string, last?: string, positions?: number[]) {
-    const upTo = last ? paging({ cursor: last, newestFirst: true }, 'included').after : sql`true`;
-    const run = sql`from turnback.events where ${inFeed(after).after} and ${upTo}`;
-    const chosen = positions
-      ? sql`from (select *, row_number() over (order by ${inFeed().order}) as place ${run}) as run where place = any(${positions}::bigint[])`
-      : run;
+  async function* read(chosen: RawBuilder<unknown>) {
     for (let { cursor } = scan, more = true; more;) {
-      const rows = sql`select * ${chosen} and ${condition} and ${paging({ cursor, newestFirst }).after}`;
+      const rows = sql`select * from ${chosen} as chosen where ${condition} and ${paging({ cursor, newestFirst }).after}`;
       const found = await withStrategy(log, 'inOrder', (tx) => page(tx, rows, order, ROWS_AT_ONCE));
       for (const [at, stored] of (await log.reader.open(found.rows)).entries())
         yield { ...stored, cursor: (cursor = cursorOf(found.rows[at]!)) };
@@ -67,18 +62,31 @@ async function* candidates(
   }
 
   const end = await endOfIndex(log.db);
-  if (newestFirst) yield* read(end.cursor);
+  const unindexed = sql`(select * from turnback.events where ${paging({ cursor: end.cursor }).after})`;
+  if (newestFirst) yield* read(unindexed);
   const terms = wanted.map((each) => [...each, ...filterTerms(log, scan)]);
   for (let from = await blockBefore(log, scan, end.block), more = true; more;) {
     const blocks = await candidatesOf(log.db, terms, scan, { from, limit: BLOCKS_AT_ONCE });
-    for (const { block, after, last, positions } of blocks)
-      if (block <= end.block) yield* read(after, last, positions);
+    const indexed = blocks.filter(({ block }) => block <= end.block);
+    if (indexed.length) yield* read(rowsOf(indexed));
     [from, more] = [blocks.at(-1)?.block ?? from, blocks.length === BLOCKS_AT_ONCE];
   }
   // An erasure has removed blocks meanwhile, so matches may have been missed.
   if ((await endOfIndex(log.db)).block < end.block)
     throw new TurnbackError('unavailable', 'An erasure or a rebuild interrupted the search. Try again');
-  if (!newestFirst) yield* read(end.cursor);
+  if (!newestFirst) yield* read(unindexed);
+}
+
+/** The rows at some blocks' positions. `offset 0` keeps the planner from scanning the feed for them. */
+function rowsOf(blocks: readonly Candidates[]): RawBuilder<unknown> {
+  const addresses = blocks.map(({ after, last, positions }) => {
+    const [from, to] = [paging({ cursor: after }), paging({ cursor: last, newestFirst: true }, 'included')];
+    return sql`select address from (
+      select ctid as address, row_number() over (order by ${from.order}) as place
+      from turnback.events where ${from.after} and ${to.after}
+    ) as run where place = any(${positions}::bigint[])`;
+  });
+  return sql`(select * from turnback.events where ctid = any(array(${sql.join(addresses, sql` union all `)})) offset 0)`;
 }
 
 /** The number of the block that a scan starts beyond. */
