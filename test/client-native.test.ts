@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { runInNewContext } from 'node:vm';
 import { WebSocket } from 'ws';
 import { sqliteStorage } from '#client';
+import { sessions } from '#plugins/index';
 import { startNetwork } from './support/network.js';
 import { atEnd, describeIf, findProgram, ROOT, tempFolder, waitFor } from './support/index.js';
 import { openSqlite } from './support/sqlite.js';
@@ -53,7 +54,7 @@ function bundle() {
 
 withPython('in React Native', () => {
   let network, code;
-  beforeAll(async () => ([code, network] = [bundle(), await startNetwork()]));
+  beforeAll(async () => ([code, network] = [bundle(), await startNetwork({ plugins: [sessions] })]));
 
   /** One launch of an app. Its timers never fire, so only the foreground can make it reconnect. */
   async function launch(user, file, isOnline = true) {
