@@ -168,6 +168,16 @@ describe('what changed during a turn, but by none of its tools', () => {
     expect(summary(await ws.log())).toContain('outside a.js,b.py undone');
   });
 
+  test('is not what the user did while the run had stopped, before a background task woke it', async () => {
+    const ws = await attach({});
+    const agent = ws.agent();
+    const { run } = await agent.turn({ 'a.txt': 'a' });
+    ws.write({ 'mine.txt': 'mine' });
+    await agent.turn({ 'b.txt': 'b' }, '<task-notification>done</task-notification>');
+    await ws.undo({ run, all: true });
+    expect(Object.keys(ws.disk())).toEqual(['mine.txt']);
+  });
+
   test('includes the work of an interrupted command, whose turn is then the last', async () => {
     const ws = await attach({ 'a.txt': 'a' });
     const agent = ws.agent();

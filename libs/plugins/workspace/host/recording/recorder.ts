@@ -72,10 +72,10 @@ export class Recorder {
   wake(tracked: TrackedFolder, source: RunSource, task?: string): Promise<string[]> {
     const { conversations } = this;
     const { conversation, turn } = source;
-    return this.storage.withLock(() => {
+    return this.storage.withLock(async () => {
       const run = conversations.runOf({ ...source, subagent: task });
       conversations.trace(conversation, [turn], run);
-      if (!conversations.running(conversation)) conversations.resume(tracked, source, run);
+      if (!conversations.running(conversation)) await this.resumeRun(tracked, source, run);
       return this.notices.take(conversation);
     });
   }
@@ -90,6 +90,12 @@ export class Recorder {
     return record;
   }
 
+  /** Goes on with a run that had stopped. What changed meanwhile is recorded first, as above. Needs the lock. */
+  async resumeRun(...args: Parameters<Conversations['resume']>): Promise<Running | undefined> {
+    await this.tryToObserve(args[0]);
+    return this.conversations.resume(...args);
+  }
+
   /** Opens a tool that is about to run. If `signal` ends its wait for the lease, resolves to a reason to deny it. */
   async beforeTool(
     tracked: TrackedFolder,
@@ -100,9 +106,9 @@ export class Recorder {
     const { conversations } = this;
     const { conversation } = source;
     const running = () => conversations.running(conversation);
-    const begin = () => {
+    const begin = async () => {
       const earlier = conversations.runOf(source);
-      const resumed = earlier && conversations.resume(tracked, source, earlier);
+      const resumed = earlier && (await this.resumeRun(tracked, source, earlier));
       if (resumed) return resumed;
       if (!tracked.lease.holder) tracked.keepIgnored = false;
       return this.beginRun(tracked, source, '');
