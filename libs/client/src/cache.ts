@@ -8,7 +8,7 @@ import type { Event, HistorySummary } from '#engine';
 import type { Summaries } from '#protocol';
 import type { Checkpoint, Replica } from './replica.js';
 import type { Rest } from './rest.js';
-import { keyOf, type Store } from './storage.js';
+import { keyOf, type JsonStore } from './storage.js';
 
 interface CachedEvent {
   readonly after: string;
@@ -25,7 +25,7 @@ export const CACHE = keyOf('cache');
 
 /** Drops the caches of a user's streams that were erased while they were not open. An open one gets a snapshot. */
 export async function dropErased(
-  store: Store,
+  store: JsonStore,
   rest: Pick<Rest, 'events'>,
   user: string,
   isOpen: (stream: string) => boolean,
@@ -47,7 +47,7 @@ export class Cache {
   private room = 0;
 
   constructor(
-    private readonly store: Store,
+    private readonly store: JsonStore,
     user: string,
     stream: string,
   ) {

@@ -20,7 +20,7 @@ import type { ServerOptions } from './options.js';
 import type { Queued } from './outbox.js';
 import { Rest } from './rest.js';
 import { Serial } from './serial.js';
-import { keyOf, Store, type Storage } from './storage.js';
+import { keyOf, JsonStore, type Storage } from './storage.js';
 import { Stream, type AnyKind } from './stream.js';
 
 export interface ClientOptions extends ServerOptions {
@@ -69,7 +69,7 @@ export class Client {
   /** The event of every undo, redo and revert that this client sent, on any stream. Restored ones are kept likewise. */
   readonly moves$: Observable<Event>;
 
-  private readonly store: Store;
+  private readonly store: JsonStore;
   private readonly streams = new Map<string, { channel: Channel; handle: Stream }>();
   private readonly changes = new Subject<void>();
   private readonly refusals = new Notifications<Refused>();
@@ -84,7 +84,7 @@ export class Client {
   constructor(private readonly options: ClientOptions) {
     const { url, storage = indexedDbStorage(`turnback ${url}`) } = options;
     this.rest = new Rest(options);
-    this.store = new Store(storage || undefined, () => this.changes.next());
+    this.store = new JsonStore(storage || undefined, () => this.changes.next());
     this.connection = new Connection(options);
     this.connection.listen({ state: () => this.onState(), frame: (frame) => this.onFrame(frame) });
     this.unwatch = watchDevice({

@@ -7,7 +7,7 @@
  */
 import { newId } from './ids.js';
 import type { Queued } from './outbox.js';
-import { keyOf, OUTBOX, type Store } from './storage.js';
+import { keyOf, OUTBOX, type JsonStore } from './storage.js';
 
 export class OutboxLocks {
   private readonly held = new Map<string, () => void>();
@@ -16,7 +16,7 @@ export class OutboxLocks {
   private released = false;
 
   constructor(
-    private readonly store: Store,
+    private readonly store: JsonStore,
     readonly user: string,
   ) {}
 

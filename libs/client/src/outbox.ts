@@ -1,6 +1,6 @@
 import type { Command, Event, Seen, UNSEEN } from '#engine';
 import type { CommandResult, TurnbackError } from '#protocol';
-import { keyOf, OUTBOX, type Store } from './storage.js';
+import { keyOf, OUTBOX, type JsonStore } from './storage.js';
 
 /** A command as it is stored. It is immutable, so a retry sends the same command. */
 export interface Queued {
@@ -46,7 +46,7 @@ export class Outbox {
   private readonly items = new Map<string, OutboxItem>();
 
   constructor(
-    private readonly store: Store,
+    private readonly store: JsonStore,
     private readonly user: string,
   ) {}
 

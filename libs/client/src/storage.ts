@@ -39,7 +39,7 @@ export const OUTBOX = 'outbox';
 const READ_DEADLINE_MS = 10_000;
 
 /** JSON over a `Storage`. The changes of one tick are one write. Failures are reported, never thrown. */
-export class Store {
+export class JsonStore {
   /** Why storage is failing, while it is. */
   error?: string;
   private unsaved = new Map<string, string | undefined>();
@@ -103,7 +103,7 @@ export class Store {
   }
 
   /** Returns why the write failed, if it did. */
-  private async attempt(changes: Store['unsaved']): Promise<string | undefined> {
+  private async attempt(changes: JsonStore['unsaved']): Promise<string | undefined> {
     try {
       await this.storage!.write(changes);
       return undefined;

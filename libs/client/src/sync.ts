@@ -13,7 +13,7 @@ import type { Connection } from './connection.js';
 import type { OutboxLocks } from './outbox-locks.js';
 import { Outbox, versioned, type OutboxItem, type Queued } from './outbox.js';
 import { holdsHistory, Replica } from './replica.js';
-import type { Store } from './storage.js';
+import type { JsonStore } from './storage.js';
 import { trimSeen } from './seen-recorder.js';
 
 /** A new command. With `overwrite`, it is not checked against what changes while it waits. */
@@ -28,7 +28,7 @@ export interface SyncContext {
   readonly stream: string;
   readonly device: string | null;
   readonly connection: Connection;
-  readonly store: Store;
+  readonly store: JsonStore;
   readonly locks: OutboxLocks;
   readonly kind: () => Kind | undefined;
   readonly changed: (confirmed?: readonly Event[]) => void;

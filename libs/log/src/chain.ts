@@ -85,7 +85,7 @@ export function hashFields(fields: readonly Field[], asBytes = false): string {
   // Most inputs are ASCII, and measuring the whole once is quicker than measuring each field.
   return digest(
     'sha256',
-    Buffer.byteLength(input) === input.length ? input : prefixed(fields, Buffer.byteLength),
+    Buffer.byteLength(input) === input.length ? input : prefixed(fields, (text) => Buffer.byteLength(text)),
   );
 }
 

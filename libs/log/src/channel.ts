@@ -29,7 +29,7 @@ export interface ChannelListener {
   unsupported(): void;
 }
 
-export class Channel {
+export class NotifyChannel {
   /** Whether messages are known to arrive. */
   listening = false;
   private readonly node = randomUUID();

@@ -5,7 +5,7 @@ import type { RefusalCode, Role } from '#engine';
 import type { Cursor } from '#protocol';
 import { Batcher } from './batcher.js';
 import { envelopeFields, type Row } from './chain.js';
-import { Lease } from './lease.js';
+import { RowLease } from './lease.js';
 import type { Names } from './names.js';
 import type { Tables } from './tables.js';
 
@@ -79,8 +79,8 @@ export class GroupCommit {
   }
 
   /** The lease that reserves a stream's next commit for this node. A commit releases it. */
-  leaseOn(stream: string): Lease {
-    return new Lease(this.db, CLAIM, { stream }, this.node);
+  leaseOn(stream: string): RowLease {
+    return new RowLease(this.db, CLAIM, { stream }, this.node);
   }
 
   /** One stream's error fails the whole statement, so a failed batch is halved until that stream is alone. */

@@ -22,7 +22,7 @@ export const fromNow = (ms: number) => sql<Date>`clock_timestamp() + ${ms} * int
  * One node's exclusive right to what a row stands for, until a deadline. Unlike a lock, it holds no
  * connection, works through a pooler, and outlives a crashed node by `ms` at most.
  */
-export class Lease<Row = Columns> {
+export class RowLease<Row = Columns> {
   private readonly db: Kysely<Record<string, Columns>>;
   private heldUntil = -Infinity;
 

@@ -2,7 +2,7 @@ import { Kysely, PostgresDialect } from 'kysely';
 import type { Pool } from 'pg';
 import type { Fact } from '#engine';
 import { PAGE } from '#protocol';
-import { BlobStore } from './blobs/store.js';
+import { BlobRepository } from './blobs/store.js';
 import { GroupCommit } from './group-commit.js';
 import { migrate, type Migrated } from './migrate.js';
 import { Names } from './names.js';
@@ -17,7 +17,7 @@ export class Log {
   readonly reader: Reader;
   readonly writer: GroupCommit;
   readonly snapshots: Snapshots;
-  readonly blobs: BlobStore;
+  readonly blobs: BlobRepository;
 
   private constructor(
     readonly db: Kysely<Tables>,
@@ -27,7 +27,7 @@ export class Log {
     this.reader = new Reader(db, this.names);
     this.writer = new GroupCommit(db, this.names);
     this.snapshots = new Snapshots(db);
-    this.blobs = new BlobStore(db);
+    this.blobs = new BlobRepository(db);
   }
 
   /** Opens the log, and makes or migrates its schema first if need be. */

@@ -8,14 +8,14 @@ import { borrow } from '#log/database/borrowed';
 import type { Database } from '#log/database/database';
 import { openDatabase } from '#log/database/open';
 import { Dispatcher, createApp } from '#server';
-import { Background } from '#server/background';
+import { Scheduler } from '#server/scheduler';
 import { asKind } from '#server/dispatch/admit-kind';
 import { Feed } from '#server/feed/feed';
 import type { TurnbackOptions } from './options.js';
 import { resolveOptions } from './resolve-options.js';
 
 /** The whole server, as an inner Nest application that never listens. */
-export class Backend {
+export class InnerApp {
   private closing?: Promise<void>;
 
   private constructor(
@@ -25,7 +25,7 @@ export class Backend {
     private readonly database: Database,
   ) {}
 
-  static async start(options: TurnbackOptions): Promise<Backend> {
+  static async start(options: TurnbackOptions): Promise<InnerApp> {
     const { limits, databaseUrl, logLevel, prefix, ...settings } = resolveOptions(options, process.env);
     const { pool, plugins, authenticate, recheckMs } = options;
     const kinds = options.kinds?.map(asKind);
@@ -37,8 +37,8 @@ export class Backend {
       const given = { ...settings, ...limits, database, kinds, plugins, authenticate, recheckMs, logger };
       const app = await createApp({ ...given, mountedAt: prefix });
       await app.getHttpAdapter().getInstance().ready();
-      const feed = new Feed(app.get(Log), app.get(Dispatcher).commits, app.get(Background), logger);
-      return new Backend(app, feed, prefix, database);
+      const feed = new Feed(app.get(Log), app.get(Dispatcher).commits, app.get(Scheduler), logger);
+      return new InnerApp(app, feed, prefix, database);
     } catch (error) {
       await database.close();
       throw error;

@@ -8,7 +8,7 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
-import { Backend } from './backend.js';
+import { InnerApp } from './backend.js';
 import { Mount } from './mount.js';
 import type { TurnbackOptions } from './options.js';
 import { BACKEND, TurnbackService } from './turnback.service.js';
@@ -42,7 +42,7 @@ export class TurnbackModule implements OnModuleInit, OnModuleDestroy {
         {
           provide: BACKEND,
           inject: [OPTIONS],
-          useFactory: (options: TurnbackOptions) => Backend.start(options),
+          useFactory: (options: TurnbackOptions) => InnerApp.start(options),
         },
         TurnbackService,
       ],
@@ -50,12 +50,12 @@ export class TurnbackModule implements OnModuleInit, OnModuleDestroy {
     };
   }
 
-  readonly #backend: Backend;
+  readonly #backend: InnerApp;
   readonly #mount: Mount;
 
   /** @internal */
   constructor(
-    @Inject(BACKEND) backend: Backend,
+    @Inject(BACKEND) backend: InnerApp,
     @Inject(HttpAdapterHost) private readonly host: HttpAdapterHost,
   ) {
     this.#backend = backend;

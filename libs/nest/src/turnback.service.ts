@@ -30,7 +30,7 @@ import { FirstSignIns } from '#server/plugins/first-sign-ins';
 import type { Any, Projection } from '#server/projections/projection';
 import { Projections } from '#server/projections/projections';
 import { Reads } from '#server/streams/reads';
-import type { Backend } from './backend.js';
+import type { InnerApp } from './backend.js';
 
 /** @internal */
 export const BACKEND = Symbol('turnback backend');
@@ -62,14 +62,14 @@ interface SubscribeOptions {
 export class TurnbackService {
   /** The events of all streams and nodes, from the moment of subscribing, in each stream's order. */
   readonly events$: Observable<Event>;
-  readonly #backend: Backend;
+  readonly #backend: InnerApp;
   readonly #dispatcher: Dispatcher;
   readonly #reads: Reads;
   readonly #firstSignIns: FirstSignIns;
   readonly #projections: Projections;
 
   /** @internal */
-  constructor(@Inject(BACKEND) backend: Backend) {
+  constructor(@Inject(BACKEND) backend: InnerApp) {
     this.#backend = backend;
     this.#dispatcher = backend.app.get(Dispatcher);
     this.#reads = backend.app.get(Reads);

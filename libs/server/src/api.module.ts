@@ -10,7 +10,7 @@ import { AdminModule } from './admin/admin.module.js';
 import { AccessGuard } from './auth/access.js';
 import { AuthModule } from './auth/auth.module.js';
 import { RechecksModule } from './auth/rechecks.module.js';
-import { Background } from './background.js';
+import { Scheduler } from './scheduler.js';
 import { BlobsModule } from './blobs/blobs.module.js';
 import { ProblemFilter } from './http/problems.js';
 import { ShutdownTimeoutModule } from './http/shutdown-timeout.module.js';
@@ -42,24 +42,24 @@ class ConfigModule {}
   ],
 })
 export class ApiModule implements OnApplicationBootstrap, OnModuleDestroy {
-  constructor(private readonly background: Background) {}
+  constructor(private readonly scheduler: Scheduler) {}
 
   // Nest starts the root module last, and destroys it first.
   onApplicationBootstrap(): void {
-    this.background.start();
+    this.scheduler.start();
   }
 
   onModuleDestroy(): Promise<void> {
-    return this.background.stop();
+    return this.scheduler.stop();
   }
 
   static with(options: Options, log: Log): DynamicModule {
     const providers = [
       { provide: OPTIONS, useValue: options },
       { provide: Log, useValue: log },
-      { provide: Background, useValue: new Background(options.logger) },
+      { provide: Scheduler, useValue: new Scheduler(options.logger) },
     ];
-    const config = { module: ConfigModule, global: true, providers, exports: [OPTIONS, Log, Background] };
+    const config = { module: ConfigModule, global: true, providers, exports: [OPTIONS, Log, Scheduler] };
     return { module: ApiModule, imports: [config, ...options.plugins.flatMap(({ module }) => module ?? [])] };
   }
 }

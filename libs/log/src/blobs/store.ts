@@ -35,7 +35,7 @@ export function quotaFull(quota: number): TurnbackError {
 }
 
 /** Stores blobs by stream. Every answer depends only on what the named stream holds. The caller checks access. */
-export class BlobStore {
+export class BlobRepository {
   constructor(private readonly db: Kysely<Tables>) {}
 
   /** Durably adds blobs to a stream: all, or none and a `TurnbackError`. */

@@ -28,7 +28,7 @@ export async function openEmbedded(folder: string): Promise<Database> {
     });
   }
 
-  const backend = new Backend(resolve(folder));
+  const backend = new DatabaseThread(resolve(folder));
   const [{ default: pg }] = await Promise.all([import('pg'), backend.running()]).catch((error: unknown) => {
     lock.release();
     throw new Failure(`Cannot open the embedded database in ${folder}: ${errorText(error)}.`);
@@ -66,7 +66,7 @@ export async function openEmbedded(folder: string): Promise<Database> {
  * The worker thread. It ends if PostgreSQL panics, as on a full disk, and then the next connection starts
  * another, which recovers from the write-ahead log as PostgreSQL does after any crash.
  */
-class Backend {
+class DatabaseThread {
   #started: Promise<Worker> | undefined;
   /** Resolves, with the cause, when the latest thread has ended. */
   ended: Promise<Error> | undefined;
@@ -114,7 +114,7 @@ class Backend {
 class WorkerSocket extends Duplex {
   readonly #channel = new MessageChannel();
 
-  constructor(private readonly backend: Backend) {
+  constructor(private readonly backend: DatabaseThread) {
     super({ allowHalfOpen: false });
     this.#channel.port1.on('message', (bytes: Uint8Array) => {
       this.push(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));

@@ -17,10 +17,10 @@ import { type Event } from 'turnback/engine';
 import { GenerateArgs, type Args, type GenerationStatus } from '../kind/args.js';
 import { iterationIn, parametersOf, studio, type Parameters, type StudioState } from '../kind/index.js';
 import {
-  Background,
+  Scheduler,
   Blobs,
   Dispatcher,
-  Lease,
+  RowLease,
   Log,
   OPTIONS,
   parse,
@@ -87,7 +87,7 @@ export class Generations implements OnModuleDestroy {
   constructor(
     private readonly dispatcher: Dispatcher,
     private readonly blobs: Blobs,
-    private readonly background: Background,
+    private readonly scheduler: Scheduler,
     private readonly caps: ImageCaps,
     private readonly log: Log,
     @Inject(OPTIONS) private readonly options: Options,
@@ -103,7 +103,7 @@ export class Generations implements OnModuleDestroy {
     const refusal = imageService
       ? refusalFor(sender, imageService)
       : new TurnbackError('conflict', NO_SERVICE);
-    const lease = new Lease(this.log.db, LEASES, call);
+    const lease = new RowLease(this.log.db, LEASES, call);
     for (;;) {
       const taken = !refusal && (await lease.create());
       const expired = !refusal && !taken && (await lease.isExpired());
@@ -180,7 +180,7 @@ export class Generations implements OnModuleDestroy {
   private async make(
     sender: Sender,
     call: Call,
-    lease: Lease,
+    lease: RowLease,
     options: ImageServiceOptions,
     request: { prompt: string; parameters: Parameters },
   ): Promise<Event> {
@@ -212,7 +212,7 @@ export class Generations implements OnModuleDestroy {
       return event;
     };
     try {
-      return await this.background.during(
+      return await this.scheduler.during(
         'Renewing a generation’s claim',
         RENEW_MS,
         async () => (await lease.renew())?.cancelled && canceller.abort(),
@@ -232,7 +232,7 @@ export class Generations implements OnModuleDestroy {
     }
   }
 
-  private async finish(call: Call, lease: Lease, cost: Cost): Promise<void> {
+  private async finish(call: Call, lease: RowLease, cost: Cost): Promise<void> {
     if (cost === 'none') await this.caps.refund(call);
     await (cost === 'unknown' ? lease.release() : lease.delete());
   }

@@ -42,7 +42,7 @@ export async function chat(
     if (detach) return printResult({ conversation: id }, () => [`Sent. The conversation is ${id}.`]);
     printMessage(`Conversation ${id}. Ctrl+C leaves it running.`);
 
-    const follower = new Follower(current, id, state.agents[id]?.queued.length ?? 0);
+    const follower = new ChatFollower(current, id, state.agents[id]?.queued.length ?? 0);
     const events = client.open(stream).follow(seq);
     await new Promise<void>((resolve, reject) => {
       events.subscribe({ next: (event) => follower.onEvent(event) && resolve(), error: reject });
@@ -54,7 +54,7 @@ export async function chat(
 }
 
 /** Prints one run's events, and asks the user its permission questions. */
-class Follower {
+class ChatFollower {
   /** The warning that the run ended on. */
   failure: string | undefined;
   #run: string | undefined;

@@ -5,7 +5,7 @@ import { BlobStore } from 'turnback/files';
 import { MAIN, type HostedType } from '../kind/index.js';
 import { AgentManager } from './agents/agent-manager.js';
 import { answerPermission, Permissions } from './agents/permissions.js';
-import { Background } from './background/background.js';
+import { BackgroundCommands } from './background/background.js';
 import { ProcessTree } from './background/process-tree.js';
 import { afterRestart, pause, resume, stopBackground } from './background/resume.js';
 import { Branches } from './branches/branches.js';
@@ -61,7 +61,7 @@ export async function openWorkspace(
     const notices = new Notices(storage.stateFile);
     const recorder = new Recorder(storage, folders, conversations, notices);
     const recording = { storage, folders, conversations, notices, recorder };
-    const background = new Background(storage, recorder);
+    const background = new BackgroundCommands(storage, recorder);
     const branches = new Branches(recording);
     const permissions = new Permissions(storage);
     const agentManager = new AgentManager({ ...recording, background, branches, permissions });

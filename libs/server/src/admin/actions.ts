@@ -2,7 +2,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import { isRefusal, type Action } from '#engine';
 import { TurnbackError, isTransient } from '#protocol';
 import { SYSTEM_STREAM } from '../auth/system-kind.js';
-import { logFault } from '../background.js';
+import { logFault } from '../scheduler.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
 import type { Answer, QueuedCommand, Sender } from '../dispatch/queued-command.js';
 import { OPTIONS, type Options } from '../options.js';

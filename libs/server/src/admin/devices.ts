@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { sql } from 'kysely';
 import { Log } from '#log';
-import { Background } from '../background.js';
+import { Scheduler } from '../scheduler.js';
 import { OPTIONS, type Options } from '../options.js';
 import { SyncGateway } from '../sync/sync.gateway.js';
 import type { Device } from './responses.js';
@@ -21,11 +21,11 @@ export class Devices implements OnModuleDestroy {
   constructor(
     private readonly log: Log,
     private readonly gateway: SyncGateway,
-    background: Background,
+    scheduler: Scheduler,
     @Inject(OPTIONS) { database }: Options,
   ) {
     if (!database.embedded)
-      background.every('Listing devices', PRESENCE.checkMs, () => this.publish(this.own()));
+      scheduler.every('Listing devices', PRESENCE.checkMs, () => this.publish(this.own()));
   }
 
   async onModuleDestroy(): Promise<void> {

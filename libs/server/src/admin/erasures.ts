@@ -16,7 +16,7 @@ import { errorText } from '#local/failure';
 import { Log } from '#log';
 import { PAGE, TurnbackError, kindNameOf } from '#protocol';
 import { SYSTEM_STREAM } from '../auth/system-kind.js';
-import { Background, logFault } from '../background.js';
+import { Scheduler, logFault } from '../scheduler.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
 import type { Sender } from '../dispatch/queued-command.js';
 import { OPTIONS, type Options } from '../options.js';
@@ -40,14 +40,14 @@ export class Erasures implements OnApplicationBootstrap {
     private readonly dispatcher: Dispatcher,
     private readonly actions: Actions,
     private readonly projections: Projections,
-    private readonly background: Background,
+    private readonly scheduler: Scheduler,
     @Inject(OPTIONS) private readonly options: Options,
   ) {}
 
   async onApplicationBootstrap(): Promise<void> {
     const { logger, database } = this.options;
     const { embedded } = database;
-    this.background.every('Finishing an erasure', RESUME_MS, () => this.resume(), { atStart: !embedded });
+    this.scheduler.every('Finishing an erasure', RESUME_MS, () => this.resume(), { atStart: !embedded });
     // The embedded database could serve nobody meanwhile, so start-up waits for it.
     if (embedded)
       await this.resume().catch((error) => logFault(logger, 'Finishing an erasure failed', error));

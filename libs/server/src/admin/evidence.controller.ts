@@ -14,7 +14,7 @@ import { Log } from '#log';
 import { TurnbackError } from '#protocol';
 import { Allow, Anyone, Who } from '../auth/access.js';
 import type { Principal } from '../auth/authenticator.js';
-import { logFault } from '../background.js';
+import { logFault } from '../scheduler.js';
 import type { Sender } from '../dispatch/queued-command.js';
 import { Responds, ValidBody, ValidQuery } from '../http/route.js';
 import { OPTIONS, type Options } from '../options.js';

@@ -1,7 +1,7 @@
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { extendIndex, feedEnd } from '#audit';
 import { Log } from '#log';
-import { Background } from '../background.js';
+import { Scheduler } from '../scheduler.js';
 
 const EVERY_MS = 10_000;
 
@@ -13,11 +13,11 @@ export class Indexer implements OnApplicationBootstrap {
 
   constructor(
     private readonly log: Log,
-    private readonly background: Background,
+    private readonly scheduler: Scheduler,
   ) {}
 
   onApplicationBootstrap(): void {
-    this.background.every('Indexing events for search', EVERY_MS, async (signal) => {
+    this.scheduler.every('Indexing events for search', EVERY_MS, async (signal) => {
       for (let isQuiet = true; isQuiet && !signal.aborted;) {
         const end = await feedEnd(this.log);
         isQuiet = end === this.last;

@@ -5,7 +5,7 @@ import { RESTORE_NOTE, Signer, hasMoved, keptSigningKey, newEpoch, type Restore,
 import { readPrivateFile } from '#local/home';
 import { Log } from '#log';
 import { SYSTEM_STREAM } from '../auth/system-kind.js';
-import { Background } from '../background.js';
+import { Scheduler } from '../scheduler.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
 import { SYSTEM, type Sender } from '../dispatch/queued-command.js';
 import { OPTIONS, type Options } from '../options.js';
@@ -22,7 +22,7 @@ export class Manifests implements OnApplicationBootstrap {
     private readonly log: Log,
     private readonly dispatcher: Dispatcher,
     private readonly revocations: Revocations,
-    private readonly background: Background,
+    private readonly scheduler: Scheduler,
     @Inject(OPTIONS) private readonly options: Options,
   ) {
     this.signer = new Signer(log, options.signingKey ?? keptSigningKey(options.home), options.home);
@@ -38,7 +38,7 @@ export class Manifests implements OnApplicationBootstrap {
       rmSync(note, { force: true });
     }
     await this.revocations.start();
-    this.background.every('Signing a manifest', EVERY_MS, () => this.sign(), { atStart: true });
+    this.scheduler.every('Signing a manifest', EVERY_MS, () => this.sign(), { atStart: true });
   }
 
   /** Signs the heads as they are now. */

@@ -5,7 +5,7 @@ import type { Fact, Kind } from '#engine';
 import { Log } from '#log';
 import { PAGE } from '#protocol';
 import { SYSTEM_STREAM } from '../auth/system-kind.js';
-import { Background } from '../background.js';
+import { Scheduler } from '../scheduler.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
 import type { Sender } from '../dispatch/queued-command.js';
 import { OPTIONS, type Options } from '../options.js';
@@ -27,14 +27,14 @@ export class Rebuilds implements OnApplicationBootstrap {
     private readonly dispatcher: Dispatcher,
     private readonly actions: Actions,
     private readonly projections: Projections,
-    private readonly background: Background,
+    private readonly scheduler: Scheduler,
     @Inject(OPTIONS) private readonly options: Options,
   ) {}
 
   async onApplicationBootstrap(): Promise<void> {
     if (this.options.database.embedded) return;
     this.seen = (await this.log.reader.head(SYSTEM_STREAM)).seq;
-    this.background.every('Looking for rebuilt streams', POLL_MS, () => this.follow());
+    this.scheduler.every('Looking for rebuilt streams', POLL_MS, () => this.follow());
   }
 
   async rebuild(who: Sender, stream: string, kind: Kind | undefined): Promise<void> {

@@ -3,7 +3,7 @@ import { RevocationNotes, restoreRepairs, revocationsFile } from '#audit';
 import { Log } from '#log';
 import { TurnbackError } from '#protocol';
 import { Tokens } from '../auth/tokens.js';
-import { Background, logFault } from '../background.js';
+import { Scheduler, logFault } from '../scheduler.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
 import { SYSTEM } from '../dispatch/queued-command.js';
 import { OPTIONS, type Options } from '../options.js';
@@ -20,7 +20,7 @@ export class Revocations {
     private readonly log: Log,
     private readonly dispatcher: Dispatcher,
     private readonly tokens: Tokens,
-    private readonly background: Background,
+    private readonly scheduler: Scheduler,
     @Inject(OPTIONS) private readonly options: Options,
   ) {}
 
@@ -39,7 +39,7 @@ export class Revocations {
     });
     await this.reapply();
     if (database.embedded) return;
-    this.background.every(NOTING, POLL_MS, () => notes.catchUp());
+    this.scheduler.every(NOTING, POLL_MS, () => notes.catchUp());
     // PostgreSQL can be restored while its nodes are running.
     this.tokens.reloaded.subscribe(() => {
       this.reapply().catch((error) => logFault(logger, 'Revoking again failed', error));

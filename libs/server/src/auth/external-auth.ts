@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Inject, Injectable } from '@nestjs/common';
 import { ID_RULE, isId } from '#engine';
 import { TurnbackError } from '#protocol';
-import { logFault } from '../background.js';
+import { logFault } from '../scheduler.js';
 import { OPTIONS, type Authenticated, type Options } from '../options.js';
 import type { JwtCheck } from './jwt.js';
 import { RESERVED_USERS } from './tokens.js';

@@ -1,6 +1,6 @@
 import { Inject, Module } from '@nestjs/common';
 import pLimit from 'p-limit';
-import { Background } from '../background.js';
+import { Scheduler } from '../scheduler.js';
 import { OPTIONS, type Options } from '../options.js';
 import { CLOSE } from '../sync/connection.js';
 import { SyncGateway } from '../sync/sync.gateway.js';
@@ -16,10 +16,10 @@ const MAX_UNANSWERED = 3;
 export class RechecksModule {
   constructor(
     private readonly gateway: SyncGateway,
-    background: Background,
+    scheduler: Scheduler,
     @Inject(OPTIONS) { authenticate, recheckMs = EVERY_MS }: Options,
   ) {
-    if (authenticate) background.every('Rechecking sign-ins', recheckMs, (signal) => this.recheck(signal));
+    if (authenticate) scheduler.every('Rechecking sign-ins', recheckMs, (signal) => this.recheck(signal));
   }
 
   private recheck(signal: AbortSignal): Promise<unknown> {

@@ -3,7 +3,7 @@ import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
 import { Subject, type Subscription } from 'rxjs';
 import { Model } from '#engine';
 import { TurnbackError } from '#protocol';
-import { Background } from '../background.js';
+import { Scheduler } from '../scheduler.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
 import { SYSTEM, type Notice, type Sender } from '../dispatch/queued-command.js';
 import { OPTIONS, type Options } from '../options.js';
@@ -40,11 +40,11 @@ export class Tokens implements OnModuleInit {
 
   constructor(
     private readonly dispatcher: Dispatcher,
-    background: Background,
+    scheduler: Scheduler,
     @Inject(OPTIONS) private readonly options: Options,
   ) {
     if (!options.database.embedded)
-      background.every('Reading the credentials', MAX_AGE_MS / 3, () => this.refresh());
+      scheduler.every('Reading the credentials', MAX_AGE_MS / 3, () => this.refresh());
   }
 
   onModuleInit(): Promise<void> {

@@ -4,7 +4,7 @@ import { Log } from '#log';
 import { quotaFull } from '#log/blobs/store';
 import type { NewBlob } from '#log/blobs/upload';
 import { TurnbackError } from '#protocol';
-import { Background } from '../background.js';
+import { Scheduler } from '../scheduler.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
 import type { Sender } from '../dispatch/queued-command.js';
 import { OPTIONS, type Options } from '../options.js';
@@ -23,13 +23,13 @@ export class Blobs {
   constructor(
     private readonly log: Log,
     private readonly dispatcher: Dispatcher,
-    background: Background,
+    scheduler: Scheduler,
     @Inject(OPTIONS) options: Options,
   ) {
     this.quota = options.blobQuota ?? QUOTA;
     this.graceMs = options.blobGraceMs ?? GRACE_MS;
     const sweep = (signal: AbortSignal) => log.blobs.sweep(this.graceMs, signal);
-    background.every('Sweeping blobs', Math.min(SWEEP_EVERY_MS, this.graceMs), sweep);
+    scheduler.every('Sweeping blobs', Math.min(SWEEP_EVERY_MS, this.graceMs), sweep);
   }
 
   /** Rejects unless the sender may read the stream's blobs, or add to them. */

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import { asStored, defineKind, type JsonObject, type Kind, type State } from '#engine';
-import { logFault } from '../background.js';
+import { logFault } from '../scheduler.js';
 
 /** Whether a value came from `defineKind`, of this copy of the package or another. */
 export function isKind(value: unknown): value is Kind {

@@ -14,7 +14,7 @@ import {
   type Cursor,
 } from '#protocol';
 import { systemKind } from '../auth/system-kind.js';
-import { logFault } from '../background.js';
+import { logFault } from '../scheduler.js';
 import { LogQuota } from '../limits/log-quota.js';
 import { SizeLimits } from '../limits/sizes.js';
 import { OPTIONS, type Options } from '../options.js';

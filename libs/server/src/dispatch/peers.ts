@@ -1,7 +1,7 @@
 import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import { Log } from '#log';
-import { Channel } from '#log/channel';
-import { Background } from '../background.js';
+import { NotifyChannel } from '#log/channel';
+import { Scheduler } from '../scheduler.js';
 import { OPTIONS, type Options } from '../options.js';
 import { Dispatcher } from './dispatcher.js';
 import type { StreamQueue } from './stream-queue.js';
@@ -17,7 +17,7 @@ const POLL_BATCH = 250;
 @Injectable()
 export class Peers implements OnModuleInit, OnModuleDestroy {
   /** Absent on the embedded database, which no other node can share. */
-  channel?: Channel;
+  channel?: NotifyChannel;
   /** The queues that have yet to be polled in this round. */
   private unpolled: StreamQueue[] = [];
   private missed = false;
@@ -25,21 +25,21 @@ export class Peers implements OnModuleInit, OnModuleDestroy {
   constructor(
     private readonly log: Log,
     private readonly dispatcher: Dispatcher,
-    private readonly background: Background,
+    private readonly scheduler: Scheduler,
     @Inject(OPTIONS) private readonly options: Options,
   ) {}
 
   onModuleInit(): void {
     const { database, logger } = this.options;
     if (database.embedded) return;
-    const channel = (this.channel = new Channel(database.pool, {
+    const channel = (this.channel = new NotifyChannel(database.pool, {
       moved: (stream, seq) => this.dispatcher.watching(stream)?.catchUpSubscribers(seq),
       missed: () => (this.missed = true),
       unsupported: () =>
         logger.info('LISTEN has no effect through this connection, so other nodes are heard by polling'),
     }));
     this.dispatcher.commits.subscribe(({ stream, seq }) => channel.publish(stream, seq));
-    this.background.every('Polling the log', POLL_MS, () => this.poll(channel.listening));
+    this.scheduler.every('Polling the log', POLL_MS, () => this.poll(channel.listening));
   }
 
   async onModuleDestroy(): Promise<void> {

@@ -12,7 +12,7 @@ import { Subject } from 'rxjs';
 import { isRefusal, noneFetched, recordsOf, refuse, type Event, type Fact, type Model } from '#engine';
 import { RejectedData, asEntry, sizeOf, type Head, type Log, type Stored, type LoadedStream } from '#log';
 import { TurnbackError, type Cursor } from '#protocol';
-import { logFault } from '../background.js';
+import { logFault } from '../scheduler.js';
 import type { SizeLimits } from '../limits/sizes.js';
 import { migrationOf, published, type QueuedCommand, type Notice } from './queued-command.js';
 import { CommitBatch, keyOf, type MissingData } from './commit-batch.js';

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { Log } from '#log';
 import { kindNameOf, type TurnbackError } from '#protocol';
 import { backoffMs } from '#protocol/retry';
-import { Background, logFault } from '../background.js';
+import { Scheduler, logFault } from '../scheduler.js';
 import { OPTIONS, type Options } from '../options.js';
 import { Dispatcher } from './dispatcher.js';
 import { SYSTEM } from './queued-command.js';
@@ -30,10 +30,10 @@ export class Timers {
   constructor(
     private readonly log: Log,
     private readonly dispatcher: Dispatcher,
-    background: Background,
+    scheduler: Scheduler,
     @Inject(OPTIONS) private readonly options: Options,
   ) {
-    background.every('A timer', EVERY_MS, (signal) => this.fire(signal));
+    scheduler.every('A timer', EVERY_MS, (signal) => this.fire(signal));
   }
 
   private async fire(signal: AbortSignal): Promise<void> {

@@ -8,9 +8,9 @@ import { sql } from 'kysely';
 import type { Logger } from 'pino';
 import type { Event } from '#engine';
 import type { Log } from '#log';
-import { Lease } from '#log/lease';
+import { RowLease } from '#log/lease';
 import { backoffMs } from '#protocol/retry';
-import { logFault, type Background } from '../background.js';
+import { logFault, type Scheduler } from '../scheduler.js';
 import { FeedPositions, OTHER_KINDS, type Positions } from './positions.js';
 import type { FeedReader } from './feed-reader.js';
 
@@ -29,7 +29,7 @@ interface Definition {
 }
 
 export class DurableSubscription {
-  private readonly lease: Lease<{ positions: Positions }>;
+  private readonly lease: RowLease<{ positions: Positions }>;
   private failures = 0;
 
   constructor(
@@ -37,7 +37,7 @@ export class DurableSubscription {
     private readonly log: Log,
     private readonly logger: Logger,
   ) {
-    this.lease = new Lease(log.db, { ...LEASES, ms: definition.leaseMs }, { name: definition.name });
+    this.lease = new RowLease(log.db, { ...LEASES, ms: definition.leaseMs }, { name: definition.name });
   }
 
   /** Creates the subscription's row unless it exists. Kinds that are new to it start at `cursor`. */
@@ -52,11 +52,11 @@ export class DurableSubscription {
   }
 
   /** Runs until `reader` is stopped. Then it finishes the current event, stores the position, and releases the lease. */
-  async run(reader: FeedReader, background: Background): Promise<void> {
+  async run(reader: FeedReader, scheduler: Scheduler): Promise<void> {
     const { lease, logger } = this;
     const { name, kinds, leaseMs } = this.definition;
     const renew = () => lease.held && lease.renew();
-    await background.during(`Keeping the subscription ${name}`, leaseMs / 4, renew, async () => {
+    await scheduler.during(`Keeping the subscription ${name}`, leaseMs / 4, renew, async () => {
       while (!reader.stopped) {
         try {
           const row = await lease.take();

@@ -8,7 +8,7 @@ import { isStreamName } from '#protocol';
 import { id, method, numberThat, oneOf, stringThat } from '#protocol/checks';
 import { retry } from '#protocol/retry';
 import { SYSTEM_STREAM } from '../auth/system-kind.js';
-import { logFault, type Background } from '../background.js';
+import { logFault, type Scheduler } from '../scheduler.js';
 import { assertValid } from '../dispatch/check-args.js';
 import { DurableSubscription } from './durable.js';
 import { FeedReader } from './feed-reader.js';
@@ -39,7 +39,7 @@ export class Feed {
   constructor(
     private readonly log: Log,
     private readonly commits: Observable<unknown>,
-    private readonly background: Background,
+    private readonly scheduler: Scheduler,
     private readonly logger: Logger,
   ) {
     this.events$ = new Observable<Event>((subscriber) => {
@@ -77,7 +77,7 @@ export class Feed {
     if (this.running.has(name)) throw new Error(`The subscription ${name} is already running in this app`);
 
     const reader = new FeedReader(this.log, this.commits);
-    const done = subscription.run(reader, this.background);
+    const done = subscription.run(reader, this.scheduler);
     const stop = async () => {
       reader.stop();
       await done;

@@ -3,7 +3,7 @@ import { Catch, Inject, type ArgumentsHost, type ExceptionFilter } from '@nestjs
 import type { FastifyReply } from 'fastify';
 import type { Logger } from 'pino';
 import { COMMAND_LIMITS, TurnbackError, problemOf, type Problem } from '#protocol';
-import { logFault } from '../background.js';
+import { logFault } from '../scheduler.js';
 import { UNAVAILABLE } from '../dispatch/stream-queue.js';
 import { OPTIONS, type Options } from '../options.js';
 

@@ -2,7 +2,7 @@ import { Inject, Injectable, type BeforeApplicationShutdown, type OnModuleInit }
 import { sql } from 'kysely';
 import { refuse, type JsonObject, type Refusal } from '#engine';
 import { Log } from '#log';
-import { Background, logFault } from '../background.js';
+import { Scheduler, logFault } from '../scheduler.js';
 import type { QueuedCommand } from '../dispatch/queued-command.js';
 import type { Step } from '../dispatch/commit-batch.js';
 import { OPTIONS, type Options } from '../options.js';
@@ -25,11 +25,11 @@ export class LogQuota implements OnModuleInit, BeforeApplicationShutdown {
 
   constructor(
     private readonly log: Log,
-    background: Background,
+    scheduler: Scheduler,
     @Inject(OPTIONS) private readonly options: Options,
   ) {
     this.quota = options.logQuota ?? QUOTA;
-    background.every('Counting written bytes', SAVE_EVERY_MS, () => this.save());
+    scheduler.every('Counting written bytes', SAVE_EVERY_MS, () => this.save());
   }
 
   async onModuleInit(): Promise<void> {

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { isRefusal, refuse, type Refusal } from '#engine';
 import { TurnbackError } from '#protocol';
 import { list, method } from '#protocol/checks';
-import { logFault } from '../background.js';
+import { logFault } from '../scheduler.js';
 import { assertValid } from '../dispatch/check-args.js';
 import type { Plugin } from './plugin.js';
 

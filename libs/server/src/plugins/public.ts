@@ -1,9 +1,9 @@
 /** `turnback/plugin`: what the server side of a plug-in is built from. */
 export { Log } from '#log';
-export { Lease, fromNow, type LeaseTable } from '#log/lease';
+export { RowLease, fromNow, type LeaseTable } from '#log/lease';
 export { Allow, Who } from '../auth/access.js';
 export type { Principal } from '../auth/authenticator.js';
-export { Background, logFault } from '../background.js';
+export { Scheduler, logFault } from '../scheduler.js';
 export { Blobs } from '../blobs/blobs.js';
 export { BlobsModule } from '../blobs/blobs.module.js';
 export { parse } from '../dispatch/check-args.js';

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { backoffMs } from '#protocol/retry';
-import { logFault } from '../background.js';
+import { logFault } from '../scheduler.js';
 import type { Projector } from './projector.js';
 
 /** A delay that batches a busy stream's commits into one transaction. */

@@ -4,7 +4,7 @@ import { errorText } from '#local/failure';
 import { Log } from '#log';
 import { TurnbackError, isStreamName } from '#protocol';
 import { poll, retry } from '#protocol/retry';
-import { Background } from '../background.js';
+import { Scheduler } from '../scheduler.js';
 import { assertValid } from '../dispatch/check-args.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
 import { OPTIONS, type Options } from '../options.js';
@@ -38,7 +38,7 @@ export class Projections implements OnModuleInit, OnModuleDestroy {
   constructor(
     private readonly log: Log,
     private readonly dispatcher: Dispatcher,
-    private readonly background: Background,
+    private readonly scheduler: Scheduler,
     @Inject(OPTIONS) private readonly options: Options,
   ) {}
 
@@ -72,7 +72,7 @@ export class Projections implements OnModuleInit, OnModuleDestroy {
     const attempt = async () => {
       if ((await projector.catchUp(stream, seq)) < seq) throw new Error('the stream has no such event');
     };
-    await retry(attempt, { ...PROJECTED_RETRY, signal: this.background.signal }).catch((error: unknown) => {
+    await retry(attempt, { ...PROJECTED_RETRY, signal: this.scheduler.signal }).catch((error: unknown) => {
       throw new TurnbackError(
         'unavailable',
         `The projection ${name} has not reached ${seq} in ${stream}: ${errorText(error)}`,
@@ -161,7 +161,7 @@ export class Projections implements OnModuleInit, OnModuleDestroy {
   private register(name: string, projection: Projection): Follower {
     if (!isId(name)) throw new TypeError(`A projection's name must be ${ID_RULE}`);
     assertValid(ProjectionSchema, projection, `The projection “${name}”`);
-    if (this.background.signal.aborted)
+    if (this.scheduler.signal.aborted)
       throw new Error(`The projection ${name} can't start: the app is shutting down`);
     if (this.followers.has(name)) throw new TypeError(`There are two projections named “${name}”`);
     return this.start(name, projection);
@@ -182,7 +182,7 @@ export class Projections implements OnModuleInit, OnModuleDestroy {
           steps.some(({ made }) => made.some(({ event }) => each.wants(event.type))),
         ),
       );
-      this.background.every('Looking for events to project', POLL_MS, () => this.poll());
+      this.scheduler.every('Looking for events to project', POLL_MS, () => this.poll());
     }
     return follower;
   }

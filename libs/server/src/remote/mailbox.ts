@@ -14,9 +14,9 @@ import { Inject, Injectable } from '@nestjs/common';
 import { sql } from 'kysely';
 import { refuse, type Refusal } from '#engine';
 import { Log } from '#log';
-import { Lease, fromNow } from '#log/lease';
+import { RowLease, fromNow } from '#log/lease';
 import type { RemoteCommand } from '#protocol/remote';
-import { Background } from '../background.js';
+import { Scheduler } from '../scheduler.js';
 import type { Sender } from '../dispatch/queued-command.js';
 import { OPTIONS, type Options } from '../options.js';
 
@@ -39,12 +39,12 @@ export class Mailbox {
 
   constructor(
     private readonly log: Log,
-    private readonly background: Background,
+    private readonly scheduler: Scheduler,
     @Inject(OPTIONS) { database, plugins }: Options,
   ) {
     if (!database.embedded && plugins.some(({ remote }) => remote))
-      background.every('Polling the mailbox', OTHER_NODES_MS, () => this.poll());
-    background.signal.addEventListener('abort', () =>
+      scheduler.every('Polling the mailbox', OTHER_NODES_MS, () => this.poll());
+    scheduler.signal.addEventListener('abort', () =>
       this.listened().forEach((name) => this.signals.emit(name)),
     );
   }
@@ -103,7 +103,7 @@ export class Mailbox {
   /** Claims a command, or renews the claim. False if it has been withdrawn. */
   async claim(stream: string, ticket: string): Promise<boolean> {
     const claimable = sql<boolean>`(status = 'claimed' or status = 'waiting' and expires_at > clock_timestamp())`;
-    return !!(await new Lease(this.log.db, CLAIM, { stream, ticket }).renew(
+    return !!(await new RowLease(this.log.db, CLAIM, { stream, ticket }).renew(
       { status: 'claimed' },
       claimable,
     ));
@@ -177,7 +177,7 @@ export class Mailbox {
   }
 
   private get closing(): boolean {
-    return this.background.signal.aborted;
+    return this.scheduler.signal.aborted;
   }
 
   private get select() {

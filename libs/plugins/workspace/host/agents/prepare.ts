@@ -3,7 +3,7 @@ import { fileURLToPath } from 'node:url';
 import type { McpServer } from '@agentclientprotocol/sdk';
 import { Failure } from 'turnback/local/failure';
 import { MAIN, type Settings } from '../../kind/index.js';
-import type { Background } from '../background/background.js';
+import type { BackgroundCommands } from '../background/background.js';
 import type { BranchParts } from '../branches/branches.js';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
 import type { AgentSetup } from '../storage/config.js';
@@ -11,7 +11,7 @@ import type { WorkspaceStorage } from '../storage/storage.js';
 import type { Permissions } from './permissions.js';
 import type { SessionRef } from './session-watcher.js';
 
-export type AgentParts = BranchParts & { background: Background; permissions: Permissions };
+export type AgentParts = BranchParts & { background: BackgroundCommands; permissions: Permissions };
 
 /** By conversation, what an agent needs in order to resume its session. */
 export const savedSessions = ({ stateFile }: WorkspaceStorage) =>

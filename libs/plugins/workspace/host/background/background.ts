@@ -35,7 +35,7 @@ const LOOKS_SECRET = /KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH/i;
 const shellQuoted = (argv: readonly string[]) =>
   argv.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(' ');
 
-export class Background {
+export class BackgroundCommands {
   readonly #trees = new Map<string, ProcessTree>();
   /** How to start each app again. It is only ever read from this machine, never from the log. */
   readonly #apps: Table<Launch>;

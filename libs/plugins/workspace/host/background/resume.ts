@@ -16,9 +16,9 @@ import { conflictOf } from '../commands/write.js';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
 import type { RecordingParts } from '../recording/recorder.js';
 import { newId, NO_RUN, now } from '../storage/common.js';
-import type { Background, RestartResult } from './background.js';
+import type { BackgroundCommands, RestartResult } from './background.js';
 
-export type BackgroundParts = RecordingParts & { background: Background };
+export type BackgroundParts = RecordingParts & { background: BackgroundCommands };
 
 const NAMED = 50;
 const NOTHING_LOST = { unsaved: 0, unsavedFolders: 0, unsavedPaths: [], agents: 0, branches: 0 };

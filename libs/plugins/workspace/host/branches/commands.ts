@@ -12,7 +12,7 @@ import {
   type BranchCreateArgs,
   type DiscardArgs,
 } from '../../kind/index.js';
-import type { Background } from '../background/background.js';
+import type { BackgroundCommands } from '../background/background.js';
 import { catchUp, exclusively, whyBusy, type CommandParts, type Handler } from '../commands/handler.js';
 import { conflictOf, write, type Draft } from '../commands/write.js';
 import type { RecordingParts } from '../recording/recorder.js';
@@ -22,7 +22,7 @@ import type { BranchParts, BranchWithId } from './branches.js';
 import { stepsFor, unmerged } from './unmerged.js';
 
 interface BranchCommandParts extends CommandParts, BranchParts {
-  background: Background;
+  background: BackgroundCommands;
   agentManager: CommandParts['agentManager'] & {
     end(conversation: string | null): Promise<void>;
     sessions: { titleOf(id: string): string | undefined };

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Background } from './background.js';
+import { Scheduler } from './scheduler.js';
 
 function setUp() {
   const logged = [];
-  return { logged, background: new Background({ error: (_, what) => logged.push(what) }) };
+  return { logged, scheduler: new Scheduler({ error: (_, what) => logged.push(what) }) };
 }
 
 test('a task waits for the start, and a stop waits for its current run', async () => {
-  const { background } = setUp();
+  const { scheduler } = setUp();
   const steps = [];
   const work = async (signal) => {
     steps.push('began');
@@ -15,24 +15,24 @@ test('a task waits for the start, and a stop waits for its current run', async (
     await sleep(1);
     steps.push('ended');
   };
-  background.every('Working', 1, work, { atStart: true });
+  scheduler.every('Working', 1, work, { atStart: true });
   await sleep(5);
   expect(steps).toEqual([]);
-  background.start();
-  await background.stop();
+  scheduler.start();
+  await scheduler.stop();
   expect(steps).toEqual(['began', 'ended']);
 });
 
 test('`during` goes on after a stop and after failures, until its task settles', async () => {
-  const { background, logged } = setUp();
-  await background.stop();
+  const { scheduler, logged } = setUp();
+  await scheduler.stop();
   let [runs, finish] = [0, undefined];
   const renew = () => {
     if (++runs === 3) finish('done');
     throw new Error(`failure ${runs}`);
   };
   const keepAlive = setInterval(() => {}, 1000);
-  const result = await background.during('Renewing', 1, renew, () => new Promise((done) => (finish = done)));
+  const result = await scheduler.during('Renewing', 1, renew, () => new Promise((done) => (finish = done)));
   await sleep(10);
   clearInterval(keepAlive);
   expect([result, runs, logged]).toEqual(['done', 3, ['Renewing failed']]);

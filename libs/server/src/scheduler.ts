@@ -46,7 +46,7 @@ async function repeat(
  * Runs the app's periodic tasks. They start once every module has started. At shutdown they stop, and their
  * current runs are awaited, before any module is destroyed, so a task can always use what it was given.
  */
-export class Background {
+export class Scheduler {
   private readonly stopping = new AbortController();
   /** Aborts when the app begins to shut down. */
   readonly signal: AbortSignal = this.stopping.signal;
