@@ -1,9 +1,9 @@
 /** Moves a workspace to this machine, from what the server holds of it. */
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { State } from 'turnback/engine';
 import { download, isContent, patchTree, type PathState } from 'turnback/files';
 import { Failure } from 'turnback/local/failure';
 import { PAGE } from 'turnback/protocol/limits';
+import { poll } from 'turnback/protocol/retry';
 import { CHANGE_KINDS, effectOf, MAIN, type Card, type Report, type Workspace } from '../kind/index.js';
 import { fill, resumeCard, unsavedIn, type BackgroundParts } from './background/resume.js';
 import { newId } from './storage/common.js';
@@ -74,13 +74,13 @@ async function newestState(api: ServerApi): Promise<{ state: State<Workspace>; t
     .catch(() => undefined);
   const card = result?.events[0] && effectOf(result.events[0]).card;
   const wanted = card?.kind === 'checkpoint' ? card.tree : undefined;
-  for (const deadline = Date.now() + UPLOAD_MS; wanted && Date.now() < deadline; await sleep(100)) {
-    if ((await (await api.blobs()).missing([wanted])).length) continue;
+  const uploaded = async (tree: string) => {
+    if ((await (await api.blobs()).missing([tree])).length) return undefined;
     const state = await api.state();
     const isLate = Date.now() > Date.parse(card!.at) + 10_000;
-    if (state.folders[MAIN]?.tree === wanted || isLate) return { state, tree: wanted };
-  }
-  return { state: await api.state() };
+    return state.folders[MAIN]?.tree === tree || isLate ? { state, tree } : undefined;
+  };
+  return (wanted && (await poll(() => uploaded(wanted), UPLOAD_MS, 100))) || { state: await api.state() };
 }
 
 /** How the latest cards left each path. They can be newer than the last whole tree, as in the middle of a run. */
