@@ -134,7 +134,7 @@ export default async function workspace() {
       for (const tool of tools) await recorder.beforeTool(folders.main, source, tool);
       const areBack = editTen(root, paths, files);
       for (const { key } of tools) await recorder.afterTool(folders.main, agent.id, key);
-      await recorder.stop(agent.id);
+      await recorder.stop(source);
       await rest();
       const took = await timed(() => undoOrRedo(held, ...asked('workspace.undo', { run })));
       if (!areBack()) throw new Error('The undo left a file changed');
