@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { Who } from './access/rules.js';
 import type { Direction, RawState, Role } from './event.js';
 import type { History } from './history.js';
 import type { JsonObject } from './json.js';
@@ -10,7 +11,7 @@ export type Shape = Record<string, JsonObject>;
 
 /** The state of a stream whose records have the types in `S`. */
 export type State<S = Shape> = { readonly [C in keyof S]: Readonly<Record<string, Readonly<S[C]>>> } & {
-  readonly members: Readonly<Record<string, { readonly role: Role }>>;
+  readonly members: Readonly<Record<string, { readonly role: Role; readonly groups?: readonly string[] }>>;
 };
 
 /** Who is acting. A device named `agent:…` is an agent that acts for the user. */
@@ -22,6 +23,8 @@ export interface Caller {
 /** All that an action may know besides the state and its args. */
 export interface Context extends Caller {
   readonly stream: string;
+  /** The caller's role and groups. */
+  readonly who: Who;
   /** The command's time, in ISO form. */
   readonly now: string;
   readonly commandId: string;

@@ -2,7 +2,7 @@
 import { CONFLICT_POLICIES } from './action.js';
 import { ON_REMOVE } from './fields/field.js';
 import { isObject, type JsonObject } from './json.js';
-import { isId } from './patch.js';
+import { isId, pointerOf, valueAt } from './patch.js';
 
 const KIND_FIELDS = [
   'name',
@@ -13,6 +13,7 @@ const KIND_FIELDS = [
   'indexes',
   'history',
   'rules',
+  'access',
   'timer',
   'summary',
   'mirror',
@@ -64,6 +65,7 @@ export function* faultsOf(definition: JsonObject): Generator<string> {
   }
   if (summary !== undefined && !isFunction(summary)) yield 'summary is not a function';
   if (!isOneOf(definition.mirror, true, false)) yield 'mirror must be true or false';
+  yield* faultsOfAccess(definition.access ?? {}, collections);
   yield* faultsOfHistory(history);
   yield* faultsOfMigrations(definition, names);
 }
@@ -116,6 +118,29 @@ function* faultsOfCollection(name: string, options: unknown, collections: unknow
     }
     if (!isOneOf(declared.onRemove, ...ON_REMOVE))
       yield `onRemove of ${what} must be “refuse”, “clear” or “cascade”, not ${JSON.stringify(declared.onRemove)}`;
+  }
+}
+
+function* faultsOfAccess(access: unknown, collections: JsonObject): Generator<string> {
+  if (!isObject(access)) return yield 'access must be an object, by collection';
+  const targetOf = (name: string) =>
+    valueAt(collections, pointerOf([name, 'fields', String(valueAt(access, `/${name}/read/via`)), 'ref']));
+  for (const [name, rules] of Object.entries(access)) {
+    const what = `the access to ${name}`;
+    if (!Object.hasOwn(collections, name)) yield `an access rule names no collection: ${name}`;
+    if (!isObject(rules)) return yield `${what} must be an object, such as { read, write }`;
+    yield* unknownFields(rules, ['read', 'write'], what);
+    if ('write' in rules && !isFunction(rules.write)) yield `“write” of ${what} must be a function`;
+    if (!('read' in rules) || isFunction(rules.read)) continue;
+    if (!targetOf(name))
+      return yield `“read” of ${what} must be a function, or { via } with a field that is declared as a ref`;
+    yield* unknownFields(rules.read as JsonObject, ['via'], `“read” of ${what}`);
+    const chain = new Set([name]);
+    for (const each of chain) {
+      const target = targetOf(each) as string | undefined;
+      if (target === name) yield `“via” of ${what} leads back to ${name}, and so to no rule`;
+      if (target) chain.add(target);
+    }
   }
 }
 

@@ -4,7 +4,7 @@ import { hasTag } from './history.js';
 import type { JsonObject } from './json.js';
 import { refuse } from './refusal.js';
 
-type Common<A> = Action<{ members: { role: Role } }, A>;
+type Common<A> = Action<{ members: { role: Role; groups?: readonly string[] } }, A>;
 
 export interface MoveArgs {
   steps?: number;
@@ -19,16 +19,17 @@ const create: Common<Record<string, never>> = {
   }),
 };
 
-const setMember: Common<{ user: string; role: Role | null }> = {
+const setMember: Common<{ user: string; role: Role | null; groups?: readonly string[] }> = {
   undoable: false,
   by: 'owner',
-  run({ members }, { user, role }) {
+  run({ members }, { user, role, groups = members[user]?.groups }) {
     const isOtherOwner = (name: string) => name !== user && members[name]!.role === 'owner';
     if (members[user]?.role === 'owner' && role !== 'owner' && !Object.keys(members).some(isOtherOwner)) {
       return refuse('conflict', `${user} is the last owner; make someone else an owner first`);
     }
-    return role
-      ? { label: `Made ${user} ${role}`, changes: [{ put: 'members', id: user, record: { role } }] }
+    const record = role && { role, groups: groups?.length ? [...new Set(groups)] : undefined };
+    return record
+      ? { label: `Made ${user} ${role}`, changes: [{ put: 'members', id: user, record }] }
       : { label: `Removed ${user}`, changes: [{ remove: 'members', id: user }] };
   },
 };

@@ -1,3 +1,4 @@
+import { whoOf } from './access/rules.js';
 import type { Action, Context, Plan, State } from './action.js';
 import type { Command, CommandContext, MissingEvents } from './command.js';
 import { Decision } from './decision.js';
@@ -38,6 +39,7 @@ export function decide(
       stream,
       actor,
       device,
+      who: whoOf(model, actor),
       now,
       commandId: command.id,
       credential: commandContext.credential,

@@ -1,3 +1,4 @@
+import type { Access, ReadRule, Via, WriteRule } from './access/rules.js';
 import type { Action } from './action.js';
 import { faultsOf } from './check-kind.js';
 import { commonActions, type CommonActions } from './common-actions.js';
@@ -46,6 +47,7 @@ export function defineKind<S, A extends Actions<S>, Scope extends HistoryPolicy[
     indexes: indexes as Kind['indexes'],
     history: { scope, depth, conflict, revert },
     rules: Object.assign(Object.create(null) as Kind['rules'], rules),
+    ...accessRulesOf(collections, (definition.access ?? {}) as Record<string, Access>),
     timer,
     summary: definition.summary as Kind['summary'],
     mirror: definition.mirror,
@@ -55,6 +57,22 @@ export function defineKind<S, A extends Actions<S>, Scope extends HistoryPolicy[
     decide,
     migrate,
   };
+}
+
+function accessRulesOf(
+  collections: Record<string, Collection<unknown>>,
+  access: Record<string, Access>,
+): Pick<Kind, 'readRules' | 'writeRules'> {
+  const [reads, writes] = [new Map<string, ReadRule | Via>(), new Map<string, WriteRule>()];
+  for (const [collection, { read, write }] of Object.entries(access)) {
+    if (write) writes.set(collection, write);
+    if (typeof read === 'function') reads.set(collection, read);
+    else if (read) {
+      const { ref } = collections[collection]!.fields![read.via] as { ref: string };
+      reads.set(collection, { collection, field: read.via, target: ref });
+    }
+  }
+  return { readRules: reads.size ? reads : undefined, writeRules: writes.size ? writes : undefined };
 }
 
 function declarationsOf(

@@ -1,3 +1,4 @@
+export { canRead, whoOf, type Who } from './access/rules.js';
 export type * from './action.js';
 export { commonActions, type MoveArgs } from './common-actions.js';
 export { decide, unknownType } from './decide.js';

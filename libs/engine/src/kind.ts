@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { Access, ReadRules, WriteRule } from './access/rules.js';
 import type { Action, Caller, ConflictPolicy, Context, Shape, State } from './action.js';
 import type { Command, CommandContext, MissingEvents } from './command.js';
 import type { Fact } from './event.js';
@@ -87,6 +88,8 @@ export interface KindDefinition<S, A, Scope = HistoryPolicy['scope']> {
   readonly history?: Omit<HistoryPolicy, 'scope'> & { readonly scope?: Scope | HistoryPolicy['scope'] };
   /** Obeyed by actions, and by undo, redo and revert. */
   readonly rules?: NoInfer<{ readonly [C in keyof S]?: Rule<S, S[C]> }>;
+  /** Who may read and change each collection's records. Changing a `read` needs a new `version`. */
+  readonly access?: NoInfer<{ readonly [C in keyof S]?: Access<S[C]> }>;
   readonly timer?: Timer;
   /** A few facts about the state that each command's answer carries, to save callers a read. Keep it small. */
   readonly summary?: NoInfer<(state: State<S>) => JsonObject>;
@@ -107,6 +110,10 @@ export interface Kind<S = unknown, A = unknown> {
   readonly indexes: Readonly<Record<string, IndexDefinition>>;
   readonly history: Required<HistoryPolicy>;
   readonly rules: Readonly<Record<string, Rule>>;
+  /** Absent if every member can read everything. */
+  readonly readRules?: ReadRules;
+  /** By collection. Absent if there is none. */
+  readonly writeRules?: ReadonlyMap<string, WriteRule>;
   readonly timer?: Timer;
   readonly summary?: (state: State) => JsonObject;
   readonly mirror?: boolean;
