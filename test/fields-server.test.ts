@@ -55,6 +55,48 @@ test('a client knows from a snapshot what has been taken back', async () => {
   expect([stream.undo().predicted[0].outcome, stream.state.issues.a.votes]).toEqual(['failed', 0]);
 });
 
+test.each([
+  ['after it loaded the stream', true],
+  ['on a stream that it never loaded', false],
+])('offline %s, a device builds on a counter or a set, and never overwrites one', async (_, loaded) => {
+  const { ada, bob } = await start();
+  await bob.run('set', { id: 'a', fields: { watchers: ['ada'] } });
+  const device = loaded ? (await offline(ada)).device : network.device(ada, { mode: 'offline' });
+  const stream = device.client.open(ada.stream, kind);
+  const sent = [
+    stream.run('set', { id: 'a', fields: { votes: 0 } }),
+    stream.run('set', { id: 'a', fields: { watchers: ['ada'] } }),
+    stream.run('watch', { id: 'a', item: 'ada' }),
+    stream.run('vote', { id: 'a' }),
+  ];
+  await bob.run('set', { id: 'a', fields: { votes: 5, watchers: ['bob'] } });
+  device.set('online');
+  const answers = await Promise.allSettled(sent);
+  expect(answers.map(({ reason }) => reason?.overwrites[0].path)).toEqual([
+    '/issues/a/votes',
+    '/issues/a/watchers',
+    undefined,
+    undefined,
+  ]);
+  expect((await ada.state()).issues.a).toMatchObject({ votes: 6, watchers: ['bob', 'ada'] });
+});
+
+test('offline, adding an item that someone removed meanwhile is no overwrite, nor is a new order', async () => {
+  const { ada, bob } = await start();
+  await bob.run('set', { id: 'a', fields: { watchers: [1] } });
+  await bob.run('write', { changes: [{ put: 'issues', id: 'b', record: { watchers: [1, 2] } }] });
+  const { device, stream } = await offline(ada);
+  const sent = [
+    stream.run('watch', { id: 'a', item: 1 }),
+    stream.run('set', { id: 'b', fields: { watchers: [3] } }),
+  ];
+  await bob.run('set', { id: 'a', fields: { watchers: [] } });
+  await bob.run('set', { id: 'b', fields: { watchers: [2, 1], title: 'B' } });
+  device.set('online');
+  await Promise.all(sent);
+  expect((await ada.state()).issues).toMatchObject({ a: { watchers: [1] }, b: { watchers: [3] } });
+});
+
 test('offline, only a key of a map that both wrote is an overwrite', async () => {
   const { ada, bob } = await start();
   const { device, stream } = await offline(ada);

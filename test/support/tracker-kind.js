@@ -47,6 +47,7 @@ export function trackerKind(more = {}) {
         const items = issue[field] ?? [];
         return { [field]: items.includes(item) ? items.filter((each) => each !== item) : [...items, item] };
       }),
+      watch: editing(({ watchers = [] }, { item }) => ({ watchers: [...new Set([...watchers, item])] })),
       style: editing(({ style }, { key, value }) => ({ style: { ...style, [key]: value } })),
       'owner.write': { ...write, by: 'owner' },
       'lenient.write': { ...write, conflict: 'skip' },

@@ -7,8 +7,10 @@
  * 2. the action, run again on the records as they were seen, writes the same value.
  *
  * So a rename is refused, while `count + 1` builds on the newer value and runs. Objects are compared
- * key by key. A change to a counter or a set overwrites nothing, and stamps are ignored. An undo, redo or
- * revert is not checked here: it has its own guard.
+ * key by key, and stamps are ignored. An undo, redo or revert is not checked here: it has its own guard.
+ *
+ * Step 2 can't tell "add this label" from a fixed list where both give the same. So a counter or a set is
+ * overwritten only if the action also writes that value when run with one more in the field.
  *
  * A device that never loaded the stream (`UNSEEN`) knows only its own writes. For step 2, its action is
  * run again on the records that it has just produced.
@@ -16,7 +18,7 @@
 import type { Change, Plan } from './action.js';
 import { Drafts } from './changes.js';
 import type { Fact, RawState } from './event.js';
-import type { Value } from './fields/field.js';
+import type { FieldType, Value } from './fields/field.js';
 import { equal, isObject, own } from './json.js';
 import type { Model } from './model.js';
 import { byRecord, patched, pathOf, pointerOf, type RecordOps } from './patch.js';
@@ -54,6 +56,7 @@ export function refuseOverwrites(
 
   const overwrites: Overwrite[] = [];
   let asSeen: ReturnType<typeof rerunAsSeen> | undefined;
+  let withMore: ReturnType<typeof rerunAsSeen> | undefined;
   const { stream, actor, device, at: now } = actions[0]!;
   const isAuthor = (value: Value) => value === actor || (device !== null && value === device);
   const records = byRecord(actions.flatMap(({ writes }) => writes));
@@ -66,8 +69,14 @@ export function refuseOverwrites(
     const before = model.get(collection, id);
     const after = patched(before, record);
     for (const { keys, theirs, yours } of replaced([], versions, before, after)) {
-      const type = model.schema.typeOf(collection, keys[0] ?? '');
-      if (type.stamp || (after && type.merges && !isObject(after[keys[0]!]))) continue;
+      const type = model.schema.typeOf(collection, keys[0] ?? '', theirs, yours);
+      if (type.stamp) continue;
+      if (after && type.more && keys.length === 1) {
+        const harmless = [yours, ...versions.map((version) => at(version, keys))];
+        if (harmless.some((value) => isSame(type, value, theirs))) continue;
+        withMore ??= rerunAsSeen(model, withOneMore(model, records), rerun);
+        if (withMore && !equal(at(withMore(collection, id), keys), yours)) continue;
+      }
       if (isTimestamp(yours, now) || (seen === UNSEEN && theirs === undefined)) continue;
       // Writing the author along with other changes is metadata, such as `updatedBy`, and never conflicts.
       // Writing only the author is a real edit, such as "assign to me".
@@ -97,6 +106,23 @@ function asWritten(model: Model, records: readonly RecordOps[]): Seen {
   });
   return Object.fromEntries(written);
 }
+
+/** The records that exist, with one more in each counter and set that these writes change. */
+function withOneMore(model: Model, records: readonly RecordOps[]): Seen {
+  const changed = records.flatMap(({ collection, id, ops }) => {
+    const record = model.get(collection, id);
+    if (!record) return [];
+    const fields = ops.flatMap(({ field = '' }) => {
+      const value = own(record, field);
+      const more = model.schema.typeOf(collection, field, value).more?.(value);
+      return more === undefined ? [] : [[field, more] as const];
+    });
+    return [[pathOf(collection, id), [{ ...record, ...Object.fromEntries(fields) }]] as const];
+  });
+  return Object.fromEntries(changed);
+}
+
+const isSame = (type: FieldType, a: Value, b: Value) => a !== undefined && type.fits(a) && type.same(a, b);
 
 function* replaced(keys: string[], versions: Value[], theirs: Value, yours: Value): Generator<Replaced> {
   if (equal(theirs, yours) || isAmong(theirs, versions)) return;

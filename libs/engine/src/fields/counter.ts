@@ -15,4 +15,5 @@ export const counter: FieldType<number> = {
     return Number.isFinite(value) ? value : now;
   },
   merges: true,
+  more: (value = 0) => value + 1,
 };

@@ -53,6 +53,8 @@ export interface FieldType<V extends Json = Json> {
   merge(before: V | undefined, after: V | undefined, now: V | undefined, force?: boolean): V | undefined;
   /** Set if a change can be taken back around later ones. The value then can't show whether it has been. */
   readonly merges?: true;
+  /** For a counter or a set: the value with one more in it. An action that builds on the value keeps that. */
+  more?(value: V | undefined): V;
   readonly stamp?: Stamp['stamp'];
   /** The collection that it points into. */
   readonly target?: string;

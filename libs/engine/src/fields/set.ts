@@ -22,4 +22,6 @@ export const set: FieldType<Items> = {
     return restored.length ? [...kept, ...restored] : now && kept;
   },
   merges: true,
+  // No real item is likely to be this one, and it is no record's id.
+  more: (items = []) => [...items, '\0'],
 };
