@@ -1,12 +1,14 @@
-import { isId } from '../patch.js';
 import { plain, type FieldType, type OnRemove, type Value } from './field.js';
 import { set } from './set.js';
+
+/** Any text may be an id here. One that names no record is a dangling link. */
+const isText = (value: unknown) => typeof value === 'string';
 
 /** The id of a record in `target`, or null. */
 export const ref = (target: string, onRemove: OnRemove = 'refuse'): FieldType => ({
   ...plain,
   holds: `an id in ${target}, or null`,
-  fits: (value) => value === null || isId(value),
+  fits: (value) => value === null || isText(value),
   target,
   onRemove,
 });
@@ -15,7 +17,7 @@ export const ref = (target: string, onRemove: OnRemove = 'refuse'): FieldType =>
 export const refs = (target: string): FieldType => ({
   ...set,
   holds: `a list of distinct ids in ${target}`,
-  fits: (value) => set.fits(value) && (value as unknown[]).every(isId),
+  fits: (value) => set.fits(value) && (value as unknown[]).every(isText),
   target,
   onRemove: 'clear',
 });
