@@ -360,9 +360,51 @@ describe('declarations', () => {
     expect(stream.run('vote', { id: 'a', by: 10 }, bob)).toMatchObject([
       { type: 'vote', declarations: trackerKind().declarations },
     ]);
-    expect(stream.refusal('history.revert', { seq }).detail).toContain('older than the declarations');
+    expect(stream.refusal('history.revert', { seq }).detail).toContain('before the current declarations');
     expect(stream.run('history.undo')[0].declarations).toBeUndefined();
     expect(stream.state.issues.a.votes).toBe(10);
+  });
+
+  describe.each([1, 2])('made at version %i take nothing back twice', (version) => {
+    /** Runs `past` while every field is plain, and then Bob votes and watches under the declarations. */
+    function declaredAfter(past) {
+      const old = start({ collections: { teams: {}, labels: {}, issues: {}, comments: {} } });
+      past(old, (seq) => old.run('history.revert', { seq }, { actor: 'carol' }));
+      const stream = testStream(trackerKind({ version }), old.stream.events);
+      stream.run('vote', { id: 'a' }, bob);
+      stream.run('toggle', { id: 'a', field: 'watchers', item: 'w' }, bob);
+      return stream;
+    }
+    const drag = { group: 'drag' };
+
+    test.each([
+      ['a vote', 'undo', ({ edit }, revert) => revert(edit('vote').seq)],
+      ['an item', 'undo', ({ edit }, revert) => revert(edit('toggle', { field: 'watchers', item: 'w' }).seq)],
+      ['a bulk revert', 'undo', ({ edit, run }) => run('revertAll', { seqs: [edit('vote').seq] }, bob)],
+      [
+        'a group',
+        'undo',
+        ({ edit }, revert) =>
+          [edit('vote', {}, drag), edit('vote', {}, drag)].reverse().map(({ seq }) => revert(seq)),
+      ],
+      [
+        'a redone vote',
+        'undo',
+        ({ edit, undo, redo }, revert) => revert([edit('vote'), undo(), redo()][0].seq),
+      ],
+      ['an undo', 'redo', ({ edit, undo }, revert) => revert([edit('vote'), undo()][1].seq)],
+    ])('%s', (_, direction, past) => {
+      const stream = declaredAfter(past);
+      expect(stream.run(`history.${direction}`)).toMatchObject([{ outcome: 'failed', writes: [] }]);
+    });
+
+    test('but an entry merges if the revert was of another event', () => {
+      const stream = declaredAfter(({ edit }, revert) =>
+        revert([edit('vote'), edit('vote', {}, bob)][1].seq),
+      );
+      stream.run('history.undo');
+      expect(stream.state.issues.a.votes).toBe(1);
+    });
   });
 
   test.each([

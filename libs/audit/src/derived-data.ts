@@ -25,7 +25,8 @@ function sameModel(a: Model, b: Model): boolean {
         equal(seqsOf(stack), seqsOf(other)) && equal(top(stack), top(other)) && stack.open === other.open
       );
     });
-  const rest = ({ state, schema, marks }: Model) => [
+  const rest = ({ state, schema, marks, plainReverts }: Model) => [
+    plainReverts,
     state,
     schema.declarations,
     schema.declaredAt,

@@ -15,6 +15,7 @@ import {
   isObject,
   isTakenBack,
   pathOf,
+  predatesMerging,
   restore,
   restoreAll,
   scopeOf,
@@ -25,6 +26,7 @@ import {
   type Fact,
   type Patch,
   type Restoration,
+  type Schema,
   type Skip,
 } from '#engine';
 import { VerificationError, checkAction, checkJoin, inverseOf, sameItems } from './check-action.js';
@@ -92,16 +94,19 @@ export class UndoVerifier {
       this.erased++;
       return;
     }
-    const { version } = this.model.schema;
+    const { schema } = this.model;
     if (event.declarations) this.model.declare(event.declarations, event.seq);
-    this.checkVersion(event, version);
+    this.checkVersion(event, schema);
     if (event.baseline || event.collections || !this.model.seq) this.checkStart(event);
     else if (event.command === this.migration) this.checkMigration(event);
     else if (event.kind !== 'do') this.checkMove(event, event.kind);
     else if (event.target !== undefined || event.targets) this.checkRevert(event);
     else this.checkAction(event);
-    if (event.marks && event.outcome === undefined)
-      throw new VerificationError('it has marks, and takes nothing back');
+    const takesBack = (event.target ?? event.targets) !== undefined;
+    if (!takesBack && (event.marks ?? event.outcome) !== undefined)
+      throw new VerificationError('it has marks or an outcome, and takes nothing back');
+    if (takesBack && (event.group ?? event.joins) !== undefined)
+      throw new VerificationError('it is in a group, and is no action');
     if (event.joins !== undefined) checkJoin(this.model, event);
     else if (event.kind === 'do' && event.entry !== undefined && event.entry !== event.command) {
       throw new VerificationError('its entry is not the id of its command');
@@ -138,23 +143,32 @@ export class UndoVerifier {
     this.checkAction(event);
   }
 
-  /** Only a migration changes a stream's version, which was `before`, and only upwards. */
-  private checkVersion(event: Fact, before: number): void {
+  /** Only a migration changes a stream's version, and only upwards. Nothing else changes or drops a declaration. */
+  private checkVersion(event: Fact, before: Schema): void {
     const { seq, schema } = this.model;
     if ((event.kindVersion ?? 1) !== schema.version)
       throw new VerificationError(`it is not of version ${schema.version}`);
-    if (!seq || schema.version === before) return;
-    if (schema.version < before || event.type !== 'stream.migrate')
+    if (!seq || schema === before) return;
+    if (schema.version === before.version) {
+      if (!before.redeclaredBy(schema.declarations)) return;
+      throw new VerificationError('it changes or drops a declaration without a new version');
+    }
+    if (schema.version < before.version || event.type !== 'stream.migrate')
       throw new VerificationError('it changes the version, and is no migration to a later one');
     this.migration = event.command;
   }
 
-  private checkMigration({ type, actor, entry, outcome, writes }: Fact): void {
+  private checkMigration({ type, actor, entry, target, targets, writes }: Fact): void {
     const records = byRecord(writes).filter(({ id }) => id !== '');
     const reshapes = records.every(
       ({ collection, ops }) => collection !== 'members' && ops[0]!.field !== undefined,
     );
-    if (type !== 'stream.migrate' || actor !== 'system' || (entry ?? outcome) !== undefined || !reshapes)
+    if (
+      type !== 'stream.migrate' ||
+      actor !== 'system' ||
+      (entry ?? target ?? targets) !== undefined ||
+      !reshapes
+    )
       throw new VerificationError(
         'a migration may only add collections, and change the fields of the kind’s records',
       );
@@ -233,7 +247,10 @@ export class UndoVerifier {
     const targets = seqs.map((seq, i) => {
       const inOrder = seq > this.erased && seq < (seqs[i - 1] ?? event.seq);
       const target = inOrder ? this.recall(seq) : undefined;
-      if (target?.entry === undefined)
+      if (
+        target?.entry === undefined ||
+        predatesMerging(this.model.schema, { ...target, ...event.migratedTarget })
+      )
         throw new VerificationError(`seq ${seq} is not an event that it could revert`);
       return target;
     });

@@ -2,7 +2,7 @@ import type { Plan } from './action.js';
 import type { Command, CommandContext, MissingEvents } from './command.js';
 import { EVENT_FIELDS, type EveryField, type Fact, type Patches } from './event.js';
 import type { Declarations } from './fields/field.js';
-import type { Author } from './fields/schema.js';
+import type { Author, Schema } from './fields/schema.js';
 import type { RestoreOptions } from './guard.js';
 import { rewind, type Journal } from './journal.js';
 import { asStored, equal, type JsonObject } from './json.js';
@@ -44,7 +44,7 @@ export class Decision {
     const { seq, state, schema } = this.model;
     const { collections, declarations = NO_DECLARATIONS } = this.kind;
     if (!equal(schema.declarations ?? NO_DECLARATIONS, declarations)) {
-      const refusal = redeclared(this.kind, schema.declarations);
+      const refusal = redeclared(this.kind, schema);
       if (refusal) return refusal;
       this.model.declare((this.declared = declarations), seq + 1, this.journal);
     }
@@ -157,16 +157,13 @@ export class Decision {
 }
 
 /** Within one version a kind may declare more fields, but not change or drop what the log has declared. */
-function redeclared({ name, declarations }: Kind, logged: Declarations | undefined): Refusal | undefined {
-  for (const [collection, fields] of Object.entries(logged?.fields ?? {})) {
-    for (const field in fields) {
-      const declared = declarations?.fields[collection]?.[field];
-      if (equal(declared, fields[field])) continue;
-      const detail = `The kind ${name} declares the field ${field} of ${collection} otherwise than the stream does; that needs a new version`;
-      // A node that lacks a declaration may only be older than the one that added it.
-      return refuse(declared ? 'internal' : 'unavailable', detail);
-    }
-  }
+function redeclared({ name, declarations }: Kind, logged: Schema): Refusal | undefined {
+  const found = logged.redeclaredBy(declarations);
+  if (!found) return;
+  const { collection, field } = found;
+  const detail = `The kind ${name} declares the field ${field} of ${collection} otherwise than the stream does; that needs a new version`;
+  // A node that lacks a declaration may only be older than the one that added it.
+  return refuse(declarations?.fields[collection]?.[field] ? 'internal' : 'unavailable', detail);
 }
 
 function extraFields(data: object): JsonObject {

@@ -11,6 +11,7 @@ import { movesOf, reversal } from './marks.js';
 import { restoredRecord } from './merge.js';
 import type { Model } from './model.js';
 import { byRecord, diff, pathOf, reversed, type Edit, type Op } from './patch.js';
+import { wasReverted } from './plain-reverts.js';
 import { dangling, withoutDeadLinks } from './references.js';
 import { refuse, type Refusal } from './refusal.js';
 
@@ -81,7 +82,9 @@ export function restoreAll(
 /** Whether an event made a merged change that an undo, a redo or a revert has taken back. */
 export function isTakenBack(model: Model, event: Fact): boolean {
   const moves = movesOf(model.schema, event);
-  return moves !== undefined && !model.marks.stand(moves);
+  return (
+    moves !== undefined && (!model.marks.stand(moves) || wasReverted(model.plainReverts, model.schema, event))
+  );
 }
 
 function guard(

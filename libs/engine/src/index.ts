@@ -17,6 +17,7 @@ export { movesOf } from './marks.js';
 export { migratedCommand, migratedRecord, tooOld } from './migrations.js';
 export * from './model.js';
 export * from './patch.js';
+export { predatesMerging } from './plain-reverts.js';
 export { placeOf, type IndexDefinition, type IndexRow } from './record-index.js';
 export { dangling } from './references.js';
 export * from './refusal.js';

@@ -17,6 +17,7 @@ import { rewind, type Journal } from './journal.js';
 import { deepFreeze, type JsonObject } from './json.js';
 import { Marks, type SavedMarks } from './marks.js';
 import { byRecord, patched, type Edit } from './patch.js';
+import { plainRevertOf, type PlainRevert } from './plain-reverts.js';
 import { RecordIndex, type IndexDefinition, type IndexRow } from './record-index.js';
 import { Referrers } from './referrers.js';
 
@@ -28,6 +29,7 @@ export interface SavedModel {
   readonly declarations?: Declarations;
   readonly declaredAt?: number;
   readonly marks?: SavedMarks;
+  readonly plainReverts?: readonly PlainRevert[];
 }
 
 type Records = RawState[string];
@@ -57,6 +59,7 @@ export class Model {
   /** What its fields mean, as the log last declared. */
   schema = NO_SCHEMA;
   marks = new Marks();
+  plainReverts: PlainRevert[] = [];
   private histories = new Map<string, History>();
   private readonly indexes = new Map<IndexDefinition, RecordIndex>();
   /** By collection and field. */
@@ -80,6 +83,7 @@ export class Model {
     this.reset(saved.state);
     this.schema = new Schema(saved.declarations, saved.declaredAt);
     this.marks = new Marks(saved.marks);
+    this.plainReverts = [...(saved.plainReverts ?? [])];
     for (const [scope, history] of saved.histories) this.histories.set(scope, loadHistory(history));
   }
 
@@ -94,25 +98,31 @@ export class Model {
       declarations,
       declaredAt,
       marks: this.marks.save(),
+      plainReverts: this.plainReverts.length ? [...this.plainReverts] : undefined,
     };
   }
 
   /** Folds in the next event, which its history holds as `entry`. With a journal, `rewind` can take it back. */
   apply(event: Fact, journal?: Journal, entry = event): void {
-    const { seq, state, histories, schema, marks } = this;
+    const { seq, state, histories, schema, marks, plainReverts } = this;
     journal?.push(() => (this.seq = seq));
     this.seq = event.seq;
 
     const start = event.baseline ?? (event.collections && emptyState(event.collections));
     if (start) {
       journal?.push(() => {
-        Object.assign(this, { state, histories, schema, marks });
+        Object.assign(this, { state, histories, schema, marks, plainReverts });
         this.dropIndexes();
       });
       this.reset(start);
     }
     if (event.declarations) this.declare(event.declarations, event.seq, journal);
     if (event.marks) this.marks.move(event.marks, journal);
+    const revert = plainRevertOf(event);
+    if (revert) {
+      journal?.push(() => this.plainReverts.pop());
+      this.plainReverts.push(revert);
+    }
     for (const record of byRecord(event.writes)) {
       const { collection, id } = record;
       if (id === '') this.addCollection(collection, journal);
@@ -198,7 +208,7 @@ export class Model {
   private reset(state: RawState): void {
     this.state = bare();
     for (const [name, records] of Object.entries(state)) this.state[name] = bare(records);
-    [this.histories, this.schema, this.marks] = [new Map(), NO_SCHEMA, new Marks()];
+    [this.histories, this.schema, this.marks, this.plainReverts] = [new Map(), NO_SCHEMA, new Marks(), []];
     this.dropIndexes();
   }
 

@@ -10,13 +10,14 @@ import { ANSWERS } from './format-2/answers.js';
 import { PROJECTIONS } from './format-2/projections.js';
 import { RECOVERY } from './format-2/recovery.js';
 import { SEARCH } from './format-2/search.js';
+import { SNAPSHOTS } from './format-2/snapshots.js';
 import type { Tables } from './tables.js';
 import { PLUGINS } from './format-2/plugins.js';
 
 /** The SQL of each storage format, in order. A released one never changes. */
 export const FORMATS: readonly (readonly string[])[] = [
   [LOG, BLOBS, SUBSCRIPTIONS, APP, MAILBOX, AUDIT],
-  [ANSWERS, RECOVERY, PLUGINS, PROJECTIONS, SEARCH],
+  [ANSWERS, RECOVERY, PLUGINS, PROJECTIONS, SEARCH, SNAPSHOTS],
 ];
 
 /** The part of a plug-in that concerns the schema. */

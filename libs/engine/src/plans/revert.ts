@@ -2,8 +2,8 @@ import type { Revert } from '../action.js';
 import type { Decision, Stop } from '../decision.js';
 import { actionsOf, type Fact } from '../event.js';
 import { cannot, isTakenBack, restore, restoreAll } from '../guard.js';
-import { movesOf } from '../marks.js';
 import { hasOldShape } from '../migrations.js';
+import { predatesMerging } from '../plain-reverts.js';
 import { conflictPolicy } from '../policy.js';
 import { refuse, type Refusal } from '../refusal.js';
 
@@ -28,7 +28,7 @@ export function revert(decision: Decision, plan: Revert): Stop {
   if (migrated instanceof Error) return tooOld(targets[0], `and can't be migrated. ${migrated.message}`);
   if ('missing' in migrated) return migrated;
   const { target, migratedTarget } = migrated;
-  if (migratedTarget && predatesMerging(decision, target)) return tooOld(target, BEFORE_MERGING);
+  if (migratedTarget && predatesMerging(decision.model.schema, target)) return tooOld(target, BEFORE_MERGING);
   if (single && isTakenBack(decision.current(), target))
     return refuse('conflict', `Event ${revert} has already been taken back`);
   if (single && !target.inverse.length && !plan.always)
@@ -72,11 +72,6 @@ const BEFORE_MERGING = 'before the current declarations of the fields that it ch
 const tooOld = ({ seq, kindVersion = 1 }: Fact, why: string) =>
   refuse('conflict', `Event ${seq} was made under version ${kindVersion} of its kind, ${why}`);
 
-/** No mark says whether such an event was taken back while its fields were plain. */
-function predatesMerging({ model: { schema } }: Decision, target: Fact): boolean {
-  return target.seq < (schema.declaredAt ?? 0) && movesOf(schema, target) !== undefined;
-}
-
 /** Why this caller can't revert an event, whatever the state is. */
 function unrevertable(decision: Decision, target: Fact, force: boolean | undefined): Refusal | undefined {
   const { seq, type, erased, entry } = target;
@@ -84,7 +79,7 @@ function unrevertable(decision: Decision, target: Fact, force: boolean | undefin
   const action = decision.forbiddenAction(target);
   if (action) return refuse('forbidden', `You may not run ${action}, so you can't revert event ${seq}`);
   if (entry === undefined) return refuse('conflict', `Event ${seq}, ${type}, can't be undone`);
-  if (predatesMerging(decision, target)) return tooOld(target, BEFORE_MERGING);
+  if (predatesMerging(decision.model.schema, target)) return tooOld(target, BEFORE_MERGING);
 
   const { actor, privileged, stream } = decision.commandContext;
   if (privileged || decision.kind.history.revert === 'editor' || decision.model.role(actor) === 'owner')

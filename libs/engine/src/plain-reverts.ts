@@ -1,0 +1,48 @@
+/**
+ * A revert of plain fields moves no mark, and a later declaration may make those fields merge. So the model lists
+ * such reverts, and the entries that they may have taken back are not taken back again.
+ */
+import type { Fact } from './event.js';
+import type { Schema } from './fields/schema.js';
+import { movesOf } from './marks.js';
+import { keysOf } from './patch.js';
+
+/** The `seq` of a revert, and then those of its targets. */
+export type PlainRevert = readonly [seq: number, ...targets: number[]];
+
+/** Undefined unless the event is a revert that wrote fields, and has a target that its marks don't cover. */
+export function plainRevertOf(event: Fact): PlainRevert | undefined {
+  const { kind, seq, target, targets, failed, marks, writes } = event;
+  if (kind !== 'do' || (!targets && (target === undefined || marks))) return;
+  const standing = new Set(failed);
+  const unmarked = (targets ?? [target!]).filter((each) => !marks?.[each] && !standing.has(each));
+  return unmarked.length && writes.some(({ path }) => keysOf(path).length > 2)
+    ? [seq, ...unmarked]
+    : undefined;
+}
+
+/** Whether one of these reverts, made before the current declarations, may have taken an entry's change back. */
+export function wasReverted(
+  reverts: readonly PlainRevert[],
+  { declaredAt = 0 }: Schema,
+  entry: Fact,
+): boolean {
+  // It merged from the start, so its marks tell.
+  if (entry.marks) return false;
+  // An undo or a redo doesn't say which earlier events made the same change, so any of them may have.
+  const first = entry.kind === 'do' ? (entry.joins ?? entry.seq) : 0;
+  const isOwn = (target: number) => first <= target && target <= entry.seq;
+  const from = entry.joins ?? entry.seq;
+  return (
+    from < declaredAt &&
+    reverts.some(([seq, ...targets]) => from < seq && seq < declaredAt && targets.some(isOwn))
+  );
+}
+
+/**
+ * Whether an event is older than the declarations, and changed fields that merge now. It can't be
+ * reverted: no mark says whether it was undone while they were plain.
+ */
+export function predatesMerging(schema: Schema, event: Fact): boolean {
+  return event.seq < (schema.declaredAt ?? 0) && movesOf(schema, event) !== undefined;
+}
