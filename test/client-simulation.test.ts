@@ -1,5 +1,6 @@
 /**
- * Four devices of two users work on one stream through a network that delays, loses and drops.
+ * Four devices of two users work on one stream through a network that delays, loses and drops. The tracker's
+ * server gets version 2 in the middle, and each device gets it at a later reload.
  * `SEED=n` runs one seed, and `SEEDS=n` that many.
  */
 import { writeFileSync } from 'node:fs';
@@ -7,11 +8,12 @@ import { join } from 'node:path';
 import { setImmediate as tick } from 'node:timers/promises';
 import { withExport } from '#audit/export-file';
 import { verify } from '#audit/verify';
-import { sessions } from '#plugins/index';
+import { openDatabase } from '#log/database/open';
 import { checkFieldLaws } from '../libs/testing/src/field-laws.js';
 import { MemoryLog } from '../libs/testing/src/memory-log.js';
 import { anyArgs, startNetwork } from './support/network.js';
 import { tempFolder } from './support/scratch.js';
+import { tasks } from './support/tasks-kind.js';
 import { trackerKind } from './support/tracker-kind.js';
 
 const STEPS = 300;
@@ -28,33 +30,61 @@ const tally = {
     changes: [{ put: 'items', id: of, record: { n: (items[of]?.n ?? 0) + 1 } }],
   }),
 };
-const space = sessions.kinds.find(({ name }) => name === 'space');
-const tracker = trackerKind({ actions: { tally } });
+
+const { issues, comments } = trackerKind().declarations.fields;
+const { votes, ...otherFields } = issues;
+const collections = {
+  issues: { fields: issues },
+  comments: { fields: comments },
+  teams: {},
+  labels: {},
+  items: {},
+};
+const like = {
+  args: anyArgs,
+  run: ({ issues }, { id, by = 1 }) => ({
+    label: `Liked ${id}`,
+    changes: [{ update: 'issues', id, fields: { likes: (issues[id]?.likes ?? 0) + by } }],
+  }),
+};
+const tracker = trackerKind({ collections, actions: { tally } });
+/** It renames `votes` to `likes`. */
+const tracker2 = trackerKind({
+  version: 2,
+  migrations: {
+    2: {
+      records: { issues: ({ votes, ...issue }) => ({ ...issue, likes: votes }) },
+      commands: { vote: (args) => ({ type: 'like', args }) },
+    },
+  },
+  collections: { ...collections, issues: { fields: { ...otherFields, likes: votes } } },
+  actions: { tally, like },
+});
 
 /** By kind: how a row is made, and a random command. */
 const WORKLOADS = {
   sim: {
-    kind: { ...space, name: 'sim', actions: new Map([...space.actions, ['tally', tally]]) },
-    create: (id) => ({ type: 'session.create', args: { id, title: id } }),
+    kind: { ...tasks, name: 'sim', actions: new Map([...tasks.actions, ['tally', tally]]) },
+    create: (id) => ({ type: 'task.create', args: { id, title: id } }),
     act(stream, id, roll, { below, pick }) {
       if (roll < 30) {
-        const type = pick(['archive', 'unarchive', 'bookmark', 'unbookmark', 'pause', 'pin']);
-        return stream.run(`session.${type}`, { ids: [id, pick(ROWS)] });
+        const type = pick(['archive', 'unarchive', 'bookmark', 'start', 'stop', 'pin']);
+        return stream.run(`task.${type}`, { ids: [id, pick(ROWS)] });
       }
-      const expect = below(2)
-        ? [{ path: `/sessions/${id}/title`, value: stream.state.sessions[id].title }]
-        : [];
-      return stream.run('session.rename', { id, title: `T${below(1000)}` }, { expect });
+      const expect = below(2) ? [{ path: `/tasks/${id}/title`, value: stream.state.tasks[id].title }] : [];
+      return stream.run('task.rename', { id, title: `T${below(1000)}` }, { expect });
     },
   },
   tracker: {
-    kind: { ...tracker, collections: [...tracker.collections, 'items'] },
+    kind: tracker,
+    next: tracker2,
     create: (id) => ({ type: 'write', args: { changes: [{ put: 'issues', id, record: { votes: 0 } }] } }),
-    act(stream, id, _roll, { below, pick }) {
+    act(stream, id, _roll, { below, pick }, { version }) {
+      const vote = version > 1 ? 'like' : 'vote';
       const write = (change) => ['write', { changes: [change] }];
       const [type, args] = pick([
-        ['vote', { id, by: 1 + below(5) }],
-        ['vote', { id }],
+        [vote, { id, by: 1 + below(5) }],
+        [vote, { id }],
         ['toggle', { id, field: 'watchers', item: below(3) }],
         ['style', { id, key: pick(ROWS), value: below(3) }],
         ['set', { id, fields: { parent: pick(ROWS) } }],
@@ -93,20 +123,32 @@ class Player {
       name,
       streamName,
       workload,
+      kind: workload.kind,
       device: network.device(user, { device: name, getToken }),
     });
   }
 
   async open() {
-    const stream = (this.stream = this.device.client.open(this.streamName, this.workload.kind));
+    const stream = (this.stream = this.device.client.open(this.streamName, this.kind));
     await stream.ready();
     stream.changes$.subscribe(() => stream.state && this.look(stream.state.items));
     this.look(stream.state.items);
   }
 
+  /** Starts the app again, with this version of its kind. */
+  async reload(kind = this.kind) {
+    this.kind = kind;
+    await this.device.reload();
+    await this.open();
+  }
+
   look(items) {
     const own = items[this.name]?.n ?? 0;
-    if (own !== this.tallies) this.faults.push(`${this.name} showed ${own} of its ${this.tallies} tallies`);
+    // An outdated client predicts nothing, so it may show fewer.
+    const { outdated } = this.stream.status;
+    if (outdated) delete this.highest[this.name];
+    if (outdated ? own > this.tallies : own !== this.tallies)
+      this.faults.push(`${this.name} showed ${own} of its ${this.tallies} tallies`);
     for (const [of, { n }] of Object.entries(items)) {
       if (n < this.highest[of]) this.faults.push(`${this.name} saw ${of} go back to ${n}`);
       this.highest[of] = n;
@@ -134,6 +176,9 @@ const exercised = {
   skips: 0,
   groupsUndone: 0,
   merges: 0,
+  outdated: 0,
+  updatesWithPending: 0,
+  migratedUndos: 0,
 };
 
 async function step(player, { below, pick }) {
@@ -144,7 +189,7 @@ async function step(player, { below, pick }) {
     player.tallies++;
     player.track(stream.run('tally', { of: name }));
   } else if (roll < 38) {
-    player.track(player.workload.act(stream, id, roll, { below, pick }));
+    player.track(player.workload.act(stream, id, roll, { below, pick }, player.kind));
   } else if (roll < 50) {
     const moved = player.track(below(3) ? stream.undo() : stream.redo());
     if (moved && !stream.status.live) exercised.offlineMoves++;
@@ -156,8 +201,10 @@ async function step(player, { below, pick }) {
     link.cut();
   } else if (roll < 57) {
     if (stream.status.pending) exercised.reloadsWithPending++;
-    await device.reload();
-    await player.open();
+    if (stream.status.outdated) exercised.outdated++;
+    if (player.update && player.update !== player.kind && stream.status.pending)
+      exercised.updatesWithPending++;
+    await player.reload(player.update);
   } else if (link.ended) {
     player.mayDial = true;
     device.client.wake();
@@ -178,10 +225,20 @@ async function step(player, { below, pick }) {
   await tick();
 }
 
-let network;
+let network, updated;
 beforeAll(async () => {
-  network = await startNetwork({ kinds: Object.values(WORKLOADS).map(({ kind }) => kind) });
+  const database = await openDatabase({ folder: tempFolder() });
+  network = await startNetwork({ database, kinds: Object.values(WORKLOADS).map(({ kind }) => kind) });
+  updated = await startNetwork({ database: { __proto__: database, close() {} }, kinds: [tracker2] });
 });
+
+/** Moves every device to the server that has the next version. Its app is still the old one. */
+async function deploy(players, next) {
+  for (const player of players) {
+    [player.device.network, player.update] = [updated, next];
+    await player.reload();
+  }
+}
 
 test.each(Object.keys(WORKLOADS).flatMap((kind) => seeds.map((seed) => [kind, seed])))(
   '%s, seed %i: all converge, with each command once and in order, and no flicker',
@@ -203,11 +260,18 @@ test.each(Object.keys(WORKLOADS).flatMap((kind) => seeds.map((seed) => [kind, se
       }
     };
     setAll('manual');
-    for (let i = 0; i < STEPS; i++) await step(random.pick(players), random);
+    for (let i = 0; i < STEPS; i++) {
+      if (workload.next && i === STEPS / 2) await deploy(players, workload.next);
+      await step(random.pick(players), random);
+    }
+    if (workload.next) for (const player of players) await player.reload(workload.next);
     setAll('online');
     await Promise.all(players.map(({ stream }) => stream.synced()));
 
-    const log = await rest.events(name, { limit: 1000 });
+    const log = await players[0].device.client.rest.events(name, { limit: 1000 });
+    const migrated = log.filter(({ kindVersion, type }) => kindVersion && type !== 'stream.migrate');
+    expect(JSON.stringify(migrated.map(({ writes }) => writes))).not.toContain('votes');
+    exercised.migratedUndos += migrated.filter(({ migratedTarget }) => migratedTarget).length;
     exercised.skips += log.filter(({ skipped }) => skipped?.length).length;
     exercised.groupsUndone += log.filter(({ target }) => log[target - 1]?.joins).length;
     for (const event of log.filter(({ marks }) => marks)) {

@@ -52,12 +52,28 @@ function edited(note, { field, other, value }) {
   return without({ ...note, ...cells[field] });
 }
 
+/** Version 1 has other names for a plain field, a counter, a set and a reference. */
+const OLD_NAMES = { x: 'oldX', count: 'oldCount', tags: 'oldTags', link: 'oldLink' };
+const NEW_NAMES = Object.fromEntries(Object.entries(OLD_NAMES).map(([name, old]) => [old, name]));
+const renamed = (record, names) =>
+  Object.fromEntries(Object.entries(record).map(([field, value]) => [names[field] ?? field, value]));
+const shaped = (model, record) => (model.migrated ? record : renamed(record, OLD_NAMES));
+
+const kindsOf = (policy) => [
+  notesKind(policy, { collections: { notes: collection({ fields: renamed(FIELDS, OLD_NAMES) }) } }),
+  notesKind(policy, {
+    collections: { notes: collection({ fields: FIELDS }) },
+    version: 2,
+    migrations: { 2: { records: { notes: (note) => renamed(note, NEW_NAMES) } } },
+  }),
+];
+
 /** One step as the model takes it, and as a command. */
 function take(model, { actor, verb, edits, group, back, force }) {
   if (verb === 'set') {
     const changes = Object.fromEntries(edits.map((each) => [each.id, edited(model.notes[each.id], each)]));
     const notes = Object.fromEntries(
-      Object.entries(changes).map(([id, note]) => [id, note ? recordOf(note) : null]),
+      Object.entries(changes).map(([id, note]) => [id, note ? shaped(model, recordOf(note)) : null]),
     );
     return [model.edit(actor, changes, group), 'set', { notes }];
   }
@@ -75,10 +91,17 @@ const mapped = (notes, each) =>
   Object.fromEntries(Object.entries(notes).map(([id, note]) => [id, each(note, id)]));
 const byPath = (list) => list?.toSorted((a, b) => a.path.localeCompare(b.path));
 
-function play(policy, script, seen) {
-  const log = new Forge(notesKind(policy, { collections: { notes: collection({ fields: FIELDS }) } }));
+const sorted = (value) => (Array.isArray(value) ? value.toSorted((a, b) => a.localeCompare(b)) : value);
+
+function play(policy, script, migrationAt, seen) {
+  const [v1, v2] = kindsOf(policy);
+  const log = new Forge(v1);
   const model = new NaiveFields({ ...policy, roles: { alice: 'owner', bob: 'owner', carol: 'owner' } });
-  for (const each of script) {
+  for (const [at, each] of script.entries()) {
+    if (at === migrationAt) {
+      log.migrate(v2);
+      model.migrate();
+    }
     const { actor, verb, group } = each;
     if (verb === 'reload') log.model = new Model(without(log.model.save()));
     const [expected, type, args] = verb === 'reload' ? [] : take(model, each);
@@ -91,6 +114,7 @@ function play(policy, script, seen) {
       const words = [
         outcome,
         joins && 'joined',
+        made[0].migratedTarget && `migrated ${verb}`,
         expected.repeated && 'repeated',
         expected.target?.members && 'group',
       ];
@@ -100,13 +124,9 @@ function play(policy, script, seen) {
     } else {
       expect(made.code ?? made).toEqual(expected ?? []);
     }
-    expect(
-      mapped(log.model.state.notes, (note) => ({
-        ...note,
-        tags: note.tags.toSorted(),
-        links: note.links.toSorted(),
-      })),
-    ).toEqual(mapped(model.notes, (note, id) => ({ ...recordOf(note), by: model.stamps[id] })));
+    expect(mapped(log.model.state.notes, (note) => mapped(note, sorted))).toEqual(
+      mapped(model.notes, (note, id) => shaped(model, { ...recordOf(note), by: model.stamps[id] })),
+    );
     const { undo, redo } = model.stacksOf(actor);
     expect(summarize(log.model.history(`user:${actor}`))).toMatchObject({
       undo: undo.length,
@@ -122,25 +142,47 @@ test.each([
   { conflict: 'skip', depth: Infinity },
   { conflict: 'refuse', depth: 25 },
 ])(
-  'random histories under %o are what the model makes of them, and verify',
+  'random histories under %o, with a migration in the middle, are what the model makes of them, and verify',
   async (policy) => {
     const seen = new Set();
-    const property = async (script) => {
-      const { fault, trusted } = await verdictOn(play(policy, script, seen));
+    const property = async (script, migrationAt) => {
+      const { fault, trusted } = await verdictOn(play(policy, script, migrationAt, seen));
       expect([fault, trusted.invalidSkips]).toEqual([undefined, 0]);
     };
-    await fc.assert(fc.asyncProperty(steps, property), {
+    await fc.assert(fc.asyncProperty(steps, fc.integer({ min: 20, max: 60 }), property), {
       seed: Number(SEED),
       numRuns: Number(RUNS),
       endOnFailure: true,
     });
     const skips = policy.conflict === 'refuse' ? [] : ['gone', 'invalid'];
     expect([...seen]).toEqual(
-      expect.arrayContaining(['applied', 'joined', 'group', 'repeated', 'changed', ...skips]),
+      expect.arrayContaining([
+        'applied',
+        'joined',
+        'group',
+        'repeated',
+        'changed',
+        'migrated undo',
+        ...skips,
+      ]),
     );
   },
   600_000,
 );
+
+test('references to ids in any script verify', async () => {
+  const log = new Forge(trackerKind());
+  for (const id of ['Über', '日本語', '🙂', 'é'.repeat(128)]) {
+    const changes = [
+      { put: 'labels', id, record: {} },
+      { put: 'issues', id, record: { parent: id, labels: [id] } },
+    ];
+    log.run('write', { changes });
+    log.run('write', { changes: [{ remove: 'labels', id }] });
+    expect(log.run('history.undo')).toMatchObject([{ outcome: 'applied' }]);
+  }
+  expect((await verdictOn(log)).fault).toBeUndefined();
+});
 
 describe('a forged event fails verification', () => {
   const bob = { actor: 'bob' };
@@ -179,6 +221,26 @@ describe('a forged event fails verification', () => {
       log.run('history.revert', { seq }, bob);
       log.model = new Model({ ...log.model.save(), marks });
       return undo(log);
+    },
+    'an action that clears a mark'(log) {
+      const [{ seq }] = set(log, { votes: 1 });
+      const [revert] = log.run('history.revert', { seq }, bob);
+      const marks = { [seq]: [revert.seq, 0] };
+      return set(log, { title: 'A' }, { lie: (fact) => ({ ...fact, outcome: 'applied', marks }) });
+    },
+    'an action that drops the declarations': (log) =>
+      set(log, { votes: 1 }, { lie: (fact) => ({ ...fact, declarations: { fields: {} } }) }),
+    'a revert of a vote that was undone while it was plain'(log) {
+      const [{ seq }] = set(log, { likes: 1 });
+      undo(log);
+      const { fields } = log.kind.declarations;
+      log.kind = {
+        ...log.kind,
+        declarations: { fields: { ...fields, issues: { ...fields.issues, likes: 'counter' } } },
+      };
+      set(log, { likes: 5 }, bob);
+      log.model = new Model({ ...log.model.save(), declaredAt: 1 });
+      return log.run('history.revert', { seq });
     },
     'an undo of only the end of a group'(log) {
       for (const votes of [1, 2]) set(log, { votes }, { group: 'g' });
