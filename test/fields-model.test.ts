@@ -163,6 +163,7 @@ test.each([
         'repeated',
         'changed',
         'migrated undo',
+        'migrated revert',
         ...skips,
       ]),
     );

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { verify } from '#audit/verify';
 import { withExport } from '#audit/export-file';
+import { Model } from '#engine';
 import { testStream } from '#testing';
 import { Forge } from './support/forge.js';
 import { tempFolder } from './support/index.js';
@@ -55,7 +56,7 @@ test('an old entry merges under its field’s new name, and still never overwrit
   expect(stream.state.issues.a).toMatchObject({ likes: 1, points: 8 });
 });
 
-test('a revert of an old event gives the new shape, or names the version', () => {
+test('a revert of an old event gives the new shape, and takes a merged change back once', () => {
   const stream = upgraded(
     ['issue.add', { id: 'a' }],
     ['issue.estimate', { id: 'a', estimate: 5 }],
@@ -63,10 +64,28 @@ test('a revert of an old event gives the new shape, or names the version', () =>
   );
   stream.run('history.revert', { seq: 4 });
   expect(stream.state.issues.a).toEqual({ points: 0, likes: 1, updatedBy: 'alice' });
-  expect(stream.refusal('history.revert', { seq: 5 })).toMatchObject({
-    code: 'conflict',
-    detail: expect.stringContaining('version 1'),
-  });
+  stream.run('issue.vote', { id: 'a' }, bob);
+  stream.run('history.revert', { seq: 5 }, bob);
+  expect(stream.state.issues.a.likes).toBe(1);
+  expect(stream.refusal('history.revert', { seq: 5 }).detail).toContain('already been taken back');
+});
+
+test.each([
+  [['counter', 'counter', 'counter'], 'has already been taken back'],
+  [[undefined, 'counter', 'counter'], 'was made under version 1'],
+  [[undefined, undefined, 'counter'], 'was made under version 1'],
+  [['counter', undefined, 'counter'], 'was made under version 1'],
+])('where the versions declare %j, a vote undone under the second %s', ([first, ...later], detail) => {
+  const declaring = (version, fields) => trackerKind(version, { collections: { issues: { fields } } });
+  const log = new Forge(declaring(1, { votes: first }));
+  log.run('issue.add', { id: 'a' });
+  const [{ seq }] = log.run('issue.vote', { id: 'a' });
+  log.migrate(declaring(2, { likes: later[0] }));
+  log.run('history.undo');
+  log.migrate(declaring(3, { likes: later[1] }));
+  log.model = new Model(JSON.parse(JSON.stringify(log.model.save())));
+  log.run('issue.vote', { id: 'a' });
+  expect(log.run('history.revert', { seq }).detail).toContain(detail);
 });
 
 test('a command goes through the migrations after its version, and a later version is unavailable', () => {

@@ -89,14 +89,9 @@ export class NaiveFields extends NaiveModel {
   /** By actor, the entry that their next command may join. */
   open = {};
 
-  /** The model knows no shapes. A migration ends every group, and older merged changes can't be reverted. */
+  /** The model knows no shapes. A migration ends every group. */
   migrate() {
     [this.migrated, this.open] = [true, {}];
-    for (const event of this.log) event.old = true;
-  }
-
-  revertEvent(actor, target, force) {
-    return target.old && target.mark ? 'conflict' : super.revertEvent(actor, target, force);
   }
 
   edit(actor, changes, group) {

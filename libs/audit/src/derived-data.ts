@@ -26,10 +26,11 @@ function sameModel(a: Model, b: Model): boolean {
       );
     });
   const rest = ({ state, schema, marks, plainReverts }: Model) => [
-    plainReverts,
     state,
     schema.declarations,
     schema.declaredAt,
+    schema.earlier(),
+    plainReverts,
     Object.fromEntries(marks.save() ?? []),
   ];
   return equal(rest(a), rest(b)) && [...a.scopes(), ...b.scopes()].every(sameStacks);

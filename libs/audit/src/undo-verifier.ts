@@ -249,7 +249,7 @@ export class UndoVerifier {
       const target = inOrder ? this.recall(seq) : undefined;
       if (
         target?.entry === undefined ||
-        predatesMerging(this.model.schema, { ...target, ...event.migratedTarget })
+        predatesMerging(this.model.schema, target, { ...target, ...event.migratedTarget })
       )
         throw new VerificationError(`seq ${seq} is not an event that it could revert`);
       return target;

@@ -1,6 +1,6 @@
 import type { Fact, RawState, Role } from './event.js';
 import type { Declarations } from './fields/field.js';
-import { NO_SCHEMA, Schema, type Reference } from './fields/schema.js';
+import { NO_SCHEMA, type DeclaredAt, type Reference } from './fields/schema.js';
 import { joined } from './group.js';
 import {
   NO_HISTORY,
@@ -28,6 +28,7 @@ export interface SavedModel {
   readonly histories: readonly (readonly [scope: string, history: SavedHistory])[];
   readonly declarations?: Declarations;
   readonly declaredAt?: number;
+  readonly earlierDeclarations?: readonly DeclaredAt[];
   readonly marks?: SavedMarks;
   readonly plainReverts?: readonly PlainRevert[];
 }
@@ -81,7 +82,8 @@ export class Model {
     if (!saved) return;
     this.seq = saved.seq;
     this.reset(saved.state);
-    this.schema = new Schema(saved.declarations, saved.declaredAt);
+    for (const earlier of saved.earlierDeclarations ?? []) this.declare(...earlier);
+    if (saved.declarations) this.declare(saved.declarations, saved.declaredAt ?? 0);
     this.marks = new Marks(saved.marks);
     this.plainReverts = [...(saved.plainReverts ?? [])];
     for (const [scope, history] of saved.histories) this.histories.set(scope, loadHistory(history));
@@ -90,13 +92,14 @@ export class Model {
   /** The model as JSON. It shares the live collections, so serialise it before the next event. */
   save(): SavedModel {
     const histories = [...this.histories].map(([scope, history]) => [scope, saveHistory(history)] as const);
-    const { declarations, declaredAt } = this.schema;
+    const { declarations, declaredAt, previous } = this.schema;
     return {
       seq: this.seq,
       state: this.state,
       histories,
       declarations,
       declaredAt,
+      earlierDeclarations: previous && this.schema.earlier(),
       marks: this.marks.save(),
       plainReverts: this.plainReverts.length ? [...this.plainReverts] : undefined,
     };
@@ -135,7 +138,7 @@ export class Model {
   declare(declarations: Declarations, seq: number, journal?: Journal): void {
     const { schema } = this;
     journal?.push(() => (this.schema = schema));
-    this.schema = new Schema(declarations, seq);
+    this.schema = schema.next(declarations, seq);
   }
 
   get(collection: string, id: string): JsonObject | undefined {

@@ -40,9 +40,14 @@ export function wasReverted(
 }
 
 /**
- * Whether an event is older than the declarations, and changed fields that merge now. It can't be
- * reverted: no mark says whether it was undone while they were plain.
+ * Whether an event changed fields that merge now, and that were plain at some time since. It can't be reverted: no
+ * mark says whether it was undone then. `migrated` is the event in the current shape.
  */
-export function predatesMerging(schema: Schema, event: Fact): boolean {
-  return event.seq < (schema.declaredAt ?? 0) && movesOf(schema, event) !== undefined;
+export function predatesMerging(schema: Schema, event: Fact, migrated = event): boolean {
+  if (event.marks || event.seq >= (schema.declaredAt ?? 0) || !movesOf(schema, migrated)) return false;
+  for (let then = schema.previous; then; then = then.previous) {
+    if (!movesOf(then, then.version === (event.kindVersion ?? 1) ? event : migrated)) break;
+    if (then.declaredAt! <= event.seq) return false;
+  }
+  return true;
 }

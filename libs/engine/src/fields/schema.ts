@@ -20,6 +20,9 @@ export interface Reference {
 /** Who changes a record, and when. */
 export type Author = Pick<Fact, 'actor' | 'at'>;
 
+/** Declarations, and the `seq` of the event that made them. */
+export type DeclaredAt = readonly [declarations: Declarations, seq: number];
+
 function typeFor(field: Field): FieldType {
   if (typeof field === 'string') return { counter, set, map }[field];
   return 'stamp' in field
@@ -37,6 +40,8 @@ export class Schema {
     readonly declarations?: Declarations,
     /** The `seq` of the event that made them. */
     readonly declaredAt?: number,
+    /** The stream's declarations before that event, if it had any. */
+    readonly previous?: Schema,
   ) {
     for (const [collection, fields] of Object.entries(declarations?.fields ?? {})) {
       const types = new Map(Object.entries(fields).map(([name, field]) => [name, typeFor(field)]));
@@ -44,6 +49,18 @@ export class Schema {
       for (const [field, { target, onRemove }] of types)
         if (target && onRemove) this.references.push({ collection, field, target, onRemove });
     }
+  }
+
+  /** The schema once the event `seq` has made these declarations. */
+  next(declarations: Declarations, seq: number): Schema {
+    const previous = this.declarations && this.declaredAt !== seq ? this : this.previous;
+    return new Schema(declarations, seq, previous);
+  }
+
+  /** The declarations before these, oldest first. */
+  earlier(): DeclaredAt[] {
+    const { previous } = this;
+    return previous ? [...previous.earlier(), [previous.declarations!, previous.declaredAt ?? 0]] : [];
   }
 
   /** The version of the kind whose shape the records have. */

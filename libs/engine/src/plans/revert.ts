@@ -28,7 +28,10 @@ export function revert(decision: Decision, plan: Revert): Stop {
   if (migrated instanceof Error) return tooOld(targets[0], `and can't be migrated. ${migrated.message}`);
   if ('missing' in migrated) return migrated;
   const { target, migratedTarget } = migrated;
-  if (migratedTarget && predatesMerging(decision.model.schema, target)) return tooOld(target, BEFORE_MERGING);
+  const unmarked = targets.find((each) =>
+    predatesMerging(decision.model.schema, each, single ? target : each),
+  );
+  if (unmarked) return tooOld(unmarked, 'before the current declarations of the fields that it changed');
   if (single && isTakenBack(decision.current(), target))
     return refuse('conflict', `Event ${revert} has already been taken back`);
   if (single && !target.inverse.length && !plan.always)
@@ -67,8 +70,6 @@ export function revert(decision: Decision, plan: Revert): Stop {
   );
 }
 
-const BEFORE_MERGING = 'before the current declarations of the fields that it changed';
-
 const tooOld = ({ seq, kindVersion = 1 }: Fact, why: string) =>
   refuse('conflict', `Event ${seq} was made under version ${kindVersion} of its kind, ${why}`);
 
@@ -79,7 +80,6 @@ function unrevertable(decision: Decision, target: Fact, force: boolean | undefin
   const action = decision.forbiddenAction(target);
   if (action) return refuse('forbidden', `You may not run ${action}, so you can't revert event ${seq}`);
   if (entry === undefined) return refuse('conflict', `Event ${seq}, ${type}, can't be undone`);
-  if (predatesMerging(decision.model.schema, target)) return tooOld(target, BEFORE_MERGING);
 
   const { actor, privileged, stream } = decision.commandContext;
   if (privileged || decision.kind.history.revert === 'editor' || decision.model.role(actor) === 'owner')
