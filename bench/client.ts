@@ -31,7 +31,8 @@ type Server = Awaited<ReturnType<typeof startServer>>;
 function size(...libs: string[]): number {
   const entry = join(tempFolder(), 'entry.js');
   const lines = libs.map(
-    (lib) => `export * from ${JSON.stringify(join(ROOT, `dist/libs/${lib}/index.js`))};`,
+    (lib) =>
+      `export * from ${JSON.stringify(join(ROOT, 'dist/libs', lib.endsWith('.js') ? lib : `${lib}/index.js`))};`,
   );
   writeFileSync(entry, lines.join('\n'));
   const bundle = execFileSync(join(ROOT, 'node_modules/.bin/rolldown'), [
@@ -112,6 +113,7 @@ export default async function client() {
     ['', 'Size'],
     [
       ['turnback/client', size('client/src')],
+      ['with defineKind', size('client/src', 'engine/src/define-kind.js')],
       ['with the hooks and the space kind', size('client/src', 'react/src', 'plugins/sessions/kind')],
     ],
   );

@@ -226,6 +226,22 @@ describe('references', () => {
     expect(undo().skipped).toEqual([{ path: '/comments/1', reason: 'invalid' }]);
   });
 
+  test('a skipping undo leaves out a whole chain that needs a skipped record, and no more', () => {
+    const thread = ['c0', 'c1', 'c2', 'c3'].map((id, at) =>
+      put('comments', id, at ? { replyTo: `c${at - 1}` } : { issue: 'a' }),
+    );
+    const pathsOf = ({ skipped }) => skipped.map(({ path }) => path).sort();
+    const { stream, run, write, undo } = start();
+    run('lenient.write', { changes: thread });
+    write([put('comments', 'late', { replyTo: 'c2' })], bob);
+    expect(pathsOf(undo())).toEqual(['/comments/c0', '/comments/c1', '/comments/c2']);
+
+    run('lenient.write', { changes: [remove('comments', 'c0'), remove('labels', 'x')] });
+    write([remove('issues', 'a')], bob);
+    expect(pathsOf(undo())).toEqual(['/comments/c0', '/comments/c1', '/comments/c2', '/comments/late']);
+    expect(stream.state.labels.x).toEqual({});
+  });
+
   test('a link that was cleared since gives way to the one before it', () => {
     const { edit, write, undo, issue } = start({}, { parent: 'p' });
     edit('set', { fields: { parent: 'q' } });

@@ -12,7 +12,7 @@ import { restoredRecord } from './merge.js';
 import type { Model } from './model.js';
 import { byRecord, diff, pathOf, reversed, type Edit, type Op } from './patch.js';
 import { wasReverted } from './plain-reverts.js';
-import { dangling, withoutDeadLinks } from './references.js';
+import { dangling, withDependents, withoutDeadLinks } from './references.js';
 import { refuse, type Refusal } from './refusal.js';
 
 /** What applying an event's inverse comes to. */
@@ -106,7 +106,9 @@ function guard(
   // Leaving one record out can make another break a rule, such as a task whose list is not restored.
   while (!(whole && skipped.length)) {
     const edits = stamped(model, withoutDeadLinks(model, wanted), author);
-    const loose = dangling(model, edits).map(({ edit }) => edit);
+    let loose = dangling(model, edits).map(({ edit }) => edit);
+    // A long chain of references would otherwise take one round for each record.
+    if (loose.length && !whole) loose = withDependents(model, edits, loose);
     // A kind's rules may rely on its references.
     const broken = new Set(loose.length ? loose : offenders?.(edits));
     if (!broken.size) {

@@ -28,11 +28,17 @@ function* holdersOf(model: Model, { collection, id, after }: Edit, get: Model['g
   }
 }
 
+/** Finds the edit of a record. */
+function lookUp(edits: readonly Edit[]): (collection: string, id: string) => Edit | undefined {
+  const edited = new Map(edits.map((edit) => [`${edit.collection}/${edit.id}`, edit]));
+  return (collection, id) => edited.get(`${collection}/${id}`);
+}
+
 /** Reads the records as these edits would leave them. */
 function readAfter(model: Model, edits: readonly Edit[]): Model['get'] {
-  const edited = new Map(edits.map((edit) => [`${edit.collection}/${edit.id}`, edit]));
+  const editOf = lookUp(edits);
   return (collection, id) => {
-    const edit = edited.get(`${collection}/${id}`);
+    const edit = editOf(collection, id);
     return edit ? edit.after : model.get(collection, id);
   };
 }
@@ -81,6 +87,29 @@ export function dangling(model: Model, edits: readonly Edit[]): { edit: Edit; re
     const reason = reasonFor(edit);
     return reason ? { edit, reason } : [];
   });
+}
+
+/** Those of the edits that are left out, and all that would then leave a reference dangling, however indirectly. */
+export function withDependents(model: Model, edits: readonly Edit[], leftOut: readonly Edit[]): Edit[] {
+  const editOf = lookUp(edits);
+  const dependents = new Map<Edit | undefined, Edit[]>(edits.map((edit) => [edit, []]));
+  for (const reference of model.schema.references) {
+    const { target, onRemove } = reference;
+    for (const edit of edits.filter(({ collection }) => collection === reference.collection)) {
+      // A holder that stays as it is keeps its targets from being removed.
+      for (const id of linksOf(edit.before, reference)) {
+        const removal = editOf(target, id);
+        if (removal && !removal.after) dependents.get(edit)!.push(removal);
+      }
+      // A target that isn't added keeps its holders from pointing at it.
+      if (onRemove === 'clear') continue;
+      for (const id of brokenLinks(edit, reference, (...key) => model.get(...key)))
+        dependents.get(editOf(target, id))?.push(edit);
+    }
+  }
+  const found = new Set(leftOut);
+  for (const edit of found) for (const dependent of dependents.get(edit)!) found.add(dependent);
+  return [...found];
 }
 
 /** The same edits, without the `clear` and `refs` links that they would restore to a record that has gone. */
