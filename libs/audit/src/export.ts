@@ -64,9 +64,5 @@ async function namesIn(log: Log, logs?: readonly [string, Head][]): Promise<Map<
       for (const { id } of rows) ids.add(id);
     }
   }
-  const all = log.db.selectFrom('turnback.names').selectAll().orderBy('id');
-  const rows = await (logs ? all.where('id', '=', sql<string>`any(${[...ids]})`) : all).execute();
-  return new Map(
-    rows.filter(({ id, name }) => log.names.peek(name) === id).map(({ id, name }) => [id, name]),
-  );
+  return log.names.lookUp(logs && [...ids]);
 }

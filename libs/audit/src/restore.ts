@@ -9,6 +9,7 @@ import { errorCode, Failure } from '#local/failure';
 import { privateFolder, readPrivateFile, writePrivateFile } from '#local/home';
 import { Log, type Tables } from '#log';
 import { FORMATS, migrateWithin, runScript, type Migrated } from '#log/migrate';
+import { Names } from '#log/names';
 import { HOME_FILES, tablesOf, type Mark } from './backup.js';
 import { restoreRepairs, type RestoreRepairs } from './restore-repairs.js';
 import { RevocationNotes, prepareRevocations, revocationsFile } from './revocations.js';
@@ -97,6 +98,7 @@ export async function restoreBackup(
     await requireEmpty(tx, (await migrateWithin(tx, backup.format)) > backup.format);
     const { rows, files } = await load(backup, tx, format1Plugins);
     await migrateWithin(tx);
+    await new Names(tx).stopDeriving();
     await newEpoch(tx);
     // A projection's tables may be outside the backup, so each starts every stream again.
     await tx.updateTable('turnback.projections').set({ hash: '' }).execute();

@@ -104,17 +104,21 @@ async function timeCondition(log: Log, filter: EventFilter): Promise<Condition> 
   return sql`(${range} and at <= ${latest} or at > ${latest} and stream = any(${inRange}))`;
 }
 
+/** A filter's value as envelopes hold it. A name that has no id matches nothing. */
+export async function asStored({ names }: Log, field: string, value: string): Promise<string> {
+  return field === 'actor' || field === 'device' ? ((await names.find(value)) ?? '') : value;
+}
+
 export async function conditionOf(
   log: Log,
   filter: EventFilter & Pick<Search, 'target' | 'record'>,
 ): Promise<Condition> {
-  const { names } = log;
   const { target, record } = filter;
   const all = [await timeCondition(log, filter)];
   for (const field of EXACT_FILTERS) {
     const value = filter[field];
     if (value === undefined) continue;
-    all.push(sql`${sql.ref(field)} = ${field === 'actor' || field === 'device' ? names.peek(value) : value}`);
+    all.push(sql`${sql.ref(field)} = ${await asStored(log, field, value)}`);
   }
   if (target) {
     const amongTargets = String.raw`"targets":\[([0-9]+,)*${target}[],]`;

@@ -11,7 +11,7 @@ import type { Fact } from '#engine';
 import type { Log, Tables } from '#log';
 import { LONG_RUNNING } from '#log/database/watchdog';
 import { EXACT_FILTERS, latestCredible, mentionsOf, titleOf, type EventFilter } from './inquiry.js';
-import { FEED_START, cursorOf, finalRows, withStrategy, type Raw } from './search.js';
+import { FEED_START, asStored, cursorOf, finalRows, withStrategy, type Raw } from './search.js';
 import { isPrefix, wordsOf } from './words.js';
 
 /** PostgreSQL keeps 256 positions of a word, and 1 MB of words, in a `tsvector`. */
@@ -49,12 +49,15 @@ export const wordTerms = (words: readonly string[], weights?: 'A'): Term[] =>
 export const idTerms = (id: string): Term[] =>
   wordsOf(id).map((word) => ({ key: keyOf(word), weights: 'AB' }));
 
-export function filterTerms({ names }: Log, filter: EventFilter): Term[] {
-  return EXACT_FILTERS.flatMap((field) => {
+export const streamTerm = (stream: string): Term => ({ key: fieldKey('stream', stream) });
+
+export async function filterTerms(log: Log, filter: EventFilter): Promise<Term[]> {
+  const terms = [];
+  for (const field of EXACT_FILTERS) {
     const value = filter[field];
-    if (value === undefined) return [];
-    return { key: fieldKey(field, field === 'actor' || field === 'device' ? names.peek(value) : value) };
-  });
+    if (value !== undefined) terms.push({ key: fieldKey(field, await asStored(log, field, value)) });
+  }
+  return terms;
 }
 
 /** An event's keys, each with its weight. */

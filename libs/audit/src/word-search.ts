@@ -23,6 +23,7 @@ import {
   endOfIndex,
   extendIndex,
   filterTerms,
+  streamTerm,
   idTerms,
   wordTerms,
   type Alternatives,
@@ -64,7 +65,8 @@ async function* candidates(
   const end = await endOfIndex(log.db);
   const unindexed = sql`(select * from turnback.events where ${paging({ cursor: end.cursor }).after})`;
   if (newestFirst) yield* read(unindexed);
-  const terms = wanted.map((each) => [...each, ...filterTerms(log, scan)]);
+  const filters = await filterTerms(log, scan);
+  const terms = wanted.map((each) => [...each, ...filters]);
   for (let from = await blockBefore(log, scan, end.block), more = true; more;) {
     const blocks = await candidatesOf(log.db, terms, scan, { from, limit: BLOCKS_AT_ONCE });
     const indexed = blocks.filter(({ block }) => block <= end.block);
@@ -149,7 +151,7 @@ export async function findEvents(
   if (!words) await catchUp(log);
   const ofRecords = [...(words?.records.values() ?? [])].map(({ stream, id }) => [
     ...idTerms(id),
-    ...filterTerms(log, { stream }),
+    streamTerm(stream),
   ]);
   const wanted = [wordTerms(words?.words ?? []), ...ofRecords].map((terms) => [...terms, ...recordTerms]);
 

@@ -6,7 +6,7 @@ import type { Cursor } from '#protocol';
 import { Batcher } from './batcher.js';
 import { envelopeFields, type Row } from './chain.js';
 import { RowLease } from './lease.js';
-import type { Names } from './names.js';
+import type { NameRow, Names } from './names.js';
 import type { Tables } from './tables.js';
 
 /** One stream's part of a commit. */
@@ -23,8 +23,8 @@ export interface Append {
   readonly members?: Readonly<Record<string, Role | null>>;
   /** The blobs that the events declare. */
   readonly blobs?: readonly string[];
-  /** The names in the rows that may not be stored yet, by id. */
-  readonly names: ReadonlyMap<string, string>;
+  /** The names in the rows that may not be stored yet, with the ids proposed for them. */
+  readonly names: ReadonlyMap<string, NameRow>;
   /** The keys of the commands that made the rows. None may have been answered before. */
   readonly keys: readonly string[];
   /** The commands that made no events, by key: a refusal's code, or `null` if it changed nothing. */
@@ -67,8 +67,8 @@ export class GroupCommit {
 
   /**
    * Resolves to true once the events and answers are durable. False means that nothing was written: the head
-   * has moved, another node has the lease on it, a blob is gone, or a command has been answered before. After
-   * any rejection but `RejectedData`, the outcome is unknown.
+   * has moved, another node has the lease on it, a blob is gone, a name has another id, or a command has been
+   * answered before. After any rejection but `RejectedData`, the outcome is unknown.
    */
   async append(append: Append): Promise<boolean> {
     // One that would fill a batch goes on a connection of its own, so that other streams don't wait for it.
@@ -108,10 +108,10 @@ export class GroupCommit {
   }
 
   private async send(batch: Append[]): Promise<string[]> {
-    if (batch.some(({ names }) => names.size))
-      await this.names.save(batch.flatMap(({ names }) => [...names]));
+    const misnamed = batch.some(({ names }) => names.size) ? await this.saveNames(batch) : [];
     const [heads, events]: [string[], string[]] = [[], []];
     for (const append of batch.toSorted((a, b) => (a.stream < b.stream ? -1 : 1))) {
+      if (misnamed.includes(append.stream)) continue;
       const { stream, from, rows, wakeAt, members, blobs, keys, answers } = append;
       const { seq, hash } = rows.at(-1) ?? from;
       const [roles, codes] = [members && JSON.stringify(members), answers && JSON.stringify(answers)];
@@ -123,7 +123,14 @@ export class GroupCommit {
     const { rows } = await this.db.executeQuery<{ losers: string }>(
       CompiledQuery.raw(COMMIT, [heads.join(RECORD), events.join(RECORD), this.node]),
     );
-    return rows[0]!.losers.split(RECORD);
+    return misnamed.concat(rows[0]!.losers.split(RECORD));
+  }
+
+  /** Resolves to the streams whose rows hold an id that turns out not to be their name's. */
+  private async saveNames(batch: Append[]): Promise<string[]> {
+    const ids = await this.names.save(batch.flatMap(({ names }) => [...names.values()]));
+    const isWrong = ({ id, name }: NameRow) => ids.get(name) !== id;
+    return batch.filter(({ names }) => [...names.values()].some(isWrong)).map(({ stream }) => stream);
   }
 
   /** The streams that have already answered one of the batch's commands, with events or without. */

@@ -19,11 +19,8 @@ export class Log {
   readonly snapshots: Snapshots;
   readonly blobs: BlobRepository;
 
-  private constructor(
-    readonly db: Kysely<Tables>,
-    private readonly salt: string,
-  ) {
-    this.names = new Names(db, salt);
+  private constructor(readonly db: Kysely<Tables>) {
+    this.names = new Names(db);
     this.reader = new Reader(db, this.names);
     this.writer = new GroupCommit(db, this.names);
     this.snapshots = new Snapshots(db);
@@ -34,8 +31,7 @@ export class Log {
   static async open(pool: Pool, plugins?: readonly Migrated[]): Promise<Log> {
     const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
     await migrate(db, plugins);
-    const { salt } = await db.selectFrom('turnback.meta').select('salt').executeTakeFirstOrThrow();
-    const log = new Log(db, salt);
+    const log = new Log(db);
     // A restore cuts every connection, the idle ones too.
     pool.on('error', () => log.names.forget());
     return log;
@@ -43,7 +39,7 @@ export class Log {
 
   /** A reader that uses only this transaction. The embedded database has no second connection. */
   readerIn(tx: Kysely<Tables>): Reader {
-    return new Reader(tx, new Names(tx, this.salt));
+    return new Reader(tx, new Names(tx));
   }
 
   /** A stream as it was at `seq`, which lies between its baseline and its head: the nearest snapshot and a tail. */

@@ -159,7 +159,9 @@ export class Reader {
       select id from unnest(${ids}::text[]) with ordinality as asked (id, place), lateral (
         select actor, seq from turnback.events where stream = ${stream} and command = id and part = 0 offset 0
       ) as first
-      where actor = ${this.names.peek(actor)} and seq <= ${seq} order by place`.execute(this.db);
+      where actor = (select id from turnback.names where name = ${actor}) and seq <= ${seq} order by place`.execute(
+      this.db,
+    );
     return rows.map(({ id }) => id);
   }
 
@@ -182,6 +184,13 @@ export class Reader {
       });
     }
     return eventsUntil(runs);
+  }
+
+  /** The id of the user who made each of these streams, if it exists. */
+  async creatorsOf(streams: readonly string[]): Promise<Map<string, string>> {
+    const firsts = this.db.selectFrom('turnback.events').select(['stream', 'actor']).where('seq', '=', '1');
+    const rows = await firsts.where('stream', '=', sql<string>`any(${streams})`).execute();
+    return new Map(rows.map(({ stream, actor }) => [stream, actor]));
   }
 
   streamsOf(user: string): Promise<Membership[]> {

@@ -9,13 +9,14 @@ export type Big<Absent = never> = ColumnType<string | Absent, number | Absent, n
 /** The schema, for Kysely. */
 export interface Tables {
   'turnback.formats': { format: number };
-  'turnback.meta': { salt: string; epoch: number };
-  'turnback.names': { id: string; name: string };
+  'turnback.meta': { salt: string | null; epoch: number; derives_ids: boolean };
+  'turnback.names': { id: string; name: string; salt: string | null };
   'turnback.streams': {
     stream: string;
     seq: Big;
     hash: string;
     baseline: ColumnType<string, number | undefined, number>;
+    erased: ColumnType<string, number | undefined, number>;
     wake_at: string | null;
     claim: string | null;
     claim_until: Date | null;

@@ -2,7 +2,6 @@ import type { Plugin } from 'turnback/plugin';
 import { withArgs } from 'turnback/protocol/checks';
 import { spaceArgs } from './kind/args.js';
 import { space as kind } from './kind/index.js';
-import { guardHome, homeOf } from './server/home.js';
 import { MESSAGES, messageIndex, migrations } from './server/messages.js';
 import { SessionsModule } from './server/sessions.module.js';
 
@@ -14,7 +13,5 @@ export const sessions: Plugin = {
   module: SessionsModule,
   migrations,
   projections: { [MESSAGES]: messageIndex },
-  identity: (user) => ({ home: homeOf(user) }),
-  onFirstSignIn: (signingIn) => signingIn.ensure(homeOf(signingIn.user)),
-  guard: guardHome,
+  homeKind: kind.name,
 };

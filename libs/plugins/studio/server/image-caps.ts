@@ -36,7 +36,7 @@ export class ImageCaps {
 
   /** Counts a call whose lease is held, or rejects if the user is at a cap. A call is running until its lease ends. */
   async spend(user: string, call: Call, { atOnce = AT_ONCE, perDay = PER_DAY }: ImageServiceOptions) {
-    const actor = this.log.names.peek(user);
+    const actor = await this.log.names.idFor(user);
     // At a stricter level, the count would not see what committed while the lock was awaited.
     const transaction = this.log.db.transaction().setIsolationLevel('read committed');
     await transaction.execute(async (tx) => {

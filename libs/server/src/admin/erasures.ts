@@ -48,6 +48,7 @@ export class Erasures implements OnApplicationBootstrap {
     const { logger, database } = this.options;
     const { embedded } = database;
     this.scheduler.every('Finishing an erasure', RESUME_MS, () => this.resume(), { atStart: !embedded });
+    if (embedded) await this.log.names.stopDeriving();
     // The embedded database could serve nobody meanwhile, so start-up waits for it.
     if (embedded)
       await this.resume().catch((error) => logFault(logger, 'Finishing an erasure failed', error));

@@ -16,6 +16,8 @@ export type Scope = TokenScope | 'admin';
 export interface Principal extends Sender {
   readonly credential: string;
   readonly scope: Scope;
+  /** The user's own stream, if a plug-in gives them one. */
+  readonly home?: string;
   /** In milliseconds since 1970. */
   readonly expiresAt?: number;
   /** Whether the credential is still valid, as far as this node knows. */
@@ -50,8 +52,9 @@ export class Authenticator {
     if (device !== null && !isId(device))
       throw new TurnbackError('invalid', `A device's name must be ${ID_RULE}`);
     const principal = { ...holder, device };
-    if (holder.scope === 'user') await this.firstSignIns.complete(principal);
-    return principal;
+    return holder.scope === 'user'
+      ? { ...principal, home: await this.firstSignIns.complete(principal) }
+      : principal;
   }
 
   private admin(token: string): Holder | undefined {

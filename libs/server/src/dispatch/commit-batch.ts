@@ -23,7 +23,7 @@ import {
 } from '#engine';
 import { bytesOf, seal, sizeOf, type Append, type Row, type Stored, type LoadedStream } from '#log';
 import { errorText } from '#local/failure';
-import type { Names } from '#log/names';
+import type { NameRow, Names } from '#log/names';
 import { isTransient, type Cursor } from '#protocol';
 import type { SizeLimits } from '../limits/sizes.js';
 import { LOG_MOVED, published, type Answer, type QueuedCommand, type Published } from './queued-command.js';
@@ -34,8 +34,9 @@ const BATCH_LIMITS = { commands: 500, bytes: 2 * 1024 * 1024 };
 /** Nodes' clocks may differ by this much. A stream's time goes back only if the clock is further behind it. */
 const CLOCK_SKEW_MS = 10_000;
 
-/** What must be read before a command can be decided: old events, or whether the stream holds these blobs. */
-export type MissingData = MissingEvents | { readonly blobs: readonly string[] };
+/** What must be read before a command can be decided: old events, whether the stream holds these blobs, or what `prepare` reads. */
+export type MissingData =
+  MissingEvents | { readonly blobs: readonly string[] } | { readonly unprepared: true };
 
 /** The refusal for a blob that a stream doesn't hold, whether or not another does. */
 export const noSuchBlob = (stream: string, hash: string) =>
@@ -58,7 +59,7 @@ export class CommitBatch {
   private readonly rows: Row[] = [];
   private readonly byCommand = new Map<string, Stored[]>();
   private readonly journal: Journal = [];
-  private readonly unsavedNames = new Map<string, string>();
+  private readonly unsavedNames = new Map<string, NameRow>();
   private readonly keys: string[] = [];
   private answers: Record<string, RefusalCode | null> | undefined;
   private members: Record<string, Role | null> | undefined;
@@ -89,6 +90,7 @@ export class CommitBatch {
     if (answered !== undefined)
       return this.addStep(queued, answered ? refusedBefore(command.id, answered) : this.answer(queued, []));
     if (queued.knownAnswer) return this.addStepWithoutEvents(queued, queued.knownAnswer);
+    if (queued.prepare && queued.preparedAt !== this.loaded.hash) return { unprepared: true };
 
     const { actor, device, privileged } = queued.sender;
     const seen = typeof command.seen === 'object' && queued.ownWrites?.addTo(stream, command.seen);

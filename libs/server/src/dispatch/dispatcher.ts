@@ -31,6 +31,7 @@ import {
 } from './queued-command.js';
 import { StreamQueue, UNAVAILABLE, type StreamQueueHost } from './stream-queue.js';
 import type { Step } from './commit-batch.js';
+import { guardHomes } from '../plugins/homes.js';
 import { pluginOf } from '../plugins/plugin.js';
 
 const CACHE_BYTES = 64 * 1024 * 1024;
@@ -142,6 +143,7 @@ export class Dispatcher implements OnModuleDestroy {
 
   /** Queues a checked command. Those of one stream take effect in the order queued. */
   submit(queued: QueuedCommand): void {
+    queued.prepare ??= guardHomes(this.host.log, this.plugins, queued.sender, queued.checked);
     const relay = queued.fromRelay ? undefined : this.relayOf(queued.checked);
     const writeRefusal = this.quota.refusalFor(queued);
     if (this.closing) queued.reply(CLOSING);

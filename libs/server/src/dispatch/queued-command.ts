@@ -86,6 +86,10 @@ export interface QueuedCommand {
   readonly fromRelay?: boolean;
   /** If set, it is refused with `LOG_MOVED` unless this is the stream's last `seq`. */
   readonly atSeq?: number;
+  /** Runs just before it is decided, while the stream's other commands wait, and may refuse it. It never rejects but in an outage. */
+  prepare?: (loaded: LoadedStream) => Promise<Refusal | undefined>;
+  /** The hash of the stream's last event when `prepare` last ran. */
+  preparedAt?: string;
   /** The old events that the engine has asked for. */
   fetched?: ReturnType<typeof noneFetched> & { bytes: number };
   /** Whether the stream holds each blob that its events would declare. */

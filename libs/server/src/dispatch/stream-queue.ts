@@ -233,8 +233,14 @@ export class StreamQueue {
   }
 
   /** Reads the old events or the blob references that deciding a command needs. */
-  private async fetch({ model }: LoadedStream, queued: QueuedCommand, needed: MissingData): Promise<void> {
+  private async fetch(loaded: LoadedStream, queued: QueuedCommand, needed: MissingData): Promise<void> {
+    const { model } = loaded;
     const { reader, blobs } = this.host.log;
+    if ('unprepared' in needed) {
+      queued.knownAnswer = await queued.prepare!(loaded);
+      queued.preparedAt = loaded.hash;
+      return;
+    }
     if ('blobs' in needed) {
       const lacking = new Set(await blobs.lacking(this.stream, needed.blobs));
       queued.hasBlob ??= new Map();

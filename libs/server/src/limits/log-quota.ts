@@ -20,7 +20,7 @@ const SAVE_EVERY_MS = 1000;
 export class LogQuota implements OnModuleInit, BeforeApplicationShutdown {
   private readonly quota: number;
   private readonly unsaved = new Map<string, number>();
-  /** The opaque ids of the users who are over it. */
+  /** The users who are over it. */
   private readonly overQuota = new Set<string>();
 
   constructor(
@@ -33,9 +33,11 @@ export class LogQuota implements OnModuleInit, BeforeApplicationShutdown {
   }
 
   async onModuleInit(): Promise<void> {
-    const { rows } = await sql<{ actor: string }>`
-      select actor from turnback.written where bytes > ${this.quota}`.execute(this.log.db);
-    for (const { actor } of rows) this.overQuota.add(actor);
+    const { rows } = await sql<{ name: string }>`
+      select name from turnback.written join turnback.names on id = actor where bytes > ${this.quota}`.execute(
+      this.log.db,
+    );
+    for (const { name } of rows) this.overQuota.add(name);
   }
 
   async beforeApplicationShutdown(): Promise<void> {
@@ -59,8 +61,7 @@ export class LogQuota implements OnModuleInit, BeforeApplicationShutdown {
     checked: { command },
     fromRelay,
   }: QueuedCommand): Refusal | undefined {
-    if (!this.overQuota.size || privileged || !this.overQuota.has(this.log.names.peek(actor)))
-      return undefined;
+    if (!this.overQuota.size || privileged || !this.overQuota.has(actor)) return undefined;
     // What a relay has carried out must be recorded, and access can always be taken away.
     if (fromRelay || (command.type === 'member.set' && (command.args as JsonObject).role === null))
       return undefined;
@@ -73,14 +74,17 @@ export class LogQuota implements OnModuleInit, BeforeApplicationShutdown {
   /** Never retried: after an unknown outcome, counting too little is better than counting twice. */
   private async save(): Promise<void> {
     if (!this.unsaved.size) return;
-    const actors = [...this.unsaved.keys()].map((actor) => this.log.names.peek(actor));
+    const actors = [...this.unsaved.keys()];
     const amounts = [...this.unsaved.values()];
     this.unsaved.clear();
     // In id order, so that two nodes can't deadlock.
-    const { rows } = await sql<{ actor: string; full: boolean }>`
-      insert into turnback.written as w select * from unnest(${actors}::text[], ${amounts}::bigint[]) order by 1
+    const { rows } = await sql<{ name: string; full: boolean }>`
+      insert into turnback.written as w select id, bytes
+      from unnest(${actors}::text[], ${amounts}::bigint[]) as sent (name, bytes) join turnback.names using (name) order by 1
       on conflict (actor) do update set bytes = w.bytes + excluded.bytes
-      returning actor, bytes > ${this.quota} as full`.execute(this.log.db);
-    for (const { actor, full } of rows) if (full) this.overQuota.add(actor);
+      returning (select name from turnback.names where id = actor), bytes > ${this.quota} as full`.execute(
+      this.log.db,
+    );
+    for (const { name, full } of rows) if (full) this.overQuota.add(name);
   }
 }

@@ -34,7 +34,7 @@ export class Backends {
     const agent = { ...user, device };
     return {
       device,
-      me: async () => identityOf(this.options.plugins, agent.actor),
+      me: async () => identityOf(this.options.plugins, agent),
       streams: () => log.reader.streamsOf(agent.actor),
       command: (stream, command) =>
         dispatcher.execute(agent, stream, { ...command, args: command.args ?? {} }),

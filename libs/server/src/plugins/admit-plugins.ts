@@ -26,6 +26,7 @@ const PluginSchema = z
     projections: object,
     remote: REMOTE,
     tools: z.union([list, method], 'must be a list or a function'),
+    homeKind: z.string(),
     identity: method,
     onFirstSignIn: method,
     guard: method,

@@ -6,12 +6,13 @@ import { Dispatcher } from '../dispatch/dispatcher.js';
 import type { Sender } from '../dispatch/queued-command.js';
 import { problemFor } from '../http/problems.js';
 import { OPTIONS, type Options } from '../options.js';
+import { homeOf } from './homes.js';
 
-/** Runs each plug-in's `onFirstSignIn` until it has once succeeded for a user. */
+/** Makes a user's home, and runs each plug-in's `onFirstSignIn` until it has once succeeded for a user. */
 @Injectable()
 export class FirstSignIns {
   /** Entries expire, because the database may be restored to a time before the sign-in. */
-  private readonly done = new LRUCache<string, Promise<void>>({ max: 100_000, ttl: 60_000 });
+  private readonly done = new LRUCache<string, Promise<string | undefined>>({ max: 100_000, ttl: 60_000 });
 
   constructor(
     private readonly log: Log,
@@ -19,32 +20,45 @@ export class FirstSignIns {
     @Inject(OPTIONS) private readonly options: Options,
   ) {}
 
-  complete(sender: Sender): Promise<void> {
+  /** Resolves to the user's home, if a plug-in gives them one. */
+  complete(sender: Sender): Promise<string | undefined> {
     let done = this.done.get(sender.actor);
     if (!done) {
-      this.done.set(sender.actor, (done = this.run(sender)));
-      done.catch(() => this.done.delete(sender.actor));
+      const running = this.run(sender).catch((error: unknown) => {
+        this.done.delete(sender.actor);
+        throw TurnbackError.from(problemFor(error, this.options.logger));
+      });
+      this.done.set(sender.actor, (done = running));
     }
     return done;
   }
 
-  private async run(sender: Sender): Promise<void> {
+  /** Stops assuming that anyone has signed in before. */
+  forget(): void {
+    this.done.clear();
+  }
+
+  private async run(sender: Sender): Promise<string | undefined> {
     const { dispatcher, log } = this;
-    const actor = log.names.peek(sender.actor);
-    for (const plugin of this.options.plugins.filter((each) => 'onFirstSignIn' in each)) {
+    const { plugins, logger } = this.options;
+    const actor = await log.names.idFor(sender.actor);
+    const home = await homeOf(log, plugins, sender.actor);
+    const ensure = (stream: string) =>
+      dispatcher.ensure(sender, stream).catch((error: unknown) => {
+        // An outage is no fault of the plug-in's.
+        throw TurnbackError.from(problemFor(error, logger));
+      });
+    for (const plugin of plugins.filter((each) => each.homeKind ?? 'onFirstSignIn' in each)) {
       const row = { actor, plugin: plugin.name };
       const stored = log.db
         .selectFrom('turnback.sign_ins')
         .selectAll()
         .where((eb) => eb.and(row));
       if (await stored.executeTakeFirst()) continue;
+      if (plugin.homeKind) await ensure(home!);
       await plugin.onFirstSignIn?.({
         user: sender.actor,
-        ensure: (stream) =>
-          dispatcher.ensure(sender, stream).catch((error: unknown) => {
-            // An outage is no fault of the plug-in's.
-            throw TurnbackError.from(problemFor(error, this.options.logger));
-          }),
+        ensure,
         execute: (stream, command) => dispatcher.execute(sender, stream, command),
       });
       await log.db
@@ -53,5 +67,6 @@ export class FirstSignIns {
         .onConflict((oc) => oc.doNothing())
         .execute();
     }
+    return home;
   }
 }

@@ -30,6 +30,8 @@ export interface Plugin {
   readonly remote?: AnyRemote;
   /** Served at `/mcp`. A function is called at the first MCP request, which keeps its imports out of start-up. */
   readonly tools?: readonly Tool[] | (() => Promise<readonly Tool[]>);
+  /** One of its kinds. Each user gets a stream of it at their first sign-in, as their `home`. */
+  readonly homeKind?: string;
   /** More fields for `GET /v1/me` and the `welcome` frame. */
   identity?(user: string): JsonObject;
   /** Runs before a user's first request. It may run again after a failure, or on two nodes at once. */
@@ -48,6 +50,11 @@ export function pluginOf(plugins: readonly Plugin[], kind: string): Plugin | und
 }
 
 /** A user, with what the plug-ins say of them. */
-export function identityOf(plugins: readonly Plugin[], user: string): Identity {
-  return Object.assign({ user }, ...plugins.map((plugin) => plugin.identity?.(user)), { user }) as Identity;
+export function identityOf(
+  plugins: readonly Plugin[],
+  { actor: user, home }: { actor: string; home?: string },
+): Identity {
+  return Object.assign({ user, home }, ...plugins.map((plugin) => plugin.identity?.(user)), {
+    user,
+  }) as Identity;
 }

@@ -39,8 +39,8 @@ export class StreamsController {
 
   @Get('me')
   @Responds('The caller, and what plug-ins say of them', Me)
-  me(@Who() { actor }: Principal) {
-    return identityOf(this.options.plugins, actor);
+  me(@Who() who: Principal) {
+    return identityOf(this.options.plugins, who);
   }
 
   @Get('streams')

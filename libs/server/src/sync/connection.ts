@@ -34,7 +34,7 @@ export type Services = SocketAuthServices &
   SubscriptionServices & {
     readonly logger: Logger;
     readonly budget: SendBudget;
-    readonly identityOf: (user: string) => Identity;
+    readonly identityOf: (user: Principal) => Identity;
   };
 
 /** How much may wait on one connection. */
@@ -289,11 +289,11 @@ export class Connection implements SubscriptionHost, Origin {
     this.auth = auth;
     this.transport.signedIn();
     this.sendBuffer.inParts = data.parts === true;
-    const { actor, expiresAt } = principal;
+    const { expiresAt } = principal;
     const until = expiresAt === undefined ? undefined : new Date(expiresAt).toISOString();
     this.sendBuffer.send({
       event: 'welcome',
-      data: { ...this.services.identityOf(actor), expiresAt: until },
+      data: { ...this.services.identityOf(principal), expiresAt: until },
     });
     this.recheck();
   }

@@ -10,6 +10,7 @@ import type { Principal } from '../auth/authenticator.js';
 import { OneTimeCodes } from '../auth/one-time-codes.js';
 import { RESERVED_USERS, Tokens } from '../auth/tokens.js';
 import { OPTIONS, type Options } from '../options.js';
+import { homeOf } from '../plugins/homes.js';
 import { identityOf } from '../plugins/plugin.js';
 
 /** How long a link lasts, in seconds, unless asked otherwise; and at most. */
@@ -69,20 +70,22 @@ export class SignIn {
     const expiresIn = issuer.expiresAt && (issuer.expiresAt - Date.now()) / 1000;
     const sender = { actor: issuer.actor, credential: issuer.credential, device: null, privileged: true };
     const made = await this.tokens.create(sender, { user, scope, expiresIn, parent });
-    return { ...made, user, scope, ...(scope === 'user' && this.describe(user)) };
+    return { ...made, user, scope, ...(scope === 'user' && (await this.describe(user))) };
   }
 
   /** Whether a user was made here, or has signed in through an identity provider. */
   async isKnown(user: string): Promise<boolean> {
     if (await this.tokens.hasUser(user)) return true;
     const { db, names } = this.log;
-    const signIns = db.selectFrom('turnback.sign_ins').select('actor').where('actor', '=', names.peek(user));
+    const id = (await names.find(user)) ?? '';
+    const signIns = db.selectFrom('turnback.sign_ins').select('actor').where('actor', '=', id);
     return (await signIns.executeTakeFirst()) !== undefined;
   }
 
   /** What the app needs to know: the user's identity, and which plug-ins the server has. */
-  describe(user: string) {
+  async describe(user: string) {
     const { plugins } = this.options;
-    return { ...identityOf(plugins, user), plugins: plugins.map(({ name }) => name) };
+    const home = await homeOf(this.log, plugins, user);
+    return { ...identityOf(plugins, { actor: user, home }), plugins: plugins.map(({ name }) => name) };
   }
 }

@@ -1,0 +1,56 @@
+/**
+ * Each user's own stream, of the kind that a plug-in names as `homeKind`.
+ *
+ * A stream's name is in the log for good. So a home is named after its user's random id, which says nothing once
+ * they are erased. Format 1 named it after a hash of the user's name, and those homes stay in use.
+ */
+import { hash } from 'node:crypto';
+import { isObject, refuse, type Refusal } from '#engine';
+import type { Log } from '#log';
+import { kindNameOf } from '#protocol';
+import type { Checked, QueuedCommand, Sender } from '../dispatch/queued-command.js';
+import type { Plugin } from './plugin.js';
+
+const homeKindOf = (plugins: readonly Plugin[]) => plugins.find(({ homeKind }) => homeKind)?.homeKind;
+
+const isHome = (plugins: readonly Plugin[], stream: string) =>
+  /:home\.[0-9a-f]{32}$/.test(stream) && kindNameOf(stream) === homeKindOf(plugins);
+
+/** The name of a user's home, which may not exist yet. Undefined if no plug-in gives users one. */
+export async function homeOf(
+  log: Log,
+  plugins: readonly Plugin[],
+  user: string,
+): Promise<string | undefined> {
+  const kind = homeKindOf(plugins);
+  if (!kind) return undefined;
+  const nameAfter = (text: string) => `${kind}:home.${hash('sha256', text).slice(0, 32)}`;
+  const id = await log.names.idFor(user);
+  // No user's name has a line break.
+  const [home, inFormat1] = [nameAfter(`\n${id}`), nameAfter(user)];
+  const creators = await log.reader.creatorsOf([home, inFormat1]);
+  return !creators.has(home) && creators.get(inFormat1) === id ? inFormat1 : home;
+}
+
+/** Nobody can claim another user's home, or take it from them. */
+export function guardHomes(
+  log: Log,
+  plugins: readonly Plugin[],
+  { actor }: Sender,
+  { stream, command: { type, args } }: Checked,
+): QueuedCommand['prepare'] {
+  if (type === 'stream.create' && isHome(plugins, stream)) {
+    return async (): Promise<Refusal | undefined> =>
+      stream === (await homeOf(log, plugins, actor))
+        ? undefined
+        : refuse('conflict', `The name ${stream} is taken`);
+  }
+  if (type !== 'member.set' || !isObject(args) || args.role === 'owner' || !isHome(plugins, stream)) return;
+  return async () => {
+    const creator = (await log.reader.creatorsOf([stream])).get(stream);
+    const isTheirs = creator && creator === (await log.names.find(args.user as string));
+    return isTheirs
+      ? refuse('conflict', `A user is always an owner of their own home ${kindNameOf(stream)}`)
+      : undefined;
+  };
+}
