@@ -1,6 +1,6 @@
 /** What one command, stream or clock can do to the others. The nodes are in this process. */
 import { z } from 'zod';
-import { searchEvents } from '#audit';
+import { searchEvents } from '#audit/search';
 import { Log } from '#log';
 import { Dispatcher, createApp } from '#server';
 import { Metrics } from '#server/metrics/metrics';
