@@ -93,7 +93,7 @@ test('any device answers a permission request, and a hand edit made meanwhile is
   });
   const second = await chat.question();
   expect(second.detail).toBe('touch never');
-  await ws.run('permission.answer', { id: second.id, option: 'no' });
+  await ws.cli('approve', second.id.slice(0, -4), '--deny');
   const { run } = await chat.card('stop');
 
   expect((await ws.log()).map(({ kind, paths }) => `${kind} ${paths}`)).toEqual([

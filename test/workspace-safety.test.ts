@@ -1,6 +1,6 @@
 /** What keeps a user's own work safe: databases, secrets, moved folders, damaged stores and failed commands. */
 import { execFileSync, spawn } from 'node:child_process';
-import { createHash } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { createServer, request as httpRequest } from 'node:http';
@@ -9,8 +9,8 @@ import { stopDaemon } from '#local/daemon';
 import { readBytes } from '#local/http';
 import { askHost } from '#plugins/workspace/host/ask';
 import { startServer, tempFolder, tempHome } from './support/index.js';
-import { atEnd } from './support/scratch.js';
-import { diskOf, summary, TestWorkspace, writeFiles } from './support/workspace.js';
+import { atEnd, waitFor } from './support/scratch.js';
+import { diskOf, shell, summary, TestWorkspace, writeFiles } from './support/workspace.js';
 
 let server, home;
 beforeAll(async () => {
@@ -144,6 +144,21 @@ test('obeys the excludes file that git’s configuration names, wherever and whe
   expect([await isOnServer(ws, 'hidden two'), await isOnServer(ws, 'hidden one')]).toEqual([false, true]);
 });
 
+test('obeys the excludes of a repository inside the folder, in captures and in edits', async () => {
+  const [root, settings] = [tempFolder(), tempFolder()];
+  const inner = join(root, 'inner');
+  fs.renameSync(repository({ 'a.txt': 'a' }), inner);
+  writeFiles(inner, { '.git/info/exclude': '*.one' });
+  const ws = await attach({ 'inner/src/a.one': 'excluded', 'b.one': 'not in it' }, root);
+  await ws.agent().turn({ 'inner/b.one': 'edited' });
+  writeFiles(settings, { excludes: '*.two' });
+  git(inner, 'config', 'core.excludesFile', join(settings, 'excludes'));
+  ws.write({ 'inner/src/a.two': 'configured' });
+  await ws.checkpoint();
+  for (const text of ['excluded', 'edited', 'configured']) expect(await isOnServer(ws, text)).toBe(false);
+  expect(await isOnServer(ws, 'not in it')).toBe(true);
+});
+
 test('a secret that git tracks comes back from a copy that never leaves the host', async () => {
   const key = (body) => `-----BEGIN PRIVATE KEY-----\n${body.repeat(16)}\n-----END PRIVATE KEY-----\n`;
   const mention = '// Keys begin with -----BEGIN RSA PRIVATE KEY----- and are skipped.\n';
@@ -212,6 +227,64 @@ test('files that were never saved are named as lost, by the card, its undo and t
   expect(ws.read('out/a.txt')).toBe('a');
 });
 
+test('a deletion inside an ignored folder that stays is named as lost', async () => {
+  const files = ['out/data/a', 'out/b c.csv', 'out/d.tmp', 'out/kept', 'out/rebuilt'];
+  const ws = await attach({ '.gitignore': 'out', ...Object.fromEntries(files.map((path) => [path, 'x'])) });
+  const agent = ws.agent();
+  await agent.prompt();
+  await shell(agent, 'rm -rf out/data "out/b c.csv" out/none; cd out && rm *.tmp rebuilt && touch rebuilt');
+  await agent.stop();
+  const [{ paths, label, checkpoint }] = await ws.log();
+  expect(paths.sort()).toEqual(['out/b c.csv', 'out/d.tmp', 'out/data']);
+  expect(label).toMatch(/can’t come back: out\/data/);
+  expect((await ws.cli('restore', checkpoint, '--yes')).stdout).toMatch(/can’t come back: .*out\/d\.tmp/);
+  ws.write({ 'out/kept': null });
+  expect((await ws.cli('restore', checkpoint, 'out/kept', '--yes')).stdout).toMatch(/come back: out\/kept/);
+});
+
+describe('files that were never saved, and that a command moved', () => {
+  const files = { '.gitignore': '/dist\ndeps', '.env': 'A=1', 'ui/a.js': 'a', 'ui/.env': 'B=hidden' };
+
+  async function afterMoves(more, ...scripts) {
+    const ws = await attach({ ...files, ...more });
+    const [agent, before] = [ws.agent(), ws.disk()];
+    await agent.prompt();
+    for (const script of scripts) await shell(agent, script);
+    await agent.stop();
+    return { ws, before };
+  }
+
+  test('are moved back by an undo and forth by a redo, and stay on the host', async () => {
+    const { ws, before } = await afterMoves({}, 'mv .env settings.txt; mv ui app', 'mv app web');
+    const after = ws.disk();
+    expect(JSON.stringify(await ws.log())).not.toContain('come back');
+    expect(await ws.undo({ last: true })).toMatchObject({ uncaptured: [] });
+    expect(ws.disk()).toEqual(before);
+    await ws.run('workspace.redo');
+    expect(ws.disk()).toEqual(after);
+    await ws.run('workspace.restore', { checkpoint: (await ws.log())[0].checkpoint });
+    expect([ws.read('.env'), ws.read('ui/.env'), ws.read('web/.env')]).toEqual([
+      'A=1',
+      'B=hidden',
+      'B=hidden',
+    ]);
+    expect(await isOnServer(ws, 'B=hidden')).toBe(false);
+  });
+
+  test('are named and stay whole, if they are folders', async () => {
+    const { ws } = await afterMoves({ 'dist/x': 'x', 'ui/deps/y': 'y' }, 'mv dist old; mv ui web');
+    const { stdout, stderr } = await ws.cli('undo', '--yes');
+    expect(stdout + stderr).toMatch(/yourself:\n {2}ui\/deps {2}\(now web\/deps\)\n {2}dist {2}\(now old\)/);
+    expect(['old/x', 'web/deps/y', 'ui/a.js'].map((path) => ws.read(path))).toEqual(['x', 'y', 'a']);
+  });
+
+  test('are not confused with a new file that gets the inode of a deleted one', async () => {
+    const { ws } = await afterMoves({}, 'rm .env; echo new > new.txt');
+    expect((await ws.undo({ last: true })).label).toMatch(/can’t come back: \.env/);
+    expect([ws.read('.env'), ws.read('new.txt')]).toEqual([null, null]);
+  });
+});
+
 describe('a folder that is moved', () => {
   const moveTo = (ws, root) => {
     const old = ws.root;
@@ -256,6 +329,19 @@ describe('a folder that is moved', () => {
     expect(summary(await ws.log())).toEqual(['edit a.txt', 'edit a.txt']);
   });
 
+  test('starts its apps again in the new place, from a PATH inside it', async () => {
+    const ws = await attach({ 'bin/app': '#!/bin/sh\npwd; exec sleep 600\n' }, join(tempFolder(), 'shop'));
+    fs.chmodSync(ws.path('bin/app'), 0o755);
+    const env = { PATH: `${ws.path('bin')}:${process.env.PATH}` };
+    const { id } = await ws.ask('run', { argv: ['app'], env, app: true, secrets: [] });
+    await stopDaemon(home, 'host');
+    moveTo(ws, `${ws.root}-renamed`);
+    const start = id.slice('command-'.length, -6);
+    await waitFor('its output', async () => (await ws.cli('output', start)).stdout.includes(ws.root));
+    expect((await ws.cli('kill', start, '--json')).json).toEqual({ id });
+    expect((await ws.ask('background')).commands).toMatchObject([{ status: 'stopped' }]);
+  });
+
   test('is not confused with one that was deleted and made again', async () => {
     const ws = await attach({ 'a.txt': 'a' });
     const first = await ws.checkpoint();
@@ -293,6 +379,21 @@ test.each([
 
 describe('a command that fails leaves nothing behind:', () => {
   const gitState = (root) => [git(root, 'for-each-ref'), git(root, 'worktree', 'list')];
+
+  test('an init that runs out of quota', async () => {
+    const ws = await attach({});
+    const root = repository({ 'big.bin': randomBytes(2 << 20) });
+    const traces = async () => [
+      diskOf(root),
+      fs.readdirSync(join(home, 'workspaces')),
+      await ws.user.get('/v1/streams'),
+    ];
+    const before = await traces();
+    expect((await ws.turnback(['workspace', 'init', '--quota', '1MB'], { cwd: root })).stderr).toMatch(
+      /quota/,
+    );
+    expect(await traces()).toEqual(before);
+  });
 
   test('making or recovering a branch that git can’t check out', async () => {
     const root = repository({ '.gitattributes': '*.bin filter=big\n', 'a.bin': 'a' });

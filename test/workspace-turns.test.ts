@@ -2,8 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { basename } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { startServer, tempHome } from './support/index.js';
-import { lines, summary, TestWorkspace } from './support/workspace.js';
+import { lines, shell, summary, TestWorkspace } from './support/workspace.js';
 
 let server, home;
 beforeAll(async () => {
@@ -13,8 +14,6 @@ beforeAll(async () => {
 
 const attach = async (files) => TestWorkspace.attach(await server.user(), home, files);
 const preview = (ws, args) => ws.run('workspace.undo', args, { dryRun: true });
-const shell = (agent, script) =>
-  agent.use(agent.running(script), () => execFileSync('sh', ['-ec', script], { cwd: agent.workspace.root }));
 
 /** One turn. Resolves to its run. */
 async function turn(agent, work, prompt?) {
@@ -111,6 +110,42 @@ describe('a turn', () => {
     const onlyThere = await turn(agent, () => editApi('b2'));
     expect((await app.undo({ run: onlyThere })).detail).toContain(path);
   });
+
+  test('whose command wrote into a sibling workspace names it, but not for an edit at another time', async () => {
+    const [app, api] = [await attach({}), await attach({ 'b.txt': 'b' })];
+    const agent = app.agent();
+    const alone = await turn(agent, async () => {
+      await shell(agent, 'touch a.txt');
+      await sleep(50);
+      api.write({ 'mine.txt': 'mine' });
+    });
+    expect((await preview(app, { run: alone })).elsewhere).toBeUndefined();
+    await turn(agent, () => shell(agent, `touch c.txt; echo b1 > ${api.path('b.txt')}`));
+    const { elsewhere } = await app.undo({ last: true });
+    expect(elsewhere).toEqual([{ path: `../${basename(api.root)}`, change: (await api.log()).at(-1).id }]);
+  });
+
+  test('that only lost a file says so, and doesn’t hide the turns before it', async () => {
+    const ws = await attach({ '.env': 'A=1' });
+    const agent = ws.agent();
+    await agent.turn({ 'a.txt': 'a' });
+    const { run } = await agent.turn({ 'b.txt': 'b' });
+    await turn(agent, () => shell(agent, 'rm .env'));
+    expect((await ws.undo({ last: true })).detail).toMatch(new RegExp(`come back: \\.env.*--run ${run}`));
+    await ws.undo({ run });
+    await ws.undo({ last: true });
+    expect(ws.disk()).toEqual({});
+  });
+
+  test('warns of a file that changed during a command which doesn’t name it, and a redo brings it back', async () => {
+    const ws = await attach({ 'notes.md': 'notes' });
+    const agent = ws.agent();
+    await turn(agent, () => agent.command({ 'gen/a.js': 'a', 'notes.md': 'mine' }, 'build --out=gen'));
+    const { stdout, stderr } = await ws.cli('undo', '--yes');
+    expect(stdout + stderr).toMatch(/an edit of yours in that time is undone too: notes\.md\n/);
+    await ws.run('workspace.redo');
+    expect(ws.read('notes.md')).toBe('mine');
+  });
 });
 
 describe('what changed during a turn, but by none of its tools', () => {
@@ -149,6 +184,27 @@ describe('what changed during a turn, but by none of its tools', () => {
     expect((await preview(ws, { change: id })).files).toMatchObject([{ path: 'a.js' }]);
     fs.utimesSync(ws.path('a.js'), later, later);
     expect(await preview(ws, { change: id })).toMatchObject({ code: 'conflict' });
+  });
+
+  test('is offered after a stop hook that also sorted lines and added brackets', async () => {
+    const ws = await attach({ 'a.js': old });
+    await ws.agent().turn({ 'a.js': 'import b\nimport a\nx => x\n' });
+    ws.write({ 'a.js': 'import a;\nimport b;\n(x) => x;\n' });
+    expect((await ws.undo({ last: true })).detail).toMatch(/a\.js also changed.*--all/);
+    await ws.undo({ last: true, all: true });
+    expect(ws.read('a.js')).toBe(old);
+  });
+
+  test('is what `all` takes right after the undo that kept it, and not the turn before', async () => {
+    const ws = await attach({});
+    const agent = ws.agent();
+    await agent.turn({ 'earlier.txt': 'stays' });
+    await turn(agent, () => agent.edit('a.txt', 'a').then(() => ws.write({ 'generated.txt': 'g' })));
+    await ws.undo({ last: true });
+    await ws.undo({ last: true, all: true });
+    expect(Object.keys(ws.disk())).toEqual(['earlier.txt']);
+    await ws.undo({ last: true, all: true });
+    expect(ws.disk()).toEqual({});
   });
 
   test('needs `all` if it is more than layout, which leaves what was done between turns', async () => {

@@ -131,6 +131,17 @@ test('an agent lists, undoes and redoes changes over MCP', async () => {
   expect(ws.read('a.txt')).toBe('a');
   await mcp.call('redo-file-changes', { workspace });
   expect(ws.read('a.txt')).toBe('b');
+
+  const agent = ws.agent();
+  await agent.prompt();
+  await agent.edit('c.txt', 'c');
+  ws.write({ 'generated.txt': 'g' });
+  await agent.stop();
+  const last = await mcp.call('undo-file-changes', { workspace, last: true, all: true });
+  expect(last.paths.sort()).toEqual(['c.txt', 'generated.txt']);
+  expect((await mcp.call('undo-file-changes', { workspace, change: 'edit' })).error).toMatch(/More than one/);
+  await mcp.call('undo-file-changes', { workspace, run: changes[0].run.slice(4, 10) });
+  expect(ws.read('a.txt')).toBe('a');
 });
 
 test('the real Gemini CLI edits a file through the installed hooks, and that edit is undone', async () => {

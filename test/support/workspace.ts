@@ -1,4 +1,5 @@
 /** A folder with a host beside it, and agents that act in it through the hooks. */
+import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -103,6 +104,10 @@ export class TestAgent {
     return (await this.workspace.log()).findLast(({ conversation }) => conversation === this.id);
   }
 }
+
+/** Has an agent really run a script, in its folder. */
+export const shell = (agent, script) =>
+  agent.use(agent.running(script), () => execFileSync('sh', ['-ec', script], { cwd: agent.workspace.root }));
 
 export class TestWorkspace {
   /** Attaches a new folder that holds `files`. The home's host must be running, or startable from `dist`. */

@@ -6,7 +6,7 @@ import { LocalCopies } from './local-copies.js';
 import { FilesError, isWithin, type LeftOut, type PathState, type Plan, type Roots } from './model.js';
 import { isSafePath } from './names.js';
 import { MAX_FILE_BYTES, statAt, uncaptured } from './read.js';
-import { Repository } from './repository.js';
+import { NestedRepositories, Repository } from './repository.js';
 import { IgnoreRules, type OuterRules } from './rules.js';
 import { Scan, type Depth, type Progress } from './scan.js';
 import { isSecretName } from './secrets.js';
@@ -35,6 +35,8 @@ export interface FolderOptions {
 export interface CaptureOptions {
   /** Check every file, whatever the watcher says. */
   full?: boolean;
+  /** Put off the periodic walk, for a caller that reads its own files from the disk anyway. */
+  trustWatcher?: boolean;
   /** Look only at these paths, and take the rest as last captured. The first capture looks at everything. */
   paths?: readonly string[];
   /** Leave out what the last capture found ignored, even if no rule says so any more. */
@@ -88,6 +90,7 @@ export class Folder {
   #root = '';
   #excluded = new Set<string>();
   #repository!: Repository;
+  #nested: NestedRepositories | undefined;
   /** The state of git's index at the last capture. */
   #index = '';
   readonly #copies: LocalCopies | undefined;
@@ -118,12 +121,18 @@ export class Folder {
     return this.#root;
   }
 
+  /** Whether a capture costs only what changed. */
+  get isWatched(): boolean {
+    return this.#watcher !== undefined;
+  }
+
   /** Says where the folder is, as after it was moved. */
   setRoot(root: string): void {
-    const { stateDir, exclude = [], watch } = this.options;
+    const { stateDir, exclude = [], watch, outerRules } = this.options;
     this.#root = realPath(resolve(root));
     this.#excluded = new Set([resolve(stateDir), ...exclude].flatMap((path) => this.pathOf(path) ?? []));
     this.#repository = new Repository(this.#root);
+    if (outerRules !== false) this.#nested = new NestedRepositories(this.#root);
     this.#stopWatching();
     if (watch) this.#watcher = Watcher.start(this.#root, join(stateDir, 'markers'));
   }
@@ -165,7 +174,8 @@ export class Folder {
     });
   }
 
-  async #capture({ full, paths, keepIgnored = false, onProgress }: CaptureOptions): Promise<Capture> {
+  async #capture(options: CaptureOptions): Promise<Capture> {
+    const { full, trustWatcher, paths, keepIgnored = false, onProgress } = options;
     const { root, store, maxFileBytes } = this;
     const cache = (this.#cache ??= loadCache(this.#cacheFile));
     const outer = this.#outerRules();
@@ -176,13 +186,15 @@ export class Folder {
     if (inputs === this.#captureInputs) {
       if (paths && !full) depth = 'reported';
       else if (await this.#watcher?.barrier())
-        depth = full || Date.now() > this.#walkDue ? 'all' : 'reported';
+        depth = full || (!trustWatcher && Date.now() > this.#walkDue) ? 'all' : 'reported';
     }
     // No parent is watched for the root, so a move or deletion of it is reported under its own name.
     if (cache.reported.has(basename(root))) depth = 'afresh';
     if (this.#keptIgnored && !keepIgnored) depth = 'afresh';
     if (this.#watcher?.exhausted) this.#stopWatching();
     for (const path of paths ?? []) reportPath(cache, path);
+    // No watcher reports a change to git's settings.
+    for (const path of this.#nested?.paths ?? []) reportPath(cache, `${path}/.gitignore`);
     // Git may have begun or ceased to track a secret, which no watcher reports.
     const { index } = this.#repository;
     for (const { path, reason } of index === this.#index ? [] : cache.uncaptured)
@@ -196,6 +208,7 @@ export class Folder {
       excluded: this.#excluded,
       keepIgnored,
       copies: this.#copies,
+      nested: this.#nested,
       watcher: this.#watcher,
       onProgress,
     });
@@ -218,6 +231,10 @@ export class Folder {
     return { tree, files, bytes, uncaptured: cache.uncaptured, uncapturedFolders, copied };
   }
 
+  #newSnapshot(): Snapshot {
+    return new Snapshot(this, this.#outerRules(), this.#copies, this.#nested);
+  }
+
   #outerRules(): OuterRules {
     return this.options.outerRules === false ? { files: [], ignoreCase: false } : this.#repository.refresh();
   }
@@ -228,7 +245,7 @@ export class Folder {
    */
   snapshot(paths: Iterable<string>): Promise<Map<string, PathState>> {
     return this.store.withLock(async () => {
-      const snapshot = new Snapshot(this, this.#outerRules(), this.#copies);
+      const snapshot = this.#newSnapshot();
       const save = (path: string) =>
         [path, this.allows(path) ? snapshot.save(path) : uncaptured('ignored')] as const;
       const states = new Map(await this.each('Reading files', [...paths], save));
@@ -239,10 +256,7 @@ export class Folder {
 
   /** Whether a file with these bytes would be `private`: ignored, or a likely secret. */
   isPrivate(path: string, bytes: Buffer): boolean {
-    return (
-      !this.allows(path) ||
-      new Snapshot(this, this.#outerRules(), this.#copies).whyPrivate(path, bytes) !== undefined
-    );
+    return !this.allows(path) || this.#newSnapshot().whyPrivate(path, bytes) !== undefined;
   }
 
   /**

@@ -28,6 +28,8 @@ export interface Change {
   path: string;
   before: PathState;
   after: PathState;
+  /** Where an uncaptured path went, if it was moved and not deleted. */
+  movedTo?: string;
 }
 
 /** A change of which both sides are known, so it can be written and taken back. */
@@ -42,6 +44,8 @@ export interface LeftOut {
   reason: Reason;
   /** In a plan: it should be there but is gone, and can't be brought back. */
   lost?: true;
+  /** In a plan: it should be there but is at this other path, and can't be moved back. */
+  movedTo?: string;
 }
 
 /**

@@ -201,7 +201,12 @@ export async function planRestore(
   plan.removeFolders = removedFolders.filter(chosen);
   const concerns = ({ path }: LeftOut) => chosen(path) || paths.some((wanted) => isWithin(wanted, path));
   const leftOut = [...plan.uncaptured, ...uncaptured, ...unsaved].filter(concerns);
-  plan.uncaptured = [...new Map(leftOut.map((entry) => [entry.path, entry])).values()];
+  // A chosen path inside an ignored folder is in neither tree. It counts as lost if it isn't on the disk.
+  const inside = paths.flatMap((path): LeftOut[] => {
+    const around = leftOut.find((entry) => !entry.lost && entry.path !== path && isWithin(path, entry.path));
+    return around && !statAt(folder.root, path) ? [{ path, reason: around.reason, lost: true }] : [];
+  });
+  plan.uncaptured = [...new Map([...leftOut, ...inside].map((entry) => [entry.path, entry])).values()];
   const alreadyRight = (path: string) => {
     const wanted = stateAt(folder.store, tree, path);
     return same(stateAt(folder.store, now.tree, path), wanted) ? wanted : null;

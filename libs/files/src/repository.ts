@@ -139,3 +139,27 @@ export class Repository {
     return this.#tracked.includes(pathBytes(`\0${path}\0`));
   }
 }
+
+/** The repositories inside a folder, such as submodules. Each has ignore rules of its own. */
+export class NestedRepositories {
+  readonly #found = new Map<string, Repository>();
+
+  constructor(private readonly root: string) {}
+
+  /** Where those that were met so far are. */
+  get paths(): Iterable<string> {
+    return this.#found.keys();
+  }
+
+  /** What git excludes in the repository at `path`, to go before the text of its `.gitignore`. '' if none is there. */
+  excludesAt(path: string): string {
+    const top = join(this.root, path);
+    if (!path || !existsSync(join(top, '.git'))) {
+      this.#found.delete(path);
+      return '';
+    }
+    const repository = this.#found.get(path) ?? new Repository(top);
+    this.#found.set(path, repository);
+    return repository.refresh().files.reduce((all, { text }) => `${all}${text}\n`, '');
+  }
+}

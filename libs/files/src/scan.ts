@@ -6,6 +6,7 @@ import type { LocalCopies } from './local-copies.js';
 import { childPath, isContent, same, type PathState, type Reason } from './model.js';
 import { isReserved, mayBeMisdecoded, listFolder, onDisk } from './names.js';
 import { contentOf, readEntry, statAt, stateAfter, uncaptured } from './read.js';
+import type { NestedRepositories } from './repository.js';
 import { readRules, type IgnoreRules } from './rules.js';
 import { holdsSecret, isSecretName } from './secrets.js';
 import { CachedFolder, matches, stampOf, type CachedEntry } from './stat-cache.js';
@@ -33,6 +34,7 @@ export interface ScanContext {
   excluded: ReadonlySet<string>;
   keepIgnored: boolean;
   copies: LocalCopies | undefined;
+  nested: NestedRepositories | undefined;
   watcher: Watcher | undefined;
   onProgress?: (progress: Progress) => void;
 }
@@ -53,7 +55,7 @@ export class Scan {
 
   /** Updates a cached folder recursively. Throws if the folder itself can't be listed. */
   async folder(cached: CachedFolder, path: string, outer: IgnoreRules, depth: Depth): Promise<void> {
-    const { root, store, watcher } = this.context;
+    const { root, store, nested, watcher } = this.context;
     // What is reported from here on is for the next capture.
     const { reported, stale, relist } = cached;
     if (reported.size > 0) cached.reported = new Set();
@@ -71,9 +73,11 @@ export class Scan {
     }
 
     let listing = depth === 'reported' ? undefined : listFolder(root, path);
-    if (listing || reported.has(IGNORE_FILE)) {
-      const present = listing?.some(({ name }) => name === IGNORE_FILE) ?? true;
-      const text = present ? readRules(onDisk(root, childPath(path, IGNORE_FILE))) : '';
+    if (listing || reported.has(IGNORE_FILE) || reported.has('.git')) {
+      const mayHave = (wanted: string) => listing?.some(({ name }) => name === wanted) ?? true;
+      const excludes = (mayHave('.git') && nested?.excludesAt(path)) || '';
+      const own = mayHave(IGNORE_FILE) ? readRules(onDisk(root, childPath(path, IGNORE_FILE))) : '';
+      const text = excludes + own;
       if (text !== cached.ignoreText) depth = 'afresh';
       if (depth === 'afresh') cached.rules = outer.with(text, path);
       cached.ignoreText = text;

@@ -3,6 +3,7 @@ import type { LocalCopies } from './local-copies.js';
 import { ancestors, childPath, type PathState, type Reason } from './model.js';
 import { onDisk } from './names.js';
 import { contentOf, readPath } from './read.js';
+import type { NestedRepositories } from './repository.js';
 import { IgnoreRules, readRules, type OuterRules } from './rules.js';
 import { whyDatabaseIsLeftOut, type ScanContext } from './scan.js';
 import { holdsSecret, isSecretName } from './secrets.js';
@@ -16,6 +17,7 @@ export class Snapshot {
     private readonly folder: Pick<ScanContext, 'root' | 'store' | 'maxFileBytes'>,
     outer: OuterRules,
     private readonly copies: LocalCopies | undefined,
+    private readonly nested: NestedRepositories | undefined,
   ) {
     this.#rules.set('', IgnoreRules.outer(outer).with(this.#ignoreText(''), ''));
   }
@@ -59,6 +61,7 @@ export class Snapshot {
   }
 
   #ignoreText(folder: string): string {
-    return readRules(onDisk(this.folder.root, childPath(folder, '.gitignore')));
+    const own = readRules(onDisk(this.folder.root, childPath(folder, '.gitignore')));
+    return (this.nested?.excludesAt(folder) ?? '') + own;
   }
 }

@@ -23,6 +23,7 @@ import { pathOf, type Tool } from './recording/open-tool.js';
 import type { Tasks } from './recording/recorder.js';
 import { editOfCall } from './recording/tool-edits.js';
 import { logFault } from './storage/common.js';
+import { resolved } from './storage/config.js';
 
 /** A space is sent this often, so that a hook can tell a host that waits from one that hangs. */
 const HEARTBEAT_MS = 1_000;
@@ -206,7 +207,9 @@ async function callsOf(
     `${digest(id || JSON.stringify([name, target]))}/${id ? '' : digest(JSON.stringify(given))}/${part}`;
   if (protocol.shells.includes(name)) {
     const command = textOf(given.command);
-    return here ? [{ ...here, tool: { key: keyOf(command), name, command } }] : [];
+    return here
+      ? [{ ...here, tool: { key: keyOf(command), name, command, cwd: resolved(textOf(input.cwd)) } }]
+      : [];
   }
   const field = Object.hasOwn(protocol.editors, name) ? protocol.editors[name]! : '';
   const named: PatchedFile[] =

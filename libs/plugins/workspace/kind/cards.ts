@@ -25,6 +25,8 @@ export interface CardFile {
   private?: true;
   /** Later edits in it were kept, by a three-way merge. */
   merged?: true;
+  /** Where an uncaptured path went, if it was moved and not deleted. */
+  movedTo?: string;
 }
 
 /** A card lists this many files itself. */
@@ -47,6 +49,8 @@ export interface OtherEdit {
 export interface Elsewhere {
   path: string;
   run?: string;
+  /** Instead of a run: the `outside` card there that has files changed while a command of the turn ran. */
+  change?: string;
 }
 
 /** Entries that moved together between the stacks of one history. */
@@ -85,8 +89,10 @@ export interface Reversal {
   moves?: Moves;
   /** At most `INLINE_FILES`, the reverted ones first. */
   others: OtherEdit[];
-  /** Files left unchanged because their content was not saved. A `lost` one is gone. At most `INLINE_FILES`. */
-  uncaptured: { path: string; reason: Reason; lost?: true }[];
+  /** Files left unchanged because their content was not saved. A `lost` one is gone, and one with `movedTo` is at that path. At most `INLINE_FILES`. */
+  uncaptured: { path: string; reason: Reason; lost?: true; movedTo?: string }[];
+  /** Files that changed while a command ran which doesn't name them, so perhaps by the user. At most `INLINE_FILES`. */
+  unnamed?: string[];
   elsewhere?: Elsewhere[];
   /** A message about any other consequence. */
   warning?: string;
@@ -220,9 +226,11 @@ export const isKept = (card: Card): boolean => card.kind === 'checkpoint' && car
 
 export const isReversal = (card: Card): card is Card<ReversalKind> => 'undid' in card;
 
-/** Whether a change deleted a file of which there is no copy. */
-export const isLost = (file: CardFile): boolean =>
+/** Whether a change deleted or moved a file of which there is no copy. */
+export const isUnsavedRemoval = (file: CardFile): boolean =>
   file.before?.type === 'uncaptured' && !file.after && !file.private;
+
+export const isLost = (file: CardFile): boolean => isUnsavedRemoval(file) && !file.movedTo;
 
 export const fileCountOf = ({ files, more }: Card): number => more?.count ?? files?.length ?? 0;
 
@@ -234,7 +242,8 @@ export const isWork = (card: Card): boolean =>
 export const isRestorable = ({ files = [], more, directories }: Card): boolean =>
   Boolean(more ?? directories) ||
   files.some(
-    (file) => file.private ?? [file.before, file.after].every((side) => side?.type !== 'uncaptured'),
+    (file) =>
+      file.private ?? file.movedTo ?? [file.before, file.after].every((side) => side?.type !== 'uncaptured'),
   );
 
 /** Checkpoints, oldest first, without the automatic ones that hold the same files as the one before. */

@@ -1,6 +1,7 @@
 /** Previews in words, the same for the terminal, the app and agents. */
 import {
   fileCountOf,
+  INLINE_FILES,
   type Card,
   type CardFile,
   type Elsewhere,
@@ -48,10 +49,11 @@ export const describeLost = (paths: readonly string[]): string =>
   `Deleted with no copy, and can’t come back: ${listOf(paths, 5)}`;
 
 /** What happens to a file: `+3 −1, merged`. */
-export function describeFile({ before, after, added, removed, merged, private: hidden }: CardFile): string {
+export function describeFile(file: CardFile): string {
+  const { before, after, added, removed, merged, movedTo, private: hidden } = file;
   const unsaved = hidden ? undefined : [before, after].find((side) => side?.type === 'uncaptured');
   return [
-    before ? (after ? '' : 'deleted') : 'created',
+    before ? (after ? '' : movedTo ? `moved to ${movedTo}` : 'deleted') : 'created',
     added === undefined ? '' : `+${added} −${removed}`,
     merged ? 'merged with later edits' : '',
     unsaved ? `uncaptured: ${REASONS[unsaved.reason]}` : '',
@@ -65,14 +67,23 @@ export const describeOffer = (paths: readonly string[]): string =>
   `${listOf([...new Set(paths)], 10)} also changed during the run, which can't be told from an edit of yours. To undo that too, add --all.`;
 
 /** Names another folder in which the same turn changed files. */
-export const describeElsewhere = ({ path, run }: Elsewhere): string =>
+export const describeElsewhere = ({ path, run, change }: Elsewhere): string =>
   run
     ? `The agent also changed files in ${path}. To undo those, run there: turnback workspace undo --run ${run}`
-    : `The agent may also have changed files in ${path}.`;
+    : change
+      ? `Files in ${path} changed while the agent’s commands ran, and stay changed. To see them, run there: turnback workspace diff ${change}`
+      : `The agent may also have changed files in ${path}.`;
+
+/** Warns that an undo of a command may take an edit of the user's. */
+export function describeUnnamed(paths: readonly string[]): string {
+  const named =
+    paths.length < INLINE_FILES ? listOf(paths, 10) : `${listOf(paths.slice(0, 10), 10)} and many more`;
+  return `Changed while a command ran that doesn’t name them, so an edit of yours in that time is undone too: ${named}`;
+}
 
 /** All that an undo, a redo or a restore does, as lines. */
 export function describeReversal(card: Card<ReversalKind>): string[] {
-  const { files = [], runs, others, uncaptured, elsewhere = [] } = card;
+  const { files = [], runs, others, uncaptured, unnamed, elsewhere = [] } = card;
   const total = fileCountOf(card);
   const section = (heading: string, rows: string[]) =>
     rows.length ? [heading, ...rows.map((row) => `  ${row}`)] : [];
@@ -82,7 +93,7 @@ export function describeReversal(card: Card<ReversalKind>): string[] {
       .map(({ path, conversation, title }) => `${path}  (${conversation ? `“${title}”` : 'outside'})`);
   const unsaved = (lost?: true) =>
     uncaptured
-      .filter((each) => each.lost === lost)
+      .filter((each) => each.lost === lost && !each.movedTo)
       .map(({ path, reason }) => `${path}  (${REASONS[reason]})`);
   const during = (fate: OtherEdit['fate']) => [
     ...new Set(others.flatMap((edit) => (edit.fate === fate && edit.during ? edit.path : []))),
@@ -91,6 +102,7 @@ export function describeReversal(card: Card<ReversalKind>): string[] {
     count(total, 'file') + (runs.length ? ` across ${count(runs.length, 'run')} (${listOf(runs)})` : ''),
     ...files.map((file) => `  ${file.path}  ${describeFile(file)}`.trimEnd()),
     ...(total > files.length ? [`  and ${total - files.length} more`] : []),
+    ...(unnamed ? [describeUnnamed(unnamed)] : []),
     ...section(
       'Changed during the run by a formatter, another program or you, and undone too:',
       during('taken'),
@@ -102,6 +114,10 @@ export function describeReversal(card: Card<ReversalKind>): string[] {
     ...section('Edits by others that it takes away:', edits('taken')),
     ...section('Edits by others that it leaves in place:', edits('kept')),
     ...section('Deleted with no copy, and can’t come back:', unsaved(true)),
+    ...section(
+      'Moved with no copy, so move these back yourself:',
+      uncaptured.flatMap(({ path, movedTo }) => (movedTo ? `${path}  (now ${movedTo})` : [])),
+    ),
     ...section('Uncaptured, and so left alone:', unsaved(undefined)),
     ...elsewhere.map(describeElsewhere),
     ...(card.warning ? [card.warning] : []),

@@ -27,6 +27,8 @@ export interface Span {
   until?: string;
   /** The workspace's other folders in which it has changes in effect. */
   otherFolders: string[];
+  /** When each of its commands began and ended. */
+  commandTimes: [from: string, to: string][];
 }
 
 export interface Selection {
@@ -44,6 +46,8 @@ export interface Selection {
   following?: DuringRun & { stoppedAt: string };
   /** The checkpoint from before the cards, to offer if they can't be undone. */
   checkpoint?: ListedCard<'checkpoint'>;
+  /** If the last turn was asked for and has nothing to put back: the run before it that changed files. */
+  earlier?: string;
   /** The cards of `laterQuery`, if they fit in one page. It spares the host a request. */
   later?: ListedCard[];
 }

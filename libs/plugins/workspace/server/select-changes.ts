@@ -1,5 +1,5 @@
 /** Selects cards by a change's id, by a run, or from a run on. */
-import { refuse } from 'turnback/engine';
+import { isRefusal, refuse } from 'turnback/engine';
 import {
   fileCountOf,
   isRestorable,
@@ -11,6 +11,7 @@ import {
   type RedoArgs,
   type Selected,
   type Selection,
+  type Span,
   type UndoArgs,
 } from '../kind/index.js';
 import type { CardReader } from './cards.js';
@@ -30,7 +31,7 @@ export function selectionOf(cards: ListedCard[], more?: Partial<Selection>): Sel
 /** What `workspace.undo` takes back. With `forDiff`, cards that can't be undone now are selected too. */
 export async function selectUndo(reader: CardReader, args: UndoArgs, forDiff = false): Promise<Selected> {
   const { change, run, backTo, last, folder = MAIN } = args;
-  if (last) return lastRun(reader, folder);
+  if (last) return lastRun(reader, folder, args.all);
   if (change !== undefined) return oneChange(reader, change, forDiff);
   const message = await reader.find((run ?? backTo)!);
   if (message?.kind !== 'message') return noSuch('run', (run ?? backTo)!);
@@ -88,28 +89,54 @@ async function span(
       message,
       until: onwards || !all.some(({ kind }) => kind === 'stop') ? undefined : all.at(-1)!.at,
       otherFolders: folders.filter((each) => each !== folder),
+      commandTimes: commandTimesOf(all),
     },
     checkpoint: all.filter((card) => card.kind === 'checkpoint').find((card) => card.folder === folder),
     ...(await outsideAround(reader, folder, all)),
   };
 }
 
-/** The newest run that has changes in effect. Those of an interrupted command are on `outside` cards. */
-async function lastRun(reader: CardReader, folder: string): Promise<Selected> {
-  for await (const card of reader.newestFirst({ folder, kinds: ['edit', 'command'] })) {
-    const { run, undone } = card;
-    if (undone || !run || !(fileCountOf(card) || (card.kind === 'command' && card.unfinished))) continue;
-    if (!isRestorable(card)) {
-      // An undo of its run has to leave such a card in effect.
-      const ofRun = await reader.list({ run, kinds: ['edit', 'command'] });
-      if (ofRun.some((each) => each.undone)) continue;
-    }
+/** A command begins at its checkpoint. */
+function commandTimesOf(cards: readonly ListedCard[]): Span['commandTimes'] {
+  const times = new Map(cards.map(({ id, at }) => [id, at]));
+  return cards.flatMap((card): Span['commandTimes'] => {
+    const from = card.kind === 'command' && times.get(card.checkpoint ?? '');
+    return from ? [[from, card.at]] : [];
+  });
+}
+
+/**
+ * The newest run that has changes in effect. One that only lost files, or whose changes an interrupted command left on
+ * `outside` cards, is the last turn only until the next undo. Otherwise it would hide the turns before it for good.
+ */
+async function lastRun(reader: CardReader, folder: string, all = false): Promise<Selected> {
+  const spanOf = async (run: string) => {
     const message = await reader.find(run);
-    if (message?.kind !== 'message') return noSuch('run', run);
-    const selected = await span(reader, message, { folder });
-    if (fileCountOf(card) || selected.during?.length) return selected;
+    return message?.kind === 'message' ? span(reader, message, { folder }) : noSuch('run', run);
+  };
+  let [isNewest, wasUndoing] = [true, false];
+  let unrestorable: Selection | undefined;
+  for await (const card of reader.newestFirst({ folder, kinds: ['edit', 'command', 'undo', 'restore'] })) {
+    const { run, undone } = card;
+    if (undone) continue;
+    if (isReversal(card)) {
+      // The undo just made has said what `--all` would take, so that is still about its run.
+      const offered = all && isNewest && card.others.find(({ fate, during }) => during && fate === 'kept');
+      if (offered) return spanOf(offered.during!);
+      [isNewest, wasUndoing] = [false, true];
+    }
+    if (!run || !(isWork(card) || (card.kind === 'command' && card.unfinished))) continue;
+    isNewest = false;
+    if (isRestorable(card)) {
+      const isEarlier = unrestorable && unrestorable.span!.message.id !== run;
+      if (fileCountOf(card)) return isEarlier ? { ...unrestorable!, earlier: run } : spanOf(run);
+    } else if (!wasUndoing && !unrestorable) {
+      const selected = await spanOf(run);
+      if (isRefusal(selected)) return selected;
+      if (fileCountOf(card) || selected.during?.length) unrestorable = selected;
+    }
   }
-  return { ...refuse('nothing_to_undo', 'No turn has changes left to undo'), folder };
+  return unrestorable ?? { ...refuse('nothing_to_undo', 'No turn has changes left to undo'), folder };
 }
 
 /** The `outside` cards in effect that were recorded during the runs of these cards, and right after them. */

@@ -5,6 +5,7 @@ import type { TurnbackError } from 'turnback/client';
 import { invert } from 'turnback/files/model';
 import { Button, InlineCode, Notice, count, openDialog } from 'turnback/ui';
 import {
+  describeUnnamed,
   fileCountOf,
   isReversal,
   type Branch,
@@ -67,12 +68,13 @@ function ask(workspace: WorkspaceStream, { lead, lines, ...question }: Wording):
         </div>
       )}
       {isReversal(card) &&
-        card.elsewhere?.map(({ path, run }) => (
-          <Notice key={`${path} ${run}`} tone="warning">
-            The agent {run ? 'also changed' : 'may also have changed'} files in {path}. Undo those in that
-            folder.
+        card.elsewhere?.map(({ path, run, change }) => (
+          <Notice key={`${path} ${run ?? change}`} tone="warning">
+            The agent {run ? 'also changed' : 'may also have changed'} files in {path}.{' '}
+            {change ? 'Those stay changed.' : 'Undo those in that folder.'}
           </Notice>
         ))}
+      {isReversal(card) && card.unnamed && <p>{describeUnnamed(card.unnamed)}</p>}
       {isReversal(card) && <SideEffects {...card} />}
     </>
   );

@@ -56,6 +56,7 @@ function whyNoDiff(file: CardFile): string | undefined {
 function remarkOn(file: CardFile): string | undefined {
   if (file.merged) return 'Merged';
   if (file.private) return 'Private';
+  if (file.movedTo) return 'Moved';
   if (unsavedSide(file)) return isLost(file) ? 'Lost' : 'Uncaptured';
   return file.before ? (file.after ? undefined : 'Deleted') : 'New';
 }

@@ -66,8 +66,11 @@ export function SideEffects({ others, uncaptured }: Reversal): ReactNode {
       );
   const unsaved = (lost?: true) =>
     uncaptured
-      .filter((each) => each.lost === lost)
+      .filter((each) => each.lost === lost && !each.movedTo)
       .map(({ path, reason }) => [path, REASONS[reason]] as const);
+  const moved = uncaptured.flatMap(({ path, movedTo }) =>
+    movedTo ? [[path, `now ${movedTo}`] as const] : [],
+  );
   return (
     <>
       <Paths title="Changed during the run, and undone too" rows={edits('taken', true)} isLoss />
@@ -75,6 +78,7 @@ export function SideEffects({ others, uncaptured }: Reversal): ReactNode {
       <Paths title="Edits by others that it takes away" rows={edits('taken')} isLoss />
       <Paths title="Edits by others that stay" rows={edits('kept')} />
       <Paths title={LOST} rows={unsaved(true)} isLoss />
+      <Paths title="Moved with no copy, so move these back yourself" rows={moved} />
       <Paths title="Uncaptured, and so left alone" rows={unsaved(undefined)} />
     </>
   );

@@ -1,7 +1,7 @@
 /** Background commands that the host supervises, such as a development server. */
 import { once } from 'node:events';
 import { appendFileSync, mkdirSync, renameSync, rmSync, statSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { Failure } from 'turnback/local/failure';
 import { isRunning, type Background as Command } from '../../kind/index.js';
@@ -105,7 +105,10 @@ export class BackgroundCommands {
   moved(from: string, to: string): void {
     for (const [id, launch] of this.#apps) {
       const move = (path: string) => (liesIn(path, from) ? to + path.slice(from.length) : path);
-      const env = { ...launch.env, PWD: move(launch.cwd) };
+      // Such as a PATH with the folder's `node_modules/.bin`, or its VIRTUAL_ENV.
+      const moveAll = (value?: string) => value?.split(delimiter).map(move).join(delimiter);
+      const variables = Object.entries(launch.env).map(([name, value]) => [name, moveAll(value)] as const);
+      const env = { ...Object.fromEntries(variables), PWD: move(launch.cwd) };
       this.#apps.set(id, { argv: launch.argv.map(move), cwd: move(launch.cwd), env });
     }
   }

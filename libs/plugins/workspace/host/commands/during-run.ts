@@ -6,9 +6,16 @@ import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { BlobStore, Change } from 'turnback/files';
 import { textOf } from 'turnback/files/lines';
-import { isReversal, type DuringRun, type OtherEdit, type Selection } from '../../kind/index.js';
+import {
+  INLINE_FILES,
+  isReversal,
+  type DuringRun,
+  type OtherEdit,
+  type Selection,
+} from '../../kind/index.js';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
 import type { LaterCard } from './other-edits.js';
+import type { Step } from './steps.js';
 
 /** One file of such a card. */
 export interface UnclaimedChange extends DuringRun {
@@ -60,19 +67,38 @@ function withoutLayout(path: string, text: string): string {
   return tokens.filter((each, at) => !isLayout(each, at)).join('\n');
 }
 
-/** Those changes that only reformat one of `paths`. An undo takes them if they are all that stands in its way. */
+/** A text's words, in no order. A formatter that sorts imports or adds brackets keeps those. */
+export const wordsOf = (_path: string, text: string): string =>
+  (text.match(/[\p{L}\p{N}_]+/gu) ?? []).sort().join('\n');
+
+/**
+ * Those changes that only reformat one of `paths`, so that its `essence` stays. An undo takes them if they are all that
+ * stands in its way.
+ */
 export function reformatsOf(
   store: BlobStore,
   changes: readonly UnclaimedChange[],
   paths: ReadonlySet<string>,
+  essence = withoutLayout,
 ): UnclaimedChange[] {
   return changes.filter(({ change: { path, before, after } }) => {
     if (!paths.has(path) || before?.type !== 'file' || after?.type !== 'file') return false;
     if ([before, after].some(({ size, hash }) => size > COMPARED_BYTES || !store.find(hash))) return false;
     const [old, current] = [before, after].map(({ hash }) => textOf(store.get(hash)));
     if (old === undefined || current === undefined || before.mode !== after.mode) return false;
-    return withoutLayout(path, old) === withoutLayout(path, current);
+    return essence(path, old) === essence(path, current);
   });
+}
+
+/** The written files that changed while a command ran which names neither them nor a directory above them. */
+export function unnamedFiles(steps: readonly Step[], written: ReadonlySet<string>): string[] | undefined {
+  const paths = steps.flatMap(({ card, changes }) => {
+    if (card.kind !== 'command') return [];
+    const words = new Set(card.command.split(/[\s/"'`=<>|;&(),]+/));
+    const isNamed = (path: string) => path.split('/').some((name) => words.has(name));
+    return changes.flatMap(({ path }) => (written.has(path) && !isNamed(path) ? path : []));
+  });
+  return paths.length ? [...new Set(paths)].slice(0, INLINE_FILES) : undefined;
 }
 
 /** The rows of a preview for these changes. */

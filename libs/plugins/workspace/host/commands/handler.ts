@@ -1,4 +1,5 @@
 import { refuse, type Refusal } from 'turnback/engine';
+import type { CaptureOptions } from 'turnback/files';
 import { describeLease, type ExclusiveArgs, type HostCommand, type RemoteResult } from '../../kind/index.js';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
 import type { RecordingParts } from '../recording/recorder.js';
@@ -51,7 +52,11 @@ export function folderOf({ folders }: RecordingParts, folder: string): TrackedFo
 }
 
 /** Records all changes in a folder up to now, and sends them to the server. */
-export async function catchUp({ storage, recorder }: RecordingParts, tracked: TrackedFolder): Promise<void> {
-  await storage.withLock(() => recorder.tryToObserve(tracked));
+export async function catchUp(
+  { storage, recorder }: RecordingParts,
+  tracked: TrackedFolder,
+  options?: CaptureOptions,
+): Promise<void> {
+  await storage.withLock(() => recorder.tryToObserve(tracked, options));
   await storage.outbox.flush();
 }

@@ -1,12 +1,21 @@
-import { INLINE_FILES, type CardKind, type ListedCard, type OtherEdit } from '../../kind/index.js';
+import {
+  INLINE_FILES,
+  isUnsavedRemoval,
+  type CardFile,
+  type CardKind,
+  type ListedCard,
+  type OtherEdit,
+} from '../../kind/index.js';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
 import type { Conversations } from '../recording/conversations.js';
 import type { RecordingParts } from '../recording/recorder.js';
 
-/** A card with the paths of all its files. */
+/** A card with the paths of its files. */
 export interface LaterCard {
   card: ListedCard;
   paths: string[];
+  /** The uncaptured files that it deleted or moved, which are not among those. */
+  unsaved: CardFile[];
 }
 
 /** The changes in a folder since an event. */
@@ -27,8 +36,11 @@ export async function changesSince(
   const { api, changeLists } = storage;
   const unattributed = recorder.tools.unattributed(tracked.id);
   const laterCards: LaterCard[] = [];
-  for (const card of known ?? (await api.cards({ folder: tracked.id, after, kinds })))
-    laterCards.push({ card, paths: (await changeLists.filesOf(card)).map(({ path }) => path) });
+  for (const card of known ?? (await api.cards({ folder: tracked.id, after, kinds }))) {
+    const files = await changeLists.filesOf(card);
+    const paths = files.flatMap((file) => (isUnsavedRemoval(file) ? [] : file.path));
+    laterCards.push({ card, paths, unsaved: files.filter(isUnsavedRemoval) });
+  }
   return { laterCards, unattributed };
 }
 

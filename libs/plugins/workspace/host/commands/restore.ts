@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { isRefusal, refuse } from 'turnback/engine';
 import {
   ancestors,
@@ -6,6 +8,7 @@ import {
   FilesError,
   isWithin,
   mapPaced,
+  movingBack,
   planRestore,
   type Plan,
 } from 'turnback/files';
@@ -40,9 +43,10 @@ export const restore: Handler<RestoreArgs> = async (parts, args, command) => {
   const paths = args.paths ?? [''];
 
   return exclusively(parts, tracked, args, command, async () => {
-    const plan = await planWithRepair(parts, tracked, tree, paths);
+    const found = await planWithRepair(parts, tracked, tree, paths);
+    const plan = await withUnsaved(tracked, found, tree, paths, laterCards);
     const unknown = args.paths?.filter(
-      (path) => !entryAt(store, tree, path) && !entryAt(store, plan.from, path),
+      (path) => !entryAt(store, tree, path) && !entryAt(store, found.from, path),
     );
     if (unknown?.length)
       return refuse('not_found', `Neither the checkpoint nor the folder has ${listOf(unknown)}`);
@@ -95,6 +99,25 @@ async function planWithRepair(
   if (!(await store.verifyAfterLoss()) && first) return first;
   await fetch([]);
   return attempt();
+}
+
+/** Adds what only the cards know of uncaptured files: those deleted inside an ignored folder, and those moved. */
+function withUnsaved(
+  { folder }: TrackedFolder,
+  plan: Plan,
+  tree: string,
+  chosen: readonly string[],
+  since: readonly LaterCard[],
+): Promise<Plan> {
+  const removals = since.flatMap(({ unsaved }) => unsaved);
+  const uncaptured = new Map(plan.uncaptured.map((entry) => [entry.path, entry]));
+  for (const { path } of removals) {
+    const then = entryAt(folder.store, tree, path);
+    if (then?.type !== 'uncaptured' || existsSync(join(folder.root, path))) continue;
+    if (chosen.some((each) => isWithin(path, each)))
+      uncaptured.set(path, { path, reason: then.reason, lost: true });
+  }
+  return movingBack(folder, { ...plan, uncaptured: [...uncaptured.values()] }, removals, { copy: true });
 }
 
 function unlessMissing(error: unknown): undefined {

@@ -22,6 +22,8 @@ import {
   isSaved,
   reformatsOf,
   unclaimedChanges,
+  unnamedFiles,
+  wordsOf,
   type UnclaimedChange,
 } from './during-run.js';
 import { changesElsewhere } from './elsewhere.js';
@@ -53,44 +55,50 @@ export async function reverse(
   await fetchMissing(storage, [...steps.flatMap(({ changes }) => changes), ...unclaimed]);
 
   /** A refusal, with the ways forward. */
-  const advising = ({ code, detail }: Refusal, offers: readonly UnclaimedChange[]) => {
-    const { checkpoint } = selection;
+  const advising = ({ code, detail }: Refusal, offers: readonly UnclaimedChange[], canRestore: boolean) => {
+    const { checkpoint, earlier } = selection;
     const advice = [
       ...(offers.length && !args.all ? [describeOffer(offers.map(({ change }) => change.path))] : []),
-      ...(checkpoint && (code === 'conflict' || offers.length)
+      ...(checkpoint && canRestore
         ? [`Restore the checkpoint from before it: turnback workspace restore ${checkpoint.id}`]
         : []),
       ...elsewhere.map(describeElsewhere),
+      ...(earlier ? [`To undo the turn before it: turnback workspace undo --run ${earlier}`] : []),
     ];
     return refuse(code, advice.length ? `${detail}. ${advice.join(' ')}` : detail);
   };
 
-  const doable = steps.filter(({ changes }) => !changes.length || changes.some(isSaved));
+  const doable = steps.filter(({ changes }) => !changes.length || changes.some(canReverse));
   if (!doable.length && !(args.all && offered.length)) {
-    if (steps.length) return nothingSaved(steps.flatMap(({ changes }) => changes));
+    if (steps.length) return advising(nothingSaved(steps.flatMap(({ changes }) => changes)), offered, false);
     const why = `There are no changes left to undo ${args.backTo ? 'from that message on' : 'in that run'}`;
-    return whyBusy(tracked, args) ?? advising(refuse('nothing_to_undo', why), offered);
+    return whyBusy(tracked, args) ?? advising(refuse('nothing_to_undo', why), offered, offered.length > 0);
   }
 
   return exclusively(parts, tracked, args, command, async () => {
     let taken = args.all ? offered : [];
+    let lateOffers: UnclaimedChange[] = [];
     let plan = await planOf(tracked, selection, withUnclaimed(steps, taken));
     if (plan.conflicts.length) {
       const paths = new Set(plan.conflicts.map(({ path }) => path));
       const byStopHooks = afterStop.filter(({ change }) => isFromStopHook(tracked, selection, change.path));
-      const candidates = [...(args.all ? [] : offered), ...byStopHooks];
-      const reformats = reformatsOf(storage.store, candidates, paths);
+      lateOffers = reformatsOf(storage.store, byStopHooks, paths, wordsOf);
+      const reformats = args.all
+        ? lateOffers
+        : reformatsOf(storage.store, [...offered, ...byStopHooks], paths);
       taken = [...taken, ...reformats];
       if (reformats.length) plan = await planOf(tracked, selection, withUnclaimed(steps, taken));
     }
     const kept = offered.filter((each) => !taken.includes(each));
     const all = withUnclaimed(doable, taken);
-    const paths = new Set(all.flatMap(({ changes }) => changes.filter(isSaved).map(({ path }) => path)));
+    const written = new Set(plan.writes.map(({ path }) => path));
+    const saved = all.flatMap(({ changes }) => changes.filter(isSaved).map(({ path }) => path));
+    const paths = new Set([...saved, ...written]);
 
     const listed = new Set([...taken, ...kept].map(({ card, change }) => `${card.seq}/${change.path}`));
-    const laterCards = later.laterCards.map(({ card, paths: changed }) => ({
-      card,
-      paths: changed.filter((path) => !listed.has(`${card.seq}/${path}`)),
+    const laterCards = later.laterCards.map((each) => ({
+      ...each,
+      paths: each.paths.filter((path) => !listed.has(`${each.card.seq}/${path}`)),
     }));
     const others = [
       ...asOtherEdits(taken, 'taken'),
@@ -103,15 +111,20 @@ export async function reverse(
     const whole = all.filter(isWhole).map(({ card }) => card);
     const draft = {
       ...draftOf(selection, whole, [...paths], plan, others),
+      unnamed: selection.forward ? undefined : unnamedFiles(all, written),
       elsewhere: elsewhere.length ? elsewhere : undefined,
       warning: gitMoved(tracked, selection),
     };
     const outcome = await write(parts, tracked, plan, draft, { command, args, revert });
     if (!isRefusal(outcome) || !plan.conflicts.length) return outcome;
-    const inTheWay = kept.filter(({ change }) => plan.conflicts.some(({ path }) => path === change.path));
-    return advising(outcome, inTheWay);
+    const inTheWay = [...kept, ...lateOffers.filter((each) => !taken.includes(each))].filter(({ change }) =>
+      plan.conflicts.some(({ path }) => path === change.path),
+    );
+    return advising(outcome, inTheWay, true);
   });
 }
+
+const canReverse = (change: Change) => isSaved(change) || change.movedTo !== undefined;
 
 function nothingSaved(changes: readonly Change[]): Refusal {
   if (changes.every(({ before }) => !before))

@@ -1,5 +1,14 @@
 /** From selected cards to the changes that reverse them, and from those to a plan. */
-import { download, entryAt, invert, isContent, planChanges, type Change, type Plan } from 'turnback/files';
+import {
+  download,
+  entryAt,
+  invert,
+  isContent,
+  movingBack,
+  planChanges,
+  type Change,
+  type Plan,
+} from 'turnback/files';
 import type { ListedCard, Selection } from '../../kind/index.js';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
 import type { WorkspaceStorage } from '../storage/storage.js';
@@ -37,10 +46,8 @@ export async function planOf(
   { forward = false, checkpoint }: Selection,
   steps: readonly Step[],
 ): Promise<Plan> {
-  const plan = await planChanges(
-    folder,
-    steps.flatMap(({ changes }) => changes),
-  );
+  const all = steps.flatMap(({ changes }) => changes);
+  const plan = await planChanges(folder, all);
   // By directory, whether it is there after the last step that names it.
   const present = new Map<string, boolean>();
   // An outside change lists no directories, nor does a command of format 1. Remove those that the checkpoint lacks.
@@ -53,7 +60,8 @@ export async function planOf(
     for (const path of card.directories?.removed ?? []) present.set(path, !forward);
   }
   const directories = (wanted: boolean) => [...present.keys()].filter((path) => present.get(path) === wanted);
-  return { ...plan, makeFolders: directories(true), removeFolders: directories(false) };
+  const whole = { ...plan, makeFolders: directories(true), removeFolders: directories(false) };
+  return movingBack(folder, whole, all.toReversed());
 }
 
 /** Downloads the blobs that this machine lacks. Any that the server lacks too show up as conflicts. */

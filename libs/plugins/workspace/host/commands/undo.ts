@@ -15,7 +15,7 @@ export async function select(
   const ask = async (folder: string): ReturnType<typeof select> => {
     const tracked = folderOf(parts, folder);
     if (isRefusal(tracked)) return [tracked];
-    await catchUp(parts, tracked);
+    await catchUp(parts, tracked, { trustWatcher: true });
     return [await parts.storage.api.request<Selected>('POST', 'selection', { type, args }), tracked];
   };
   const first = await ask(args.folder ?? MAIN);

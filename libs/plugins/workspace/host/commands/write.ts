@@ -128,8 +128,8 @@ async function recordResult(
 /** By folder, the ticket of the last write whose result is in the state file. */
 const answered = ({ storage }: TrackedFolder) => storage.stateFile.table<string>('answered');
 
-/** Lost files come first, and ignored ones last. */
-const rank = ({ reason, lost }: LeftOut) => (lost ? 0 : reason === 'ignored' ? 2 : 1);
+/** Lost and moved files come first, and ignored ones last. */
+const rank = ({ reason, lost, movedTo }: LeftOut) => (lost || movedTo ? 0 : reason === 'ignored' ? 2 : 1);
 
 function directoriesOf({ folder }: TrackedFolder, plan: Plan): Card['directories'] {
   const parents = plan.writes.flatMap(({ path, after }) => (after ? ancestors(path) : []));

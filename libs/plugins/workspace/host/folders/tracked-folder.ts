@@ -13,10 +13,10 @@ import {
   FilesError,
   Folder,
   isContent,
+  MoveFinder,
   patchTree,
   same,
   stateAt,
-  type BlobStore,
   type Capture,
   type CaptureOptions,
   type Change,
@@ -50,25 +50,20 @@ export function isVisible({ before, after }: Change): boolean {
   return sides.some(hasLocalCopy) && sides.every((side) => side?.type !== 'uncaptured');
 }
 
-/** The changes between two trees, and the uncaptured paths that were deleted. */
+/** The changes between two trees, and the uncaptured paths that were deleted or moved. */
 function changesBetween(
-  store: BlobStore,
+  { store, root }: Folder,
+  moves: MoveFinder,
   from: string,
   to: string,
 ): { changes: Change[]; deleted: Change[] } {
-  const { changes, uncaptured } = compareTrees(store, from, to);
+  const { changes, uncaptured, addedFolders } = compareTrees(store, from, to);
   // A socket holds no data, and journals come and go as their database is used.
-  const deleted = uncaptured.filter(
-    ({ path, reason, lost }) => !lost && reason !== 'special' && !databaseOf(path),
-  );
-  return {
-    changes,
-    deleted: deleted.map(({ path, reason }) => ({
-      path,
-      before: { type: 'uncaptured', reason },
-      after: null,
-    })),
-  };
+  const deleted = uncaptured
+    .filter(({ path, reason, lost }) => !lost && reason !== 'special' && !databaseOf(path))
+    .map(({ path, reason }): Change => ({ path, before: { type: 'uncaptured', reason }, after: null }));
+  const arrived = [...changes, ...uncaptured].map(({ path }) => path).concat(addedFolders);
+  return { changes, deleted: moves.mark(root, deleted, arrived) };
 }
 
 function unlessLost<T>(read: () => T, otherwise: T): T {
@@ -95,6 +90,7 @@ export class TrackedFolder {
   readonly #seen: Table<PathState>;
   /** By tree, how many of the paths that it leaves out are folders. For the last one, and those not yet uploaded. */
   readonly #unsavedFolders: Table<number>;
+  readonly #moves = new MoveFinder();
   #last: Capture | undefined;
 
   constructor(
@@ -169,20 +165,22 @@ export class TrackedFolder {
     });
     const { store } = this.storage;
     // If the store has lost the last tree, the changes are unknown.
-    const found = unlessLost(() => changesBetween(store, this.tree ?? capture.tree, capture.tree), {
-      changes: [],
-      deleted: [],
-    });
+    const found = unlessLost(
+      () => changesBetween(this.folder, this.#moves, this.tree ?? capture.tree, capture.tree),
+      {
+        changes: [],
+        deleted: [],
+      },
+    );
     const changes = new Map([...found.changes, ...found.deleted].map((change) => [change.path, change]));
     for (const [path, before] of this.#seen) {
-      const { after } = changes.get(path) ?? {
-        after: unlessLost(() => stateAt(store, capture.tree, path), before),
-      };
-      const change = { path, before, after };
+      const inTree = () => ({ path, after: unlessLost(() => stateAt(store, capture.tree, path), before) });
+      const change = { ...(changes.get(path) ?? inTree()), before };
       changes.set(path, change);
       if (isVisible(change) || !editing.has(path)) this.#seen.delete(path);
     }
     this.#last = capture;
+    this.#moves.remember(this.folder.root, capture.uncaptured);
     if (capture.tree !== this.tree) this.#trees.set(this.id, capture.tree);
     if (this.trouble) this.report({ trouble: undefined });
     this.#countFolders(capture.tree, capture.uncapturedFolders);

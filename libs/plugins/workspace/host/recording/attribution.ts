@@ -9,13 +9,14 @@
  * it become `outside` after all, and no undo removes them.
  */
 import { same, type Capture, type CaptureOptions, type Change } from 'turnback/files';
-import { count, isLost, listOf, type Card } from '../../kind/index.js';
+import { count, isUnsavedRemoval, listOf, type Card } from '../../kind/index.js';
 import { isVisible, type TrackedFolder } from '../folders/tracked-folder.js';
 import { hashesIn } from '../storage/change-lists.js';
 import { newId, NO_RUN, now } from '../storage/common.js';
 import type { Table } from '../storage/state-file.js';
 import type { WorkspaceStorage } from '../storage/storage.js';
 import { headline } from '../storage/text.js';
+import { deletedAmong } from './ignored-deletions.js';
 import {
   combined,
   directoriesOf,
@@ -165,7 +166,11 @@ export class Attribution {
       directories: directoriesOf(tracked, open),
     };
     const card = { ...headerOf(open), id: newId('command'), label, ...facts };
-    await this.storage.addChanges({ ...card, kind: 'command' }, changes, open.at);
+    await this.storage.addChanges(
+      { ...card, kind: 'command' },
+      [...changes, ...deletedAmong(tracked, open.removing)],
+      open.at,
+    );
   }
 
   /** Closes and returns the commands that a conversation had running when the last host stopped. */
@@ -194,7 +199,7 @@ export class Attribution {
   async addOutside(tracked: TrackedFolder, found: Change[]): Promise<void> {
     // What people do with their uncaptured files is not recorded.
     const changes = combined(found.filter((change) => !('shared' in change))).filter(
-      (change) => !isLost(change),
+      (change) => !isUnsavedRemoval(change),
     );
     if (!changes.length) return;
     const paths = changes.map(({ path }) => path);

@@ -19,7 +19,7 @@ import type { CardHeader } from './conversations.js';
 import { locateEdit, type DescribedEdit } from './described-edit.js';
 
 /** A call of a tool that can change files. `key` is the same at its start and at its end. */
-export type Tool = { key: string; name: string } & ({ path: string } | { command: string });
+export type Tool = { key: string; name: string } & ({ path: string } | { command: string; cwd?: string });
 
 export interface OpenTool {
   tool: Tool;
@@ -45,6 +45,8 @@ export interface OpenTool {
   checkpoint?: string;
   /** The folder's tree before a command. Absent in format 1. */
   tree?: string;
+  /** The paths inside ignored folders that a command says it removes. */
+  removing?: string[];
   /** The checkpoint of a command that didn't wait for the host. Its card is added once the command has run. */
   before?: Card<'checkpoint'>;
 }
@@ -104,7 +106,7 @@ export async function ownPart(
 }
 
 /** When a path last changed, at the latest. For one that is gone, when the nearest directory above it did. */
-function changedAt(root: string, path: string): number {
+export function changedAt(root: string, path: string): number {
   for (const each of [path, ...ancestors(path).reverse(), '']) {
     try {
       const { ctimeMs } = lstatSync(join(root, each));

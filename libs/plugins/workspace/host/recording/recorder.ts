@@ -10,6 +10,7 @@ import type { WorkspaceStorage } from '../storage/storage.js';
 import { headline, withoutSecretWrites } from '../storage/text.js';
 import { Attribution } from './attribution.js';
 import type { Conversations, Running, RunSource } from './conversations.js';
+import { removalsInIgnored } from './ignored-deletions.js';
 import type { Notices } from './notices.js';
 import type { OpenTool, Tool, ToolEnd } from './open-tool.js';
 
@@ -150,6 +151,7 @@ export class Recorder {
       open.checkpoint =
         capture && this.addCheckpoint(tracked, capture, { conversation, run: cardRun, label });
       open.tree = capture?.tree;
+      open.removing = capture && removalsInIgnored(tracked, capture, open.tool);
     }
     const key = keyOf(conversation, tool.key);
     await this.tools.abandon(tracked, key);
@@ -292,8 +294,8 @@ export class Recorder {
   }
 
   /** Like `observe`, but resolves to undefined on a failure, which the folder has already reported. */
-  tryToObserve(tracked: TrackedFolder): Promise<Capture | undefined> {
-    return this.observe(tracked).catch(() => undefined);
+  tryToObserve(tracked: TrackedFolder, options?: CaptureOptions): Promise<Capture | undefined> {
+    return this.observe(tracked, options).catch(() => undefined);
   }
 
   /** Like `tryToObserve`, and queues the tree for upload. */

@@ -54,7 +54,10 @@ export class ChangeLists {
   async changesOf(card: Card): Promise<Change[]> {
     const hidden = new Map(this.hidden.get(card.id)?.map((change) => [change.path, change]));
     const files = await this.filesOf(card);
-    return files.map(({ path, before, after }) => hidden.get(path) ?? { path, before, after });
+    return files.map(
+      ({ path, before, after, movedTo }) =>
+        hidden.get(path) ?? { path, before, after, ...(movedTo && { movedTo }) },
+    );
   }
 
   #lines(change: Change): Pick<CardFile, 'added' | 'removed'> {

@@ -132,8 +132,14 @@ export class WorkspaceStorage {
     const lost = changes.filter(isLost).map(({ path }) => path);
     const label = lost.length ? `${bare.label}. ${describeLost(lost)}` : bare.label;
     const card = { ...bare, label, ...this.changeLists.list(changes) };
+    if (card.kind === 'outside') this.stateFile.table('latest').set('outside', card.at);
     await this.changeLists.keep(card, changes);
     this.addCard(card, began);
+  }
+
+  /** When the last `outside` card was made, or '' if none was. */
+  get lastOutsideAt(): string {
+    return this.stateFile.table<string>('latest').get('outside') ?? '';
   }
 
   /** Adds a warning card, unless the same warning was given recently. */
