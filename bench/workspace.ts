@@ -5,6 +5,7 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { appendFileSync, readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { restore as restoreInHost } from '../dist/libs/plugins/workspace/host/commands/restore.js';
 import { undoOrRedo } from '../dist/libs/plugins/workspace/host/commands/undo.js';
 import { Host } from '../dist/libs/plugins/workspace/host/host.js';
@@ -122,25 +123,28 @@ export default async function workspace() {
     addRow('Restore ten files, inside the host', await compareRestores(inside, rest));
 
     /** A turn that changes ten files: by a shell command, or by an edit of each. */
-    const undoing = (byEdits: boolean) => async () => {
-      const { recorder, folders, conversations } = held;
-      const source = { conversation: agent.id, agent: 'claude-code', observed: true };
-      const files = nextTen(paths);
-      const tools = byEdits
-        ? files.map((path) => ({ key: path, name: 'Edit', path }))
-        : [{ key: 'sed', name: 'Bash', command: 'sed' }];
-      await recorder.prompt(folders.main, source, 'Change ten files');
-      const run = conversations.get(agent.id)!.run!;
-      for (const tool of tools) await recorder.beforeTool(folders.main, source, tool);
-      const areBack = editTen(root, paths, files);
-      for (const { key } of tools) await recorder.afterTool(folders.main, agent.id, key);
-      await recorder.stop(source);
-      await rest();
-      const took = await timed(() => undoOrRedo(held, ...asked('workspace.undo', { run })));
-      if (!areBack()) throw new Error('The undo left a file changed');
-      await rest();
-      return took;
-    };
+    const undoing =
+      (byEdits: boolean, pauseMs = 0) =>
+      async () => {
+        const { recorder, folders, conversations } = held;
+        const source = { conversation: agent.id, agent: 'claude-code', observed: true };
+        const files = nextTen(paths);
+        const tools = byEdits
+          ? files.map((path) => ({ key: path, name: 'Edit', path }))
+          : [{ key: 'sed', name: 'Bash', command: 'sed' }];
+        await recorder.prompt(folders.main, source, 'Change ten files');
+        const run = conversations.get(agent.id)!.run!;
+        for (const tool of tools) await recorder.beforeTool(folders.main, source, tool);
+        const areBack = editTen(root, paths, files);
+        for (const { key } of tools) await recorder.afterTool(folders.main, agent.id, key);
+        await recorder.stop(source);
+        await rest();
+        if (pauseMs) await sleep(pauseMs);
+        const took = await timed(() => undoOrRedo(held, ...asked('workspace.undo', { run })));
+        if (!areBack()) throw new Error('The undo left a file changed');
+        await rest();
+        return took;
+      };
     const byGit = restoring(
       () => git.checkpoint(),
       (id) => git.restore(id),
@@ -153,6 +157,12 @@ export default async function workspace() {
       const samples = await alternate({ turnback: undoing(byEdits), git: byGit }, ROUNDS);
       addRow(`Undo a turn of ${title}, inside the host`, samples);
     }
+    // A person reads the agent's answer first, and by then the periodic walk is due.
+    const paused = { turnback: undoing(false, scale(11_000, 0)), git: byGit };
+    addRow(
+      'Undo a turn of one command after a pause, inside the host',
+      await alternate(paused, { rounds: scale(3, 1), warmUps: 0 }),
+    );
   } finally {
     await host.close();
   }
