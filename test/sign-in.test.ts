@@ -68,6 +68,19 @@ describeDatabases('the app’s routes', ({ env, embedded }) => {
     const [alice, bob] = [await server.user(), await server.user()];
     const ask = (name) => alice.must('GET', `/v1/sign-in/known?user=${name}`);
     expect([await ask(bob.name), await ask(`${bob.name}x`)]).toEqual([{ known: true }, { known: false }]);
+
+    await bob.get('/v1/me');
+    await server.admin.must('DELETE', `/v1/admin/users/${bob.name}`);
+    expect(await ask(bob.name)).toEqual({ known: false });
+  });
+
+  test('after 50 unknown names, a user learns nothing of any other', async () => {
+    const [alice, bob] = [await server.user(), await server.user()];
+    const status = async (asker, name) =>
+      (await asker.request('GET', `/v1/sign-in/known?user=${name}`)).status;
+    for (let n = 0; n < 50; n++) expect(await status(alice, `nobody${n}`)).toBe(200);
+    expect([await status(alice, 'nobody'), await status(alice, bob.name)]).toEqual([429, 429]);
+    expect([await status(alice, 'nobody7'), await status(bob, 'nobody')]).toEqual([200, 200]);
   });
 
   test('signing out leaves paired devices in; revoking takes them, and unused links, along', async () => {

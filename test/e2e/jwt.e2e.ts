@@ -51,6 +51,13 @@ test('an unreachable provider is unavailable, which signs nobody out', async () 
   expect(await me(sign())).toMatchObject({ user: 'auth0|ada' });
 });
 
+test('a provider’s user is known to those who share from their first sign-in on', async () => {
+  const owner = await server.user();
+  expect(await owner.get('/v1/sign-in/known?user=grace')).toEqual({ known: false });
+  await me(sign({ sub: 'grace' }));
+  expect(await owner.get('/v1/sign-in/known?user=grace')).toEqual({ known: true });
+});
+
 test.each([
   ['another issuer', () => sign({ iss: 'https://other.example' }), /iss/],
   ['another audience', () => sign({ aud: 'mail' }), /aud/],

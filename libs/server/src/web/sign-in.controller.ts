@@ -11,6 +11,7 @@ import { Tokens } from '../auth/tokens.js';
 import { Responds, ValidBody, ValidQuery, named } from '../http/route.js';
 import { OPTIONS, type Options } from '../options.js';
 import { addressForDevices, adviceFor } from './device-address.js';
+import { KnownUsers } from './known-users.js';
 import { LINK_SCOPES, LINK_SECONDS, SignIn } from './sign-in.js';
 
 const NewLink = named('NewLink', {
@@ -68,6 +69,7 @@ function holderOf(who: Principal, { user, scope = 'user' }: z.infer<typeof NewLi
 export class SignInController {
   constructor(
     private readonly signIn: SignIn,
+    private readonly knownUsers: KnownUsers,
     private readonly tokens: Tokens,
     private readonly http: HttpAdapterHost,
     @Inject(OPTIONS) private readonly options: Options,
@@ -107,10 +109,10 @@ export class SignInController {
   @Get('known')
   @Allow('user')
   @Responds('Whether the server knows a user of this name, to catch a misspelling before sharing', Known)
-  async known(@ValidQuery(UserQuery) { user }: z.infer<typeof UserQuery>) {
+  async known(@Who() { actor }: Principal, @ValidQuery(UserQuery) { user }: z.infer<typeof UserQuery>) {
     // Who has an account in a host app is for that app to tell.
     this.refuseIfMounted();
-    return { known: await this.signIn.isKnown(user) };
+    return { known: await this.knownUsers.ask(actor, user) };
   }
 
   @Delete()

@@ -73,15 +73,6 @@ export class SignIn {
     return { ...made, user, scope, ...(scope === 'user' && (await this.describe(user))) };
   }
 
-  /** Whether a user was made here, or has signed in through an identity provider. */
-  async isKnown(user: string): Promise<boolean> {
-    if (await this.tokens.hasUser(user)) return true;
-    const { db, names } = this.log;
-    const id = (await names.find(user)) ?? '';
-    const signIns = db.selectFrom('turnback.sign_ins').select('actor').where('actor', '=', id);
-    return (await signIns.executeTakeFirst()) !== undefined;
-  }
-
   /** What the app needs to know: the user's identity, and which plug-ins the server has. */
   async describe(user: string) {
     const { plugins } = this.options;

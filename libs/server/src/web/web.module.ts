@@ -5,6 +5,7 @@ import fastifyStatic from '@fastify/static';
 import { Module, type OnModuleInit } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance } from 'fastify';
+import { KnownUsers } from './known-users.js';
 import { SignInController } from './sign-in.controller.js';
 import { SignIn } from './sign-in.js';
 import { AuthModule } from '../auth/auth.module.js';
@@ -31,7 +32,7 @@ const POLICY = [
 ].join('; ');
 
 /** Serves the app at `/`, with the routes that only it needs. */
-@Module({ imports: [AuthModule], controllers: [SignInController], providers: [SignIn] })
+@Module({ imports: [AuthModule], controllers: [SignInController], providers: [KnownUsers, SignIn] })
 export class WebModule implements OnModuleInit {
   constructor(private readonly http: HttpAdapterHost) {}
 
