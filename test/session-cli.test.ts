@@ -38,6 +38,18 @@ test('renames a project, and warns when sharing with an unknown user', async () 
   expect(shared).toMatchObject({ code: 0, stderr: expect.stringContaining('Nobody named “bbo”') });
 });
 
+test('an owner can step down only for someone who can sign in', async () => {
+  const [user, other] = [await server.user(), await server.user()];
+  const team = user.on(`space:${user.name}`);
+  await team.run('stream.create');
+  await team.run('member.set', { user: 'bbo', role: 'owner' });
+  const stepDown = (role) => cliOf(user)('share', user.name, role, '--space', team.stream);
+  for (const refused of await Promise.all(['viewer', 'none'].map(stepDown)))
+    expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('bbo has never signed in') });
+  await team.run('member.set', { user: other.name, role: 'owner' });
+  expect(await stepDown('none')).toMatchObject({ code: 0, stdout: `Removed ${user.name}\n` });
+});
+
 test('says why it refused, and what an undo left alone', async () => {
   const [user, other] = [await server.user(), await server.user()];
   const cli = cliOf(user);

@@ -5,6 +5,7 @@ import { errorText, Failure, usageFailure } from 'turnback/local/failure';
 import { duration, integer } from 'turnback/cli-kit/arguments';
 import { confirm } from 'turnback/cli-kit/confirm';
 import { printMessage, printResult, setJsonOutput } from 'turnback/cli-kit/output';
+import { doubtAbout, lockOutReason } from '../sharing.js';
 import { act } from './act.js';
 import { listHistory, listProjects, listSessions, VIEWS } from './list.js';
 import { namesIn, type Names } from './names.js';
@@ -75,13 +76,13 @@ export function define(parent: Command): void {
 
 async function share(user: string, role: string, options: SpaceOptions): Promise<void> {
   const space = await OpenSpace.open(options);
+  if (role !== 'owner' && user === (await space.rest.me()).user) {
+    const reason = await lockOutReason(space.rest, (await space.state()).members, user);
+    if (reason) throw new Failure(reason, { code: 'conflict' });
+  }
   await act(space, 'member.set', () => ({ user, role: role === 'none' ? null : role }));
-  if (role === 'none') return;
-  // A server that is mounted in another app doesn't say who its users are.
-  const { known } = await space.rest
-    .json<{ known: boolean }>('GET', `/sign-in/known?user=${encodeURIComponent(user)}`)
-    .catch(() => ({ known: true }));
-  if (!known) printMessage(`Nobody named “${user}” has signed in here. Check the spelling.`);
+  const doubt = role !== 'none' && (await doubtAbout(space.rest, user));
+  if (doubt) printMessage(doubt);
 }
 
 function defineRows(parent: Command): void {

@@ -3,9 +3,10 @@ import { useCallback, useState, type ComponentProps } from 'react';
 import { isId, type Role } from 'turnback/engine';
 import { useStream } from 'turnback/react';
 import { Button, Dialog, Form, IconButton, Notice, me, rest, useLoaded, useSubmit } from 'turnback/ui';
+import { doubtAbout, isKnown } from '../../sharing.js';
 import { useSpace } from '../list/route.js';
 import { homeName, type SpaceProps } from '../space.js';
-import { askToStepDown, isKnown } from './membership.js';
+import { askToStepDown } from './membership.js';
 
 function RoleSelect({
   onRole,
@@ -24,14 +25,15 @@ function AddMember({ space }: SpaceProps) {
   const [text, setText] = useState('');
   const [role, setRole] = useState<Role>('editor');
   /** The last name that could not be found, and that can be added anyway. */
-  const [doubted, setDoubted] = useState<string>();
+  const [doubted, setDoubted] = useState<{ user: string; doubt: string }>();
   const user = text.trim();
-  const isDoubted = doubted === user;
+  const isDoubted = doubted?.user === user;
 
   async function add() {
     if (space.state!.members[user]) throw new Error(`${user} is already a member.`);
     if (!isId(user)) throw new Error('That can’t be a user’s name.');
-    if (!isDoubted && !(await isKnown(user))) return setDoubted(user);
+    const doubt = !isDoubted && (await doubtAbout(rest(), user));
+    if (doubt) return setDoubted({ user, doubt });
     await rest().command(space.name, { type: 'member.set', args: { user, role } });
     setText((now) => (now === text ? '' : now));
   }
@@ -56,7 +58,7 @@ function AddMember({ space }: SpaceProps) {
       {problem && <Notice tone="danger">{problem}</Notice>}
       {isDoubted && (
         <Notice tone="warning" action={<Button onClick={submit}>Add anyway</Button>}>
-          Nobody named “{user}” has signed in here. Check the spelling.
+          {doubted.doubt}
         </Notice>
       )}
     </>
@@ -70,7 +72,9 @@ interface MemberProps extends SpaceProps {
 }
 
 function Member({ space, user, role, canManage }: MemberProps) {
-  const known = useLoaded(useCallback(() => isKnown(user), [user])).value;
+  const known = useLoaded(
+    useCallback(async () => !canManage || isKnown(rest(), user), [user, canManage]),
+  ).value;
   const isMe = user === me().user;
   // A user always owns their home space.
   const isFixed = isMe && space.name === homeName();
