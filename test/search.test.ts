@@ -1,6 +1,14 @@
 /** An auditor's search by words, over REST and in an export, on a log of several blocks of the index. */
 import { join } from 'node:path';
-import { describeDatabases, sql, startServer, tempFolder, tempHome, turnback } from './support/index.js';
+import {
+  describeDatabases,
+  sql,
+  startServer,
+  tempFolder,
+  tempHome,
+  turnback,
+  waitFor,
+} from './support/index.js';
 
 const TOPICS = ['login', 'billing', 'export', 'Zürich', '会議メモ'];
 const UUID = '3f2b8c1e-77aa-4c0d-9e21-5b6f0a9d4c33';
@@ -139,6 +147,13 @@ describeDatabases('a search', ({ env }) => {
     const { events } = await restored.admin.get('/v1/admin/events?q=budget');
     expect(steps(events)).toEqual([...STORY, 'alice do session.archive']);
     await restored.stop();
+  });
+
+  test('the index is made again in the background, with no search to ask for it', async () => {
+    await server.admin.post('/v1/admin/streams/space:team/rebuild', {});
+    const blocks = () => sql(url, 'select block from turnback.search_blocks');
+    if (url) await waitFor('the index', async () => (await blocks()).length === 2, 60_000);
+    expect(steps(await search({ q: 'budget' }))).toEqual(STORY);
   });
 
   test('an erasure takes its words out of the index, and what it kept is still found', async () => {

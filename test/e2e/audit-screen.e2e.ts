@@ -104,6 +104,26 @@ describeBrowser('the audit screen', () => {
     },
   );
 
+  test('a search that waits says why, in place of the last one’s results', async () => {
+    const { url } = (await turnback(['audit', 'open', '--json'], { home: server.home })).json;
+    const page = await openPage(url, { ...PHONE, serviceWorkers: 'block' });
+    const [box, events] = [
+      page.getByLabel('Search', { exact: true }),
+      page.getByRole('list', { name: 'Events' }),
+    ];
+    await box.fill('billing');
+    await events.getByRole('link').first().waitFor();
+    let release;
+    const released = new Promise((resolve) => (release = resolve));
+    await page.route(/q=login/, (route) => released.then(() => route.continue()));
+    await box.fill('login');
+    await events.getByText('waits until the log is indexed').waitFor();
+    await until(() => page.getByRole('link', { name: /Billing|Archived/ }).count(), 0);
+    await screenshot(page, 'audit-waiting');
+    release();
+    await events.getByRole('link', { name: /^Renamed “Login”/ }).waitFor();
+  });
+
   test('pages a bulk revert’s targets', async () => {
     const user = await server.user();
     await user.run('session.create', { id: 'a', title: 'a' });

@@ -8,6 +8,8 @@ import { CheckingContext } from './checking.js';
 /** How long a request waits for a newer one, as while a slider moves or a filter is typed. */
 const DEBOUNCE_MS = 60;
 
+const SLOW_MS = 2000;
+
 export interface StreamInfo {
   readonly stream: string;
   readonly seq: number;
@@ -28,15 +30,19 @@ interface Answer<T> {
 }
 
 /**
- * The response to a GET. The last one stays, marked `stale`, until the next has come. While the screen's
- * reads are checked, no answer that was not checked is given.
+ * The response to a GET. The last one stays, marked `stale`, until the next has come; after two seconds
+ * that `isSlow`. While the screen's reads are checked, no answer that was not checked is given.
  */
-export function useAdminQuery<T>(route: string | undefined): Answer<T> & { stale: boolean } {
+export function useAdminQuery<T>(
+  route: string | undefined,
+): Answer<T> & { stale: boolean; isSlow?: boolean } {
   const { checked = false, refuse } = useContext(CheckingContext) ?? {};
   const [answer, setAnswer] = useState<Answer<T> & { route?: string; checked?: boolean }>({});
+  const [slowRoute, setSlowRoute] = useState<string>();
   useEffect(() => {
     if (route === undefined) return;
     let wanted = true;
+    const slow = setTimeout(() => setSlowRoute(route), SLOW_MS);
     const timer = setTimeout(() => {
       rest()
         .json<T>('GET', `/admin/${route}${checked ? '&checked=true' : ''}`)
@@ -51,10 +57,14 @@ export function useAdminQuery<T>(route: string | undefined): Answer<T> & { stale
     return () => {
       wanted = false;
       clearTimeout(timer);
+      clearTimeout(slow);
+      setSlowRoute(undefined);
     };
   }, [route, checked, refuse]);
   if (route === undefined) return { stale: false };
-  return checked && !answer.checked ? { stale: true } : { ...answer, stale: answer.route !== route };
+  const last = checked && !answer.checked ? {} : answer;
+  const stale = last.route !== route;
+  return { ...last, stale, isSlow: stale && slowRoute === route };
 }
 
 /** One event of a stream, or the one asked for before while it is `stale`. */

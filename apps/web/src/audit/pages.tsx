@@ -1,4 +1,4 @@
-import { ChevronLeft, ChevronRight } from 'lucide-react';
+import { ChevronLeft, ChevronRight, LoaderCircle } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { Button, IconButton, Notice } from '#ui';
 import { useAdminQuery } from './admin-api.js';
@@ -13,19 +13,34 @@ interface PagesProps<T> {
   readonly cursor?: string;
 }
 
+const searchesWords = (route: string) => /[?&](q|record)=/.test(route);
+
+/** It takes the place of the last search's results, which would pass for this one's. */
+function IndexingNote() {
+  return (
+    <li className="audit-note">
+      <Notice icon={LoaderCircle}>
+        Still searching. After an upgrade, an erasure or many writes, a search waits until the log is indexed.
+        That can take a minute for a million events, and later searches are quick.
+      </Notice>
+    </li>
+  );
+}
+
 /** The list items of a paged route: one page, and the next when it is asked for. */
 export function Pages<T>(props: PagesProps<T>) {
   const { route, list, empty, children, cursor } = props;
-  const { value, error, stale } = useAdminQuery<Record<string, unknown>>(
+  const { value, error, stale, isSlow } = useAdminQuery<Record<string, unknown>>(
     cursor ? `${route}&cursor=${encodeURIComponent(cursor)}` : route,
   );
   const [extended, extend] = useState<string>();
-  if (error)
+  if (error && !stale)
     return (
       <li>
         <Notice tone="danger">{error}</Notice>
       </li>
     );
+  if (isSlow && searchesWords(route)) return <IndexingNote />;
   if (!value) return empty && <li className="audit-note muted">Loading…</li>;
 
   const [items, next] = [value[list] as T[], value.cursor as string | null];

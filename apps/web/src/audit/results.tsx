@@ -48,12 +48,12 @@ export function EventLines({
 /** Links to the stories of the records that have had some words in their titles. */
 export function Records({ q = '', stream }: { readonly q?: string; readonly stream?: string }) {
   const route = q.trim() ? adminPath('records', { q: q.trim(), stream }) : undefined;
-  const records = useAdminQuery<{ records: TitledRecord[] }>(route).value?.records;
-  if (!records?.length) return undefined;
+  const { value, isSlow } = useAdminQuery<{ records: TitledRecord[] }>(route);
+  if (isSlow || !value?.records.length) return undefined;
   return (
     <nav className="audit-records row" aria-label="Records">
       <span className="muted small">Story of</span>
-      {records.map(({ stream, path, title }) => (
+      {value.records.map(({ stream, path, title }) => (
         <a
           key={stream + path}
           className="badge audit-story clip"
