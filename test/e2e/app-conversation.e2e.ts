@@ -60,7 +60,8 @@ describeBrowser('a conversation', () => {
     await command.getByText('Files lost').tap();
     await until(() => lostIn(command), ['.env', 'out/b.csv']);
     await screenshot(phone, 'lost');
-    await button(command, 'Restore checkpoint…').tap();
+    // The button is where the badge was, so a tap this soon would count as a double tap.
+    await button(command, 'Restore checkpoint…').click();
     await until(() => lostIn(question(phone)), ['.env', 'out/b.csv']);
     await screenshot(phone, 'lost-restore');
   });
@@ -244,6 +245,24 @@ describeBrowser('a conversation', () => {
     await button(phone, 'Delete Known good').tap();
     await button(question(phone), 'Delete').tap();
     await button(phone, 'Restore Known good').waitFor({ state: 'detached' });
+  });
+
+  test('stopping a terminal’s conversation from the list says that its agent goes on', async () => {
+    const { user, agent } = await attach({ 'a.txt': 'a' });
+    await agent.prompt('Take your time');
+    const page = await openConversation(user, DESKTOP, agent.id);
+    const status = async () => (await user.state()).sessions[agent.id]?.status;
+    const warnings = () => page.getByRole('log').getByText('The agent goes on').count();
+    await until(status, 'running');
+    for (const [at, [item, after]] of [
+      ['Stop', 'running'],
+      ['Pause', 'paused'],
+    ].entries()) {
+      await button(page, 'Actions for this session').click();
+      await page.getByRole('menuitem', { name: item }).click();
+      await until(warnings, at + 1);
+      await until(status, after);
+    }
   });
 
   test('an undo offers to include what else changed during the run', async () => {

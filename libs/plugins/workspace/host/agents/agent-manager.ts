@@ -69,17 +69,24 @@ export class AgentManager {
     const { id, space, title } = request;
     const found = this.#runners.get(id);
     const runner = found?.session.space === space ? found : undefined;
-    if (request.what === 'halt') return void runner?.end({ reported: true });
+    const record = conversations.get(id);
+    if (request.what === 'halt') {
+      // The status can also end by another device's report.
+      if (!record?.observed || !record.run || request.by === 'session.report')
+        return void runner?.end({ reported: true });
+      conversations.warn(id, 'The agent goes on: it can be stopped only in its terminal.');
+      // A pause, an archive or a close stays as the user made it.
+      if (request.by === 'session.stop') conversations.showRunning(id, space);
+      return storage.commit();
+    }
     const isAlive = runner !== undefined && !runner.isEnding;
     if (request.what === 'reported') {
       // A new message raced with the report that the previous agent had ended.
       if (!isAlive) return;
-      conversations.updateSession('session.restart', { id }, space);
-      conversations.reportStatus({ id, space }, 'running');
+      conversations.showRunning(id, space);
       return storage.commit();
     }
 
-    const record = conversations.get(id);
     const host = { user: this.sessions.user, allowed: storage.config.allowed };
     const elsewhere = found && !runner ? 'Another session list is running this conversation.' : undefined;
     const refusal = notTrusted(host, request.actor)?.detail ?? (record?.observed ? OBSERVED : elsewhere);

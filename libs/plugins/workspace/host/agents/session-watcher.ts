@@ -34,8 +34,9 @@ export interface SessionRef {
   title: string;
 }
 
-/** `halt`: a user ended it. `reported`: this host's own report of its end has reached the log. */
-type RequestKind = { what: 'restart' | 'halt' | 'reported' } | { what: 'message'; message: Message };
+/** `halt`: a user ended it, `by` that command. `reported`: this host's own report of its end has reached the log. */
+type RequestKind =
+  { what: 'restart' | 'reported' } | { what: 'halt'; by: string } | { what: 'message'; message: Message };
 
 export type SessionRequest = SessionRef & RequestKind & { actor: string };
 
@@ -166,7 +167,7 @@ export class SessionWatcher {
       if (!/^\/sessions\/[^/]+\/status$/.test(write.path) || !('value' in write)) return [];
       const id = keysOf(write.path)[1]!;
       const status = write.value as Status;
-      if (!isLive({ status })) return [{ id, what: own ? 'reported' : 'halt' }];
+      if (!isLive({ status })) return [own ? { id, what: 'reported' } : { id, what: 'halt', by: event.type }];
       return status === 'starting' && !own ? [{ id, what: 'restart' }] : [];
     });
   }

@@ -114,7 +114,7 @@ export class Conversations {
       const workspace = this.storage.config.stream;
       if (!known) this.updateSession('session.create', { id: conversation, title, workspace });
       else if (title !== known.title) this.updateSession('session.rename', { id: conversation, title });
-      this.#showRunning(conversation);
+      this.showRunning(conversation);
     }
     return record;
   }
@@ -129,7 +129,7 @@ export class Conversations {
     if (!known || !run) return undefined;
     const record = { ...known, folder: tracked.id, run, at: now() };
     this.set(conversation, record);
-    if (record.observed) this.#showRunning(conversation);
+    if (record.observed) this.showRunning(conversation);
     return record;
   }
 
@@ -169,8 +169,9 @@ export class Conversations {
     this.storage.outbox.add(sessionItem(type, args, space));
   }
 
-  #showRunning(id: string): void {
-    this.updateSession('session.restart', { id });
-    this.reportStatus({ id }, 'running');
+  /** Makes a session running, also if it had ended. */
+  showRunning(id: string, space?: string): void {
+    this.updateSession('session.restart', { id }, space);
+    this.reportStatus({ id, space }, 'running');
   }
 }
