@@ -2,7 +2,7 @@ import './workspace.css';
 import { ChevronRight, FolderGit2, MessageSquare, Plus } from 'lucide-react';
 import { useState } from 'react';
 import { isStreamName } from 'turnback/protocol';
-import { useStream } from 'turnback/react';
+import { useStatus, useStream } from 'turnback/react';
 import {
   Button,
   EmptyState,
@@ -46,6 +46,7 @@ export default function WorkspacesScreen() {
 function WorkspaceScreen({ stream }: { readonly stream: string }) {
   const workspace = useWorkspace(stream);
   const [denied, isViewer] = [useDeniedReason(workspace), useIsViewer(workspace)];
+  const { error } = useStatus(workspace);
   return (
     <div className="screen">
       <ScreenHeader title={nameOf(stream)} back={hrefOf('workspaces')}>
@@ -57,7 +58,7 @@ function WorkspaceScreen({ stream }: { readonly stream: string }) {
             icon={Plus}
             aria-label="New conversation"
             title={denied}
-            disabled={Boolean(denied)}
+            disabled={Boolean(denied ?? error)}
             onClick={() => openDialog(<StartDialog stream={stream} />)}
           >
             New

@@ -1,7 +1,7 @@
 import { SearchX, SlidersHorizontal, type LucideIcon } from 'lucide-react';
 import { useId, useState, type KeyboardEvent, type ReactNode } from 'react';
 import { useStatus } from 'turnback/react';
-import { EmptyState } from 'turnback/ui';
+import { EmptyState, messageOf } from 'turnback/ui';
 import { Banners } from './banners.js';
 import { ChangesPanel } from './changes.js';
 import { CheckpointsPanel } from './checkpoints.js';
@@ -50,7 +50,9 @@ export function WorkspaceTabs({ first, branch, ...place }: TabsProps) {
   if (error) {
     return (
       <EmptyState icon={SearchX} title="This workspace can’t be opened">
-        {error.code === 'not_found' ? 'It doesn’t exist, or it hasn’t been shared with you.' : error.detail}
+        {error.code === 'not_found'
+          ? 'It doesn’t exist, or it hasn’t been shared with you.'
+          : messageOf(error)}
       </EmptyState>
     );
   }

@@ -24,5 +24,15 @@ test('the engine’s refusals are shown without the protocol’s words', () => {
     'It was changed on another device',
   ]);
   expect(messageOf(`notes:a holds no blob ${'0'.repeat(64)}`)).toMatch(/^The server doesn’t have that file/);
+  for (const detail of [
+    'There is no stream space:a',
+    "A viewer can't add blobs to space:a",
+    'space:a was closed before the server answered',
+    'Event 7 has already been taken back',
+    "Event 7, session.pin, can't be undone",
+    'A credential may make 50 requests a second',
+    'The server is shutting down; send the same request again',
+  ])
+    expect(messageOf(detail)).not.toMatch(/stream|blob|space:|event|credential|request/i);
   expect(messageOf(`A stream is named ${STREAM_RULE}`)).toMatch(/^A name takes up to 128/);
 });

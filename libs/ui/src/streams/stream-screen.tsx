@@ -4,7 +4,7 @@ import type { Stream } from '#client';
 import type { Kind } from '#engine';
 import { isStreamName } from '#protocol';
 import { useStatus } from '#react';
-import { EmptyState } from '../controls/index.js';
+import { EmptyState, messageOf } from '../controls/index.js';
 import { ScreenHeader } from '../screen/header.js';
 import { hrefOf, useRoute } from '../screen/route.js';
 import { MoveButton, useUndoTarget } from '../undo/controls.js';
@@ -32,7 +32,8 @@ function Opened<K extends Kind>({ kind, name, children }: StreamScreenProps<K>) 
   const { loaded, error } = useStatus(stream);
   const canEdit = useCanEdit(ofAnyKind);
 
-  if (error) return <Missing name={name} reason={error.code === 'not_found' ? undefined : error.detail} />;
+  if (error)
+    return <Missing name={name} reason={error.code === 'not_found' ? undefined : messageOf(error)} />;
   return (
     <div className="screen">
       <ScreenHeader title={name} back={hrefOf(screen)}>
