@@ -11,6 +11,7 @@ import {
 import { png, startImageService } from '../support/images.js';
 import { startServer } from '../support/index.js';
 import { MCP_CLIENTS } from '../support/mcp.js';
+import { keepToasts, toasts } from '../support/session-list.js';
 
 const PROMPTS = [
   'Hills at dawn',
@@ -130,12 +131,28 @@ describeBrowser('the studio screen', () => {
     expect((await mcp.call('undo', { sessionId })).undoneAction.type).toBe('parameter_change');
     await desktop.getByText(/Next image.*guidance 7\.5/).waitFor();
 
+    // Only an undo whose effect is out of view has a receipt.
+    expect([await toasts(desktop).count(), await toasts(phone).count()]).toEqual([0, 0]);
+    const redo = desktop.getByRole('button', { name: 'Redo' });
+    await until(() => redo.getAttribute('title'), 'Redo: Changed guidance from 7.5 to 12.0 (Ctrl+Y)');
+    await keepToasts(phone);
+    await phone.setViewportSize({ width: 390, height: 500 });
+    await phone.getByRole('button', { name: PROMPTS[0] }).scrollIntoViewIfNeeded();
+    await phone.getByRole('button', { name: 'Undo' }).tap();
+    const receipt = toasts(phone).filter({ hasText: 'Undone: Rolled back to iteration 1' });
+    await receipt.waitFor();
+    await screenshot(phone, 'studio-receipt');
+    await receipt.getByRole('button', { name: 'Redo' }).tap();
+    await phone.setViewportSize(PHONE.viewport);
+    await bothShow(1, PROMPTS[1]);
+
     service.next.push(() => [429, { error: { message: 'Slow down' } }]);
     await phone.getByLabel('Prompt').fill('A lighthouse');
     await phone.getByRole('button', { name: 'Generate' }).tap();
     await phone.getByRole('alert').getByText('Slow down').waitFor();
     await screenshot(phone, 'studio-failure');
-    await phone.getByRole('button', { name: 'Generate' }).tap();
+    // Another tap this soon would count as a double tap, which pays only once.
+    await phone.getByLabel('Prompt').press('Enter');
     await bothShow(4, 'A lighthouse');
 
     await desktop.evaluate(() => (location.hash = '#/studio/nowhere'));

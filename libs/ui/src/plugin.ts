@@ -35,6 +35,8 @@ export interface WebPlugin {
   readonly useUndoDefaults?: () => { readonly keys: UndoKeys; readonly stream?: Stream<Kind> };
   /** Called for every refused command. What it returns overrides the options of the error toast. */
   readonly onRefusal?: (refused: Refused) => ExternalToast | undefined;
+  /** By kind: rewords an action's label for the screen, where the kind words it for programs. */
+  readonly labels?: Readonly<Record<string, (label: string) => string>>;
   /** By kind: why an undo skipped a record as `invalid`. The text follows the record's name. */
   readonly invalidSkips?: Readonly<Record<string, string>>;
 }

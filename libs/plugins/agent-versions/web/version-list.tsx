@@ -4,7 +4,7 @@ import { auditTime, tap } from 'rxjs';
 import type { Stream } from 'turnback/client';
 import type { Event } from 'turnback/engine';
 import { useStatus } from 'turnback/react';
-import { Button, Notice, count, formatTime, messageOf } from 'turnback/ui';
+import { Button, Notice, count, formatTime, messageOf, showsRecord } from 'turnback/ui';
 import { readVersions, type ReleaseNotes, type Version, type agent } from '../kind/index.js';
 import { VersionDiff } from './version-diff.js';
 
@@ -97,7 +97,13 @@ function VersionHeading({ version, releases, open, onToggle }: VersionHeadingPro
   const { description, at, by, files, status } = version;
   const touched = files && count(files.added + files.changed + files.removed, 'file');
   return (
-    <button type="button" className="version-heading" aria-expanded={open} onClick={onToggle}>
+    <button
+      type="button"
+      className="version-heading"
+      aria-expanded={open}
+      onClick={onToggle}
+      {...(status === 'current' && showsRecord('head'))}
+    >
       {open ? <ChevronDown /> : <ChevronRight />}
       <span className="version-number">v{version.version}</span>
       <span className="grow">

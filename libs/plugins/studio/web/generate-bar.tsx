@@ -1,7 +1,7 @@
 import { SlidersHorizontal, Sparkles } from 'lucide-react';
 import { useEffect, useState } from 'react';
 import { useStatus } from 'turnback/react';
-import { Button, Form, IconButton, Notice, me, openDialog, useAtom } from 'turnback/ui';
+import { Button, Form, IconButton, Notice, me, openDialog, showsRecord, useAtom } from 'turnback/ui';
 import { PROMPT_LIMIT } from '../kind/index.js';
 import { generationOf } from './generation.js';
 import { ParametersDialog, describeParameters, type ParametersProps } from './parameters-dialog.js';
@@ -50,7 +50,7 @@ export function GenerateBar({ stream, parameters }: ParametersProps) {
           {request ? 'Generating…' : 'Generate'}
         </Button>
       </div>
-      <p className="muted small">
+      <p className="muted small" {...(!isOffline && showsRecord('parameters'))}>
         {isOffline ? 'Generating needs a connection.' : `Next image: ${describeParameters(parameters)}`}
       </p>
     </Form>

@@ -31,11 +31,16 @@ export interface ParametersProps {
 }
 
 /** Sends only the fields that were edited, so an agent's change to another meanwhile stays. */
-export function ParametersDialog({ stream, parameters }: ParametersProps) {
-  const [edited, setEdited] = useState<Partial<Parameters>>({});
+export function ParametersDialog(props: ParametersProps & { readonly initial?: Partial<Parameters> }) {
+  const { stream, parameters, initial = {} } = props;
+  const [edited, setEdited] = useState(initial);
   return (
     <Dialog title="Parameters" description="For this session’s next images. A change can be undone.">
-      <DialogForm action="Save" onSubmit={() => stream.run('parameter_change', { parameters: edited })}>
+      <DialogForm
+        action="Save"
+        onSubmit={() => stream.run('parameter_change', { parameters: edited })}
+        filledIn={<ParametersDialog {...props} initial={edited} />}
+      >
         <div className="studio-parameters">
           {PARAMETER_NAMES.map((name) => (
             <Field
@@ -47,7 +52,7 @@ export function ParametersDialog({ stream, parameters }: ParametersProps) {
               step={name === 'guidance_scale' ? 'any' : 1}
               required={name !== 'seed'}
               placeholder={name === 'seed' ? 'Random' : undefined}
-              defaultValue={parameters[name] ?? ''}
+              defaultValue={{ ...parameters, ...initial }[name] ?? ''}
               onText={(value) => setEdited({ ...edited, [name]: value ? Number(value) : null })}
             />
           ))}

@@ -2,7 +2,7 @@ import { History, Images } from 'lucide-react';
 import { useRef, useState } from 'react';
 import type { Stream } from 'turnback/client';
 import { useStream } from 'turnback/react';
-import { Button, EmptyState, count, formatTime } from 'turnback/ui';
+import { Button, EmptyState, count, formatTime, showsRecord } from 'turnback/ui';
 import { headOf, parametersOf, type Iteration, type studio } from '../kind/index.js';
 import { GenerateBar } from './generate-bar.js';
 import { describeParameters } from './parameters-dialog.js';
@@ -42,10 +42,16 @@ export function Session({
         </EmptyState>
       ) : (
         <div className="screen-body studio" ref={body}>
-          <section className="studio-stage" aria-label={`Iteration ${viewed}`}>
+          <section
+            className="studio-stage"
+            aria-label={`Iteration ${viewed}`}
+            {...showsRecord('iterations', `${viewed}`)}
+          >
             <IterationPicture key={viewed} stream={stream.name} iteration={state.iterations[viewed]!} />
             <div className="row">
-              <h2 className="grow">Iteration {viewed}</h2>
+              <h2 className="grow" {...showsRecord('head')}>
+                Iteration {viewed}
+              </h2>
               {viewed === head.index && <span className="badge studio-current">Current</span>}
               {viewed !== head.index && canEdit && (
                 <Button

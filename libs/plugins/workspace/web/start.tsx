@@ -1,6 +1,7 @@
 /** Starting a conversation with a workspace's agent. */
 import { FolderGit2 } from 'lucide-react';
 import { useState } from 'react';
+import { newId } from 'turnback/client';
 import { Dialog, DialogForm, NavButton, me, openDialog, rest, useLoaded } from 'turnback/ui';
 import { createSession, homeName, listRoute, openSpace } from '../../sessions/web/index.js';
 import { isTrusted, type Host } from '../kind/records.js';
@@ -10,20 +11,36 @@ const TITLE_LENGTH = 80;
 /** A workspace's display name: its folder's name, without the random ending. */
 export const nameOf = (stream: string): string => stream.replace(/^workspace:|-[^-]+$/g, '');
 
-function start(workspace: string, text: string): void {
+function start(workspace: string, text: string) {
   const shown = openSpace(listRoute().space);
   const space = shown.state?.members[me().user]?.role === 'viewer' ? openSpace(homeName()) : shown;
   const letters = Array.from(text.split('\n')[0]!.trim());
   const title = letters.slice(0, TITLE_LENGTH).join('') + (letters.length > TITLE_LENGTH ? '…' : '');
-  const id = createSession(space, title, workspace);
-  if (id) void space.run('session.message', { id, text, attachments: [] });
+  const id = newId();
+  const created = createSession(space, title, workspace, id);
+  const send = () => void space.run('session.message', { id, text, attachments: [] });
+  // If the space hasn't loaded, or the session is refused, the dialog waits and keeps the text.
+  if (created.predicted.length) send();
+  else created.then(send, () => {});
+  return created;
 }
 
-export function StartDialog({ stream }: { readonly stream: string }) {
-  const [text, setText] = useState('');
+export function StartDialog({
+  stream,
+  initial = '',
+}: {
+  readonly stream: string;
+  readonly initial?: string;
+}) {
+  const [text, setText] = useState(initial);
   return (
     <Dialog title={`New conversation in ${nameOf(stream)}`}>
-      <DialogForm action="Start" disabled={!text.trim()} onSubmit={() => start(stream, text.trim())}>
+      <DialogForm
+        action="Start"
+        disabled={!text.trim()}
+        onSubmit={() => start(stream, text.trim())}
+        filledIn={<StartDialog stream={stream} initial={text} />}
+      >
         <label className="field">
           <span>What should the agent do?</span>
           <textarea

@@ -98,14 +98,20 @@ interface FormProps {
   readonly disabled?: boolean;
   /** If it returns a promise or a command that then fails, the dialog stays open and says why. */
   readonly onSubmit: () => unknown;
+  /** This dialog with what has been typed. It is offered if the command is refused after the dialog has closed. */
+  readonly filledIn?: ReactNode;
   readonly children?: ReactNode;
 }
 
 /** A dialog's fields, with Cancel and one action. Either closes the dialog. */
-export function DialogForm({ action, danger, disabled, onSubmit, children }: FormProps) {
+export function DialogForm({ action, danger, disabled, onSubmit, filledIn, children }: FormProps) {
   // By then another dialog may have taken this one's place.
   const [key] = useState(shown.value.key);
-  const { submit, busy, problem } = useSubmit(onSubmit, () => shown.value.key === key && closeDialog());
+  const { submit, busy, problem } = useSubmit(
+    onSubmit,
+    () => shown.value.key === key && closeDialog(),
+    filledIn ? () => openDialog(filledIn) : undefined,
+  );
   return (
     <Form onSubmit={submit}>
       {children}
@@ -144,13 +150,19 @@ interface PromptProps
 const MAX_LENGTH = 1000;
 
 /** Asks for one line of text that is not blank. */
-export function Prompt({ title, description, label, initial = '', action, onSubmit, children }: PromptProps) {
+export function Prompt(props: PromptProps) {
+  const { title, description, label, initial = '', action, onSubmit, children } = props;
   const [text, setText] = useState(initial);
   const value = text.trim();
   const over = Array.from(value).length - MAX_LENGTH;
   return (
     <Dialog title={title} description={description}>
-      <DialogForm action={action} disabled={!value || over > 0} onSubmit={() => onSubmit(value)}>
+      <DialogForm
+        action={action}
+        disabled={!value || over > 0}
+        onSubmit={() => onSubmit(value)}
+        filledIn={<Prompt {...props} initial={text} />}
+      >
         <Field label={label} data-autofocus dir="auto" value={text} onText={setText} />
         {over > 0 && (
           <p role="alert" className="notice danger">

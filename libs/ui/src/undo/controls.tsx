@@ -8,6 +8,7 @@ import { IconButton, isPageCovered, useAtom } from '../controls/index.js';
 import { useCanEdit } from '../streams/hooks.js';
 import { loadFailedMoves } from './failed-moves.js';
 import { reportMove, reviewFailures } from './failures.js';
+import { labelOf } from './label.js';
 import { afterMove, lastMove, move, undoTarget } from './moves.js';
 import { reportRefusal } from './refusals.js';
 
@@ -94,7 +95,7 @@ export function MoveButton({ stream, direction, className }: MoveButtonProps) {
       className={className}
       icon={icon}
       label={name}
-      title={next ? `${name}: ${next.label} (${hint})` : `Nothing to ${direction}`}
+      title={next ? `${name}: ${labelOf(stream.name, next.label)} (${hint})` : `Nothing to ${direction}`}
       disabled={!next || !canEdit}
       data-repeats
       onClick={() => move(stream, direction)}

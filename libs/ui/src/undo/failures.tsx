@@ -6,6 +6,7 @@ import { me, rest } from '../account/account.js';
 import { toast } from '../controls/index.js';
 import { failedMove, failedMoves, forget, keep, type FailedMove } from './failed-moves.js';
 import { planForce, snapshot } from './force-plan.js';
+import { labelOf } from './label.js';
 
 const MAX_NAMED = 4;
 
@@ -71,7 +72,8 @@ export function keepFailure(
 
 /** Reports an undo, a redo or a forced one that was partial or failed. A predicted one has no `target` yet. */
 export function reportSkips(stream: Stream<Kind>, event: Fact): void {
-  const { command: id, kind, outcome, label, target, skipped = [] } = event;
+  const { command: id, kind, outcome, target, skipped = [] } = event;
+  const label = labelOf(stream.name, event.label);
   const [partial, reasons] = [outcome === 'partial', reasonsFor(stream, skipped)];
   const changed = skipped
     .filter(({ reason }) => reason === 'changed' || reason === 'gone')

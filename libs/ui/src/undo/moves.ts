@@ -1,6 +1,6 @@
 /** Undo and redo as the app does them, whether by key, button or toast. */
 import type { Moved, Pending, Stream } from '#client';
-import type { Direction, Kind } from '#engine/public';
+import type { Direction, Fact, Kind } from '#engine/public';
 import { me } from '../account/account.js';
 import { Atom, toast } from '../controls/index.js';
 import { reportSkips } from './failures.js';
@@ -17,20 +17,26 @@ export const lastMove = new Atom<{ readonly direction: Direction } | undefined>(
 
 /** What follows an undo or a redo. One that fails on the server is reported when its event comes. */
 export function afterMove(stream: Stream<Kind>, moved: Pending<Moved>, direction: Direction): void {
+  function announce(event: Fact) {
+    const { outcome, entry } = event;
+    toast.dismiss(entry);
+    if (outcome === 'failed') return;
+    if (outcome === 'applied')
+      showReceipt(event, moved, () => move(stream, direction === 'undo' ? 'redo' : 'undo', entry));
+    lastMove.set({ direction });
+    if (direction === 'undo') afterUndo.get(entry!)?.();
+  }
+
   const [predicted] = moved.predicted;
-  if (!predicted) return;
-  toast.dismiss(predicted.entry);
-  if (predicted.outcome !== 'applied' && me().client.status.connection !== 'online') {
-    reportSkips(stream, { ...predicted, target: undefined });
-  }
-  if (predicted.outcome === 'failed') return;
-  if (predicted.outcome === 'applied' && stream !== undoTarget.value) {
-    showReceipt(predicted, moved, () =>
-      move(stream, direction === 'undo' ? 'redo' : 'undo', predicted.entry),
+  // Nothing is predicted before the stream has loaded, or where only the server can undo.
+  if (!predicted)
+    return void moved.then(
+      ({ event }) => event && announce(event),
+      () => {},
     );
-  }
-  lastMove.set({ direction });
-  if (direction === 'undo') afterUndo.get(predicted.entry!)?.();
+  announce(predicted);
+  if (predicted.outcome !== 'applied' && me().client.status.connection !== 'online')
+    reportSkips(stream, { ...predicted, target: undefined });
 }
 
 /** Undoes or redoes the top entry, or the one named. */

@@ -1,9 +1,13 @@
 /** An undo or a redo whose effect can't be seen gets a receipt, whatever the toast switches say. */
 import { byRecord, pathOf, type Fact } from '#engine';
 import { Button, toast } from '../controls/index.js';
+import { labelOf } from './label.js';
 
-/** Props for an element that shows a record. While it is in view, undoing a change to the record needs no receipt. */
-export const showsRecord = (collection: string, id: string) => ({ 'data-record': pathOf(collection, id) });
+/**
+ * Props for an element that shows a record, or with no `id`, a whole collection. While it is in view, undoing a
+ * change to that needs no receipt.
+ */
+export const showsRecord = (collection: string, id = '') => ({ 'data-record': pathOf(collection, id) });
 
 /** The paths of the records whose elements are neither scrolled away, hidden nor covered. */
 function recordsInView(): string[] {
@@ -26,7 +30,10 @@ export function showReceipt(event: Fact, answer: Promise<{ outcome: string }>, r
     const seen = new Set([...before, ...recordsInView()]);
     const records = byRecord(event.writes);
     const isInView =
-      records.length > 0 && records.every((each) => seen.has(pathOf(each.collection, each.id)));
+      records.length > 0 &&
+      records.every(
+        ({ collection, id }) => seen.has(pathOf(collection, id)) || seen.has(pathOf(collection, '')),
+      );
     if (isInView || latest !== id) return;
     const isUndo = event.kind === 'undo';
     const action = event.redoable !== false && (
@@ -34,7 +41,7 @@ export function showReceipt(event: Fact, answer: Promise<{ outcome: string }>, r
         {isUndo ? 'Redo' : 'Undo'}
       </Button>
     );
-    toast(`${isUndo ? 'Undone' : 'Redone'}: ${event.label}`, { id, action });
+    toast(`${isUndo ? 'Undone' : 'Redone'}: ${labelOf(event.stream, event.label)}`, { id, action });
   });
   const withdraw = () => {
     cancelAnimationFrame(frame);

@@ -3,8 +3,9 @@ import type { Refused } from '#client';
 import { keysOf, type Overwrite } from '#engine/public';
 import { account, me } from '../account/account.js';
 import { messageOf, toast } from '../controls/index.js';
-import { awaitedByForms } from '../controls/submit.js';
+import { awaitedByForms, closedForms } from '../controls/submit.js';
 import { forget } from './failed-moves.js';
+import { labelOf } from './label.js';
 
 /** One side of an `Overwrite`, which is JSON, as readable text. */
 const readable = (json: string) => json.replace(/^"(.*?)"?$/s, '“$1”').replace(/\\(["\\])/g, '$1');
@@ -45,11 +46,13 @@ export function reportRefusal(refused: Refused): void {
     ? `Couldn’t ${direction}`
     : isUnlabelled
       ? 'That didn’t work'
-      : `Not saved: ${label}`;
+      : `Not saved: ${labelOf(refused.stream, label)}`;
   const options = error.overwrites
     ? overwriteToast(refused, error.overwrites)
     : // A command from an earlier visit stays until it is dismissed, so that it isn't missed.
       { description: messageOf(error), duration: restored ? Infinity : 12_000 };
+  const reopen = !error.overwrites && closedForms.get(command.id);
+  if (reopen) Object.assign(options, { duration: Infinity, action: { label: 'Edit', onClick: reopen } });
   for (const plugin of me().plugins) Object.assign(options, plugin.onRefusal?.(refused));
   const showInForm = awaitedByForms.get(command.id);
   if (showInForm && typeof options.description === 'string') showInForm(options.description);

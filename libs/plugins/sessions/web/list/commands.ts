@@ -2,19 +2,28 @@ import { newId, type CommandResult, type Pending } from 'turnback/client';
 import { afterUndo, navigate, route } from 'turnback/ui';
 import type { Toasts } from '../../kind/records.js';
 import { showActionToast } from '../history/action-toast.js';
-import { focusPane } from '../pane/focus.js';
+import { focusPane, openWithoutFocus } from '../pane/focus.js';
 import type { SpaceStream } from '../space.js';
-import { hrefTo, listRoute } from './route.js';
-import { cursor } from './selection.js';
+import { hrefTo, listRoute, type ListRoute } from './route.js';
+import { cursor, focusedRow } from './selection.js';
 import { projectOf, showsIn } from './views.js';
 
 export type Placement = 'before' | 'after';
 
+/** Opens a session, and gives it the focus. */
+export function openSession(id: string, where: Partial<ListRoute> = {}): void {
+  navigate(hrefTo({ ...where, open: id }));
+  cursor.set({ id });
+  focusPane();
+}
+
 /** Opens a session again, unless the user has left this space's list. The focus follows only from another row. */
 function reselect(space: SpaceStream, id: string): void {
   if ((route.value[0] ?? 'sessions') !== 'sessions' || listRoute().space !== space.name) return;
+  const focus = focusedRow() !== undefined;
+  if (focus) openWithoutFocus(id);
   navigate(hrefTo({ open: id }));
-  cursor.set({ id, focus: !!document.activeElement?.closest('[data-session]') });
+  cursor.set({ id, focus });
 }
 
 /**
@@ -42,17 +51,20 @@ export function act(
   return command;
 }
 
-/** Makes a session in the project that is being shown, and opens it. Gives its id, unless it is refused. */
-export function createSession(space: SpaceStream, title: string, workspace?: string): string | undefined {
-  const id = newId();
+/** Makes a session in the project that is being shown, and opens it. */
+export function createSession(
+  space: SpaceStream,
+  title: string,
+  workspace?: string,
+  id = newId(),
+): Pending<CommandResult> {
   const { view } = listRoute();
   const project = projectOf(view);
   const projectId = project !== undefined && space.state?.projects[project] ? project : null;
-  if (!space.run('session.create', { id, title, projectId, workspace }).predicted.length) return undefined;
-  navigate(hrefTo({ space: space.name, view: projectId === null ? 'all' : view, open: id }));
-  cursor.set({ id });
-  focusPane();
-  return id;
+  const command = space.run('session.create', { id, title, projectId, workspace });
+  if (command.predicted.length)
+    openSession(id, { space: space.name, view: projectId === null ? 'all' : view });
+  return command;
 }
 
 /** Moves rows to the end of a project. */

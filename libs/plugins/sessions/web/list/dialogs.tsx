@@ -9,7 +9,6 @@ import {
   Field,
   NavButton,
   Prompt,
-  canEdit,
   closeDialog,
   count,
   formatTime,
@@ -28,10 +27,7 @@ interface RowsProps extends SpaceProps {
 }
 
 export function askForSession(space: SpaceStream): void {
-  const create = (title: string) => {
-    if (!canEdit(space)) throw new Error('You can no longer change this space.');
-    createSession(space, title);
-  };
+  const create = (title: string) => createSession(space, title);
   openDialog(
     <Prompt title="New session" label="Title" action="Create" onSubmit={create}>
       {extensions().map(({ name, NewSessionChoices: Choices }) => Choices && <Choices key={name} />)}

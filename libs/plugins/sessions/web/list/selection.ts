@@ -8,6 +8,9 @@ export const selection = new Atom<ReadonlySet<string>>(new Set());
 /** The row that keys act on and that Tab stops at. `focus` asks it to take the focus, once. */
 export const cursor = new Atom<{ readonly id?: string; focus?: boolean }>({});
 
+export const focusedRow = () =>
+  document.activeElement?.closest<HTMLElement>('[data-session]')?.dataset.session;
+
 /** The row whose menu is open. */
 export const menuRow = new Atom<string | undefined>(undefined);
 

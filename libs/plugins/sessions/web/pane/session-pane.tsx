@@ -41,7 +41,7 @@ export function SessionPane({ space, id }: SpaceProps & { readonly id: string | 
 
 function OpenSession({ pane, ...props }: SessionProps & { readonly pane: RefObject<HTMLElement | null> }) {
   const { space, id, session } = props;
-  usePaneFocus(pane);
+  usePaneFocus(pane, id);
   const project = useStream(space, ({ projects }) => projects[session.projectId!]?.name);
   const canEdit = useCanEdit(space);
   const status = useShownStatus(session);
