@@ -106,6 +106,42 @@ describeBrowser('the app’s safeguards', () => {
     expect(await toasts(page).count()).toBe(0);
   });
 
+  test('typing still reaches the composer after a search, a menu, a button, a drag or Back', async () => {
+    const page = await openApp(alice);
+    async function typesIntoComposer() {
+      await page.keyboard.type('check');
+      expect(await composerOf(page).inputValue()).toBe('check');
+      await composerOf(page).clear();
+    }
+    await page.getByRole('searchbox').fill('One');
+    await page.keyboard.press('Enter');
+    await composerOf(page).waitFor();
+    await typesIntoComposer();
+    await page.getByRole('searchbox').clear();
+    await pick(page, 'Two', 'Bookmark');
+    await typesIntoComposer();
+    await button(page, 'History').click();
+    await typesIntoComposer();
+    await button(page, 'Settings').click();
+    await button(page.getByRole('dialog'), 'Close').click();
+    await typesIntoComposer();
+    await pick(page, 'One', 'Rename…');
+    await answer(page, 'Uno');
+    await typesIntoComposer();
+    await pick(page, 'Uno', 'Move down');
+    await typesIntoComposer();
+    await row(page, 'Two').dragTo(row(page, 'Three'));
+    await shows(page, ['Uno', 'Three', 'Two']);
+    await typesIntoComposer();
+
+    await row(page, 'Two').getByRole('link').click();
+    await page.keyboard.press('Escape');
+    await page.goBack();
+    await page.getByRole('heading', { name: 'Uno' }).waitFor();
+    await typesIntoComposer();
+    await until(async () => (await labels()).length, 4);
+  });
+
   test('on a phone, an undo out of view has a receipt, and Back closes what is on top', async () => {
     await alice.run('session.bookmark', { ids: ['Three'] });
     const phone = await openApp(alice, PHONE);
@@ -214,6 +250,36 @@ describeBrowser('the app’s safeguards', () => {
       await until(() => covered(page), []);
     }
     await screenshot(page, 'history-and-toasts');
+  });
+
+  test('what was typed into a dialog comes back, if the server refuses it after it has closed', async () => {
+    const bob = await server.user();
+    await alice.run('member.set', { user: bob.name, role: 'editor' });
+    const page = await openApp(bob, LAPTOP, `#/sessions/${alice.stream}/all`);
+    await shows(page, ['One', 'Two', 'Three']);
+    await goOffline(page);
+    await pick(page, 'One', 'Rename…');
+    await answer(page, 'A better title');
+    await button(page, 'New session').click();
+    await answer(page, 'A new one');
+    await alice.run('member.set', { user: bob.name, role: 'viewer' });
+    await page.context().setOffline(false);
+    await until(() => button(toasts(page), 'Edit').count(), 2);
+    await screenshot(page, 'refused-dialogs');
+
+    await alice.run('member.set', { user: bob.name, role: 'editor' });
+    await page.locator('main').getByText('You can view this space').waitFor({ state: 'detached' });
+    for (const text of ['A better title', 'A new one']) {
+      await button(toasts(page).filter({ hasText: text }), 'Edit').click();
+      const field = page.getByRole('dialog').getByRole('textbox');
+      expect(await field.inputValue()).toBe(text);
+      await field.press('Enter');
+    }
+    const titles = async () => Object.values((await alice.state()).sessions).map(({ title }) => title);
+    await until(
+      async () => (await titles()).sort((a, b) => a.localeCompare(b)),
+      ['A better title', 'A new one', 'Three', 'Two'],
+    );
   });
 
   test('a failed undo stays in History, and forcing it overwrites only the value that it named', async () => {

@@ -27,7 +27,7 @@ import { keysOf, type ShortcutId } from '../keys/bindings.js';
 import type { SpaceProps, SpaceStream } from '../space.js';
 import { act, placeRows } from './commands.js';
 import { MoveDialog, SnoozeDialog } from './dialogs.js';
-import { cursor, listed } from './selection.js';
+import { cursor, focusedRow, listed } from './selection.js';
 
 export interface RowAction {
   /** An action and its opposite share a shortcut, which runs the first that applies. */
@@ -79,7 +79,7 @@ function shift(step: 1 | -1): Pick<RowAction, 'applies' | 'run' | 'single'> {
     applies: (_, id, space) => neighbour(space, id, step) !== undefined,
     run(space, [id = '']) {
       placeRows(space, [id], step < 0 ? 'before' : 'after', neighbour(space, id, step)!);
-      cursor.set({ id, focus: true });
+      cursor.set({ id, focus: focusedRow() !== undefined });
     },
   };
 }

@@ -1,7 +1,9 @@
 /** Dragging rows with a mouse, onto another row or a project. */
 import type { DragEvent } from 'react';
+import { focusPane } from '../pane/focus.js';
 import type { SpaceStream } from '../space.js';
 import { placeRows, type Placement } from './commands.js';
+import { listRoute } from './route.js';
 import { listed, targetsOf } from './selection.js';
 
 let dragged: readonly string[] = [];
@@ -19,7 +21,11 @@ export function dragSource(id: string, canEdit: boolean) {
       dataTransfer.setData('application/x-turnback-sessions', id);
       [dragged, held] = [targetsOf(id), id];
     },
-    onDragEnd: () => void (dragged = []),
+    onDragEnd() {
+      dragged = [];
+      // The press has focused the row, where typing would be taken for shortcuts.
+      if (listRoute().open !== undefined) focusPane();
+    },
   };
 }
 

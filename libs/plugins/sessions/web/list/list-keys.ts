@@ -5,9 +5,7 @@ import type { SpaceStream } from '../space.js';
 import { ACTION_SHORTCUTS, actionFor } from './actions.js';
 import { askForProject, askForSession } from './dialogs.js';
 import { hrefTo, listRoute } from './route.js';
-import { cursor, listed, menuRow, select, selection, targetsOf, toggle } from './selection.js';
-
-const focusedRow = () => document.activeElement?.closest<HTMLElement>('[data-session]')?.dataset.session;
+import { cursor, focusedRow, listed, menuRow, select, selection, targetsOf, toggle } from './selection.js';
 
 /** The row that has the focus, or else the open one. */
 const pointedAt = () => focusedRow() ?? listRoute().open;

@@ -5,6 +5,7 @@ import { Button, IconButton, Menu, useAtom, useCanEdit } from 'turnback/ui';
 import { useHint, useShortcuts, type ShortcutId } from '../keys/bindings.js';
 import type { SpaceProps } from '../space.js';
 import { ActionItems, actionFor } from './actions.js';
+import { openSession } from './commands.js';
 import { askForSession } from './dialogs.js';
 import { cursor, listed, select, selection, targetsOf } from './selection.js';
 
@@ -39,7 +40,9 @@ function SearchTools({ space, query, onQuery }: ToolsProps) {
             if (event.key === 'Escape' && !query) event.currentTarget.blur();
             if (event.key !== 'ArrowDown' && event.key !== 'Enter') return;
             event.preventDefault();
-            cursor.set({ id: listed.ids[0], focus: true });
+            const [id] = listed.ids;
+            if (event.key === 'ArrowDown') cursor.set({ id, focus: true });
+            else if (id !== undefined) openSession(id);
           }}
         />
       </div>

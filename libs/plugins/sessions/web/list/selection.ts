@@ -1,6 +1,5 @@
 /** The list's selection and cursor. It is outside React so that a change renders only the rows that it touches. */
 import { Atom } from 'turnback/ui';
-import { paneHasFocus } from '../pane/focus.js';
 
 /** The rows that are ticked. */
 export const selection = new Atom<ReadonlySet<string>>(new Set());
@@ -10,6 +9,10 @@ export const cursor = new Atom<{ readonly id?: string; focus?: boolean }>({});
 
 export const focusedRow = () =>
   document.activeElement?.closest<HTMLElement>('[data-session]')?.dataset.session;
+
+/** Whether the open session has the focus, or had it until the focused element went away. */
+let wasInPane = false;
+addEventListener('focusin', ({ target }) => (wasInPane = !!(target as Element).closest?.('.pane')));
 
 /** The row whose menu is open. */
 export const menuRow = new Atom<string | undefined>(undefined);
@@ -54,5 +57,5 @@ export function setListed(ids: readonly string[]): void {
   const { id } = cursor.value;
   if (id === undefined || ids.includes(id)) return;
   const at = Math.min(before.indexOf(id), ids.length - 1);
-  cursor.set({ id: ids[at], focus: document.activeElement === document.body && !paneHasFocus() });
+  cursor.set({ id: ids[at], focus: document.activeElement === document.body && !wasInPane });
 }

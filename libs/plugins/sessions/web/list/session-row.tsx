@@ -1,20 +1,11 @@
 import { Bookmark, Ellipsis, Pin, SquareCheck } from 'lucide-react';
 import { memo, useEffect, useId, useRef, type MouseEvent } from 'react';
 import { useStream } from 'turnback/react';
-import {
-  IconButton,
-  Menu,
-  MenuItem,
-  MenuSeparator,
-  navigate,
-  showsRecord,
-  useAtom,
-  useCanEdit,
-} from 'turnback/ui';
+import { IconButton, Menu, MenuItem, MenuSeparator, showsRecord, useAtom, useCanEdit } from 'turnback/ui';
 import type { Session } from '../../kind/records.js';
-import { focusPane } from '../pane/focus.js';
 import type { SpaceProps } from '../space.js';
 import { ActionItems, actionFor, quickShortcut } from './actions.js';
+import { openSession } from './commands.js';
 import { dragSource, rowDropTarget } from './drag.js';
 import { hrefTo } from './route.js';
 import { cursor, menuRow, selection, targetsOf, toggle } from './selection.js';
@@ -69,11 +60,8 @@ function RowContent({ space, id, isOpen, isTabStop, session }: RowProps & { read
   function onClick(event: MouseEvent) {
     event.preventDefault();
     const isTicking = event.ctrlKey || event.metaKey || event.shiftKey;
-    if (isTicking || (selection.value.size && event.detail > 0)) toggle(id, event.shiftKey);
-    else {
-      navigate(hrefTo({ open: id }));
-      focusPane();
-    }
+    if (!isTicking && !(selection.value.size && event.detail > 0)) return openSession(id);
+    toggle(id, event.shiftKey);
     cursor.set({ id });
   }
 

@@ -31,12 +31,6 @@ const isInList = () =>
   selection.value.size > 0 ||
   (focusedRow() !== undefined && !(isPointing && document.activeElement!.matches('button')));
 
-let wasInPane = false;
-addEventListener('focusin', ({ target }) => (wasInPane = !!(target as Element).closest?.('.pane')));
-
-/** Whether the open session has the focus, or had it until the focused element went away. */
-export const paneHasFocus = () => wasInPane;
-
 /** A press that types or moves about, and is no command. */
 export const isPlain = ({ ctrlKey, metaKey, altKey }: KeyboardEvent) => !ctrlKey && !metaKey && !altKey;
 
