@@ -1,4 +1,5 @@
 /** Event search and the feed on a million events, in both databases, and what their indexes cost each insert. */
+import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { openDatabase } from '../dist/libs/log/src/database/open.js';
@@ -89,31 +90,44 @@ async function searching(url?: string) {
     'Suggestions of actors': 'suggestions?field=actor&q=7',
     'The feed, half way': `feed?cursor=0~${EVENTS / 100}~a~0`,
   };
+  const found: Record<string, number> = {};
   const rivals = Object.entries(queries).map(([name, query]) => [
     name,
-    () => timed(() => server.admin.get(`/v1/admin/${query}`)),
+    () =>
+      timed(async () => {
+        const { events, suggestions } = await server.admin.get(`/v1/admin/${query}`);
+        found[name] = (events ?? suggestions).length;
+      }),
   ]);
   const indexing = await timed(() =>
     server.admin.request('GET', '/v1/admin/records?q=first', { timeoutMs: 0 }),
   );
   const times = await alternate(Object.fromEntries(rivals));
   const [{ bytes }] = await whileStopped(`select pg_total_relation_size('turnback.search_blocks') as bytes`);
-  return {
+  const figures: Record<string, number> = {
     ...Object.fromEntries(
       Object.entries(times).map(([name, samples]) => [name, median(samples as number[])]),
     ),
     'Indexing the words of all events': indexing,
     'That index, in bytes an event': Number(bytes) / EVENTS,
   };
+  return { figures, found };
 }
 
 export default async function search() {
   const url = await (await durablePostgres()).createDatabase();
   const [postgres, embedded] = [await searching(url), await searching()];
+  // A quick answer counts only if it is the right one.
+  assert.deepEqual(embedded.found, postgres.found);
   report(
     `Milliseconds for a page of 100, in ${EVENTS.toLocaleString('en-US')} events`,
-    ['', 'PostgreSQL', 'Embedded'],
-    Object.keys(postgres).map((name) => [name, postgres[name], embedded[name]]),
+    ['', 'Found', 'PostgreSQL', 'Embedded'],
+    Object.entries(postgres.figures).map(([name, figure]) => [
+      name,
+      `${postgres.found[name] ?? ''}`,
+      figure,
+      embedded.figures[name],
+    ]),
   );
 
   const filling = (drop: string) => async () => {
