@@ -18,10 +18,10 @@ const searchesWords = (route: string) => /[?&](q|record)=/.test(route);
 /** It takes the place of the last search's results, which would pass for this one's. */
 function IndexingNote() {
   return (
-    <li className="audit-note">
+    <li>
       <Notice icon={LoaderCircle}>
         Still searching. After an upgrade, an erasure or many writes, a search waits until the log is indexed.
-        That can take a minute for a million events, and later searches are quick.
+        That can take minutes for a million events, and later searches are quick.
       </Notice>
     </li>
   );
