@@ -81,6 +81,27 @@ describeBrowser('the studio screen', () => {
     expect(service.calls).toHaveLength(5);
   });
 
+  test('another tab shows the call, offers no second one, and sees it end after the first is closed', async () => {
+    const service = await startImageService();
+    const user = await (await (await startServer({ env: service.env })).user()).create('studio');
+    const page = await openApp(user, DESKTOP, `#/${user.stream.replace(':', '/')}`);
+    const other = await page.context().newPage();
+    await other.goto(page.url());
+    await other.getByLabel('Prompt').waitFor();
+    let answer;
+    service.next.push(() => new Promise((resolve) => (answer = resolve)));
+    await page.getByLabel('Prompt').fill('A lighthouse');
+    await page.getByRole('button', { name: 'Generate' }).click();
+    await until(() => !!answer, true);
+    expect(await other.getByRole('button', { name: 'Generating…' }).isDisabled()).toBe(true);
+    await screenshot(other, 'studio-generating');
+    await page.close();
+    answer([400, { error: { message: 'Too dark' } }]);
+    await other.getByRole('alert').getByText('Too dark').waitFor();
+    expect(await other.getByLabel('Prompt').inputValue()).toBe('A lighthouse');
+    expect(service.calls).toHaveLength(1);
+  });
+
   test('shows an agent’s iterations as pictures on every device, and undoes, redoes and generates', async () => {
     const service = await startImageService();
     const user = await (await startServer({ env: service.env })).user();

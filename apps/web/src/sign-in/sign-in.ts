@@ -147,5 +147,5 @@ export function start(): void {
   followLink();
   resume();
   addEventListener('hashchange', followLink);
-  addEventListener('storage', ({ key }) => key === storedUser.key && resume());
+  storedUser.watch(resume);
 }

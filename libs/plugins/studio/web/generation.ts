@@ -1,4 +1,4 @@
-/** A session's prompt, and the image that was asked for. They outlast the screen, and a reload. */
+/** A session's prompt, and the image that was asked for. They outlast the screen and a reload, and all tabs share them. */
 import { newId, type TurnbackError } from 'turnback/client';
 import { streamPath } from 'turnback/client/rest';
 import { isTransient } from 'turnback/protocol';
@@ -16,6 +16,9 @@ interface GenerationState {
 
 const POLL = { firstMs: 250, maxMs: 2000 };
 
+/** The server counts a call that hasn't reached it as failed, so another tab's call is not asked after at once. */
+const OTHER_TAB_MS = 5000;
+
 const CHARGED = 'The service may still charge for it, and Generate starts a new one.';
 
 /** By client, so that they go when their user signs out, and then by stream. */
@@ -29,15 +32,14 @@ export function generationOf(stream: string): Generation {
 }
 
 class Generation {
-  readonly state: Atom<GenerationState>;
+  readonly state = new Atom<GenerationState>({ prompt: '' });
   private readonly account = me();
   private readonly stored;
 
   constructor(private readonly stream: string) {
     this.stored = storedFor<GenerationState>(this.account.user, `generation ${stream}`);
-    this.state = new Atom(this.stored.read() ?? { prompt: '' });
-    const { request } = this.state.value;
-    if (request) void this.awaitOutcome(request.id);
+    this.load(0);
+    this.stored.watch(() => this.isSignedIn && this.load(OTHER_TAB_MS));
   }
 
   update(change: Partial<GenerationState>): void {
@@ -51,7 +53,7 @@ class Generation {
     const requestId = newId();
     this.update({ request: { id: requestId, since: Date.now() }, failure: undefined });
     await this.account.rest.json('POST', streamPath(this.stream, 'generate'), { prompt, requestId }).then(
-      () => this.end(),
+      () => this.end(requestId),
       (error: TurnbackError) => this.awaitOutcome(requestId, error.detail),
     );
   }
@@ -64,6 +66,15 @@ class Generation {
       toastError('Couldn’t cancel')(error);
       if (this.state.value.request?.id === request.id) this.update({ request });
     });
+  }
+
+  /** Takes the stored state. If that has a call which is new here, asks how it ends, from `waitMs` on. */
+  private load(waitMs: number): void {
+    const { prompt, request: known } = this.state.value;
+    this.state.set(this.stored.read() ?? { prompt });
+    const id = this.state.value.request?.id;
+    if (id && id !== known?.id)
+      setTimeout(() => this.state.value.request?.id === id && void this.awaitOutcome(id), waitMs);
   }
 
   private get isSignedIn(): boolean {
@@ -88,13 +99,15 @@ class Generation {
     const { status, mayBeCharged, detail } = await retry(ended, { ...POLL, retryIf }).catch(
       (error: Error): GenerationStatus => ({ status: 'failed', detail: error.message }),
     );
-    if (status === 'done') return this.end();
+    if (status === 'done') return this.end(id);
     const why =
       status === 'cancelled' ? 'The image was cancelled' : messageOf(detail ?? cause ?? 'No image came');
-    this.end(mayBeCharged ? `${why.replace(/\.$/, '')}. ${CHARGED}` : why);
+    this.end(id, mayBeCharged ? `${why.replace(/\.$/, '')}. ${CHARGED}` : why);
   }
 
-  private end(failure?: string): void {
+  private end(id: string, failure?: string): void {
+    // Another tab may have seen it end, and started the next.
+    if ((this.state.value.request?.id ?? id) !== id) return;
     this.update({ request: undefined, failure });
     if (!this.isSignedIn) return;
     // The log has the prompt now, where an erasure can reach it.

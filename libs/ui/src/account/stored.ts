@@ -9,6 +9,8 @@ export interface Stored<T> {
   read(): T | undefined;
   /** Without a value, removes it. */
   write(value?: T): void;
+  /** Calls `listener` whenever another tab has changed it, until the returned function is called. */
+  watch(listener: () => void): () => void;
 }
 
 /** One JSON value, in `localStorage` or in this tab's `sessionStorage`. */
@@ -31,6 +33,11 @@ export function stored<T>(name: string, area: 'localStorage' | 'sessionStorage' 
       } catch (error) {
         storageError.set(`This device's storage is full or blocked: ${messageOf(error)}`);
       }
+    },
+    watch(listener) {
+      const onStorage = (event: StorageEvent) => event.key === key && listener();
+      addEventListener('storage', onStorage);
+      return () => removeEventListener('storage', onStorage);
     },
   };
 }

@@ -53,11 +53,10 @@ export function forget(id: string): void {
 export function loadFailedMoves(): () => void {
   const stored = storedOf(me().user);
   const load = () => failedMoves.set(stored.read() ?? []);
-  const onStorage = ({ key }: StorageEvent) => key === stored.key && load();
   load();
-  addEventListener('storage', onStorage);
+  const unwatch = stored.watch(load);
   return () => {
-    removeEventListener('storage', onStorage);
+    unwatch();
     failedMoves.set([]);
   };
 }
