@@ -54,6 +54,17 @@ describe('fields that merge', () => {
     expect(issue()).toEqual({ ...before, updatedBy: 'alice' });
   });
 
+  test.each([
+    [{ permanent: true }, 8],
+    [{ undoTo: { votes: 2 } }, 3],
+  ])('a counter that is written with %j loses only what the inverse says', (how, votes) => {
+    const { write, edit, undo, issue } = start();
+    write([{ update: 'issues', id: 'a', fields: { votes: 7 }, ...how }]);
+    edit('vote', {}, bob);
+    undo();
+    expect(issue().votes).toBe(votes);
+  });
+
   test('a set keeps other people’s items', () => {
     const { edit, undo, issue } = start({}, { watchers: ['old', 1] });
     edit('set', { fields: { watchers: ['ada', 1] } });
@@ -379,6 +390,19 @@ describe('declarations', () => {
     expect(stream.refusal('history.revert', { seq }).detail).toContain('before the current declarations');
     expect(stream.run('history.undo')[0].declarations).toBeUndefined();
     expect(stream.state.issues.a.votes).toBe(10);
+  });
+
+  test('leave a link that dangled before them, which can be removed and never comes back', () => {
+    const old = start(
+      { collections: { teams: {}, labels: {}, issues: {}, comments: {} } },
+      { labels: ['gone'] },
+    );
+    const stream = testStream(trackerKind(), old.stream.events);
+    stream.run('vote', { id: 'a' });
+    testStream(trackerKind(), stream.events).run('write', { changes: [put('labels', 'gone')] });
+    stream.run('write', { changes: [remove('issues', 'a')] });
+    stream.run('history.undo');
+    expect(stream.state.issues.a).toMatchObject({ votes: 1, labels: [] });
   });
 
   describe.each([1, 2])('made at version %i take nothing back twice', (version) => {

@@ -36,7 +36,7 @@ export function groupOf(events: readonly Fact[], event: Fact): readonly Fact[] {
   return joins ? events.slice(joins - 1, seq).filter((each) => each.entry === entry) : [event];
 }
 
-function danglingIn(schema: Schema, state: RawState): string[] {
+export function danglingIn(schema: Schema, state: RawState): string[] {
   return schema.references.flatMap(({ collection, field, target }) =>
     Object.entries(state[collection] ?? {}).flatMap(([id, record]) =>
       idsIn(record[field])
@@ -67,10 +67,13 @@ function checkCounter(events: readonly Fact[], path: string, model: Model): void
   const [collection, id] = keysOf(path);
   const record = pathOf(collection!, id!);
   const touches = ({ writes }: Fact, at: string) => writes.some((op) => op.path === at);
-  // The record was last added here, or the counter declared.
-  const start = events.findLast(
-    (event) => event.declarations ?? (event.type === 'stream.migrate' || touches(event, record)),
-  )!;
+  // Here the counter was last declared, added with its record, or changed by more than its inverse says.
+  const isStart = (event: Fact) =>
+    event.declarations ??
+    (event.type === 'stream.migrate' ||
+      touches(event, record) ||
+      (event.exact === false && touches(event, path)));
+  const start = events.findLast(isStart)!;
   const since = events.slice(start.seq);
   const times = new Map<Fact, number>();
   const count = (event: Fact, sign: number): void => {

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { seqsOf, summarize, type Fact, type Kind, type Model, type CommandContext } from '#engine';
-import { checkFieldLaws, comparable, groupOf } from './field-laws.js';
+import { checkFieldLaws, comparable, danglingIn, groupOf } from './field-laws.js';
 import { MemoryLog, throughJson } from './memory-log.js';
 
 const stacksOf = (model: Model) =>
@@ -35,8 +35,11 @@ export function checkLaws(
   const isBroken = event.seq - group[0]!.seq >= group.length;
   if (isBroken || (group.length > 1 && group.some(({ exact }) => exact === false))) return;
   const { schema } = log.model;
-  const before = comparable(schema, new MemoryLog(log.events.slice(0, -group.length)).model.state);
-  const after = comparable(schema, log.model.state);
+  const start = new MemoryLog(log.events.slice(0, -group.length)).model.state;
+  // Undo rightly doesn't bring back a dangling link, such as one from before its declaration.
+  const stillDangling = danglingIn(schema, log.model.state);
+  if (danglingIn(schema, start).some((link) => !stillDangling.includes(link))) return;
+  const [before, after] = [comparable(schema, start), comparable(schema, log.model.state)];
   const law = (text: string) => `${event.type} breaks a law: ${text}`;
 
   // The engine's own move is what is checked, whatever command the kind offers for it.
