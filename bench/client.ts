@@ -28,12 +28,9 @@ const ROWS = 10_000;
 type Server = Awaited<ReturnType<typeof startServer>>;
 
 /** The kilobytes that these libraries add to a page, minified and gzipped, with RxJS and without React. */
-function size(...libs: string[]): number {
+function size(...files: string[]): number {
   const entry = join(tempFolder(), 'entry.js');
-  const lines = libs.map(
-    (lib) =>
-      `export * from ${JSON.stringify(join(ROOT, 'dist/libs', lib.endsWith('.js') ? lib : `${lib}/index.js`))};`,
-  );
+  const lines = files.map((file) => `export * from ${JSON.stringify(join(ROOT, `dist/libs/${file}.js`))};`);
   writeFileSync(entry, lines.join('\n'));
   const bundle = execFileSync(join(ROOT, 'node_modules/.bin/rolldown'), [
     entry,
@@ -112,9 +109,12 @@ export default async function client() {
     'Kilobytes, minified and gzipped',
     ['', 'Size'],
     [
-      ['turnback/client', size('client/src')],
-      ['with defineKind', size('client/src', 'engine/src/define-kind.js')],
-      ['with the hooks and the space kind', size('client/src', 'react/src', 'plugins/sessions/kind')],
+      ['turnback/client', size('client/src/index')],
+      ['with defineKind', size('client/src/index', 'engine/src/define-kind')],
+      [
+        'with the hooks and the space kind',
+        size('client/src/index', 'react/src/index', 'plugins/sessions/kind/index'),
+      ],
     ],
   );
 
