@@ -6,16 +6,9 @@ import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { BlobStore, Change } from 'turnback/files';
 import { textOf } from 'turnback/files/lines';
-import {
-  INLINE_FILES,
-  isReversal,
-  type DuringRun,
-  type OtherEdit,
-  type Selection,
-} from '../../kind/index.js';
+import { isReversal, type DuringRun, type OtherEdit, type Selection } from '../../kind/index.js';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
 import type { LaterCard } from './other-edits.js';
-import type { Step } from './steps.js';
 
 /** One file of such a card. */
 export interface UnclaimedChange extends DuringRun {
@@ -88,17 +81,6 @@ export function reformatsOf(
     if (old === undefined || current === undefined || before.mode !== after.mode) return false;
     return essence(path, old) === essence(path, current);
   });
-}
-
-/** The written files that changed while a command ran which names neither them nor a directory above them. */
-export function unnamedFiles(steps: readonly Step[], written: ReadonlySet<string>): string[] | undefined {
-  const paths = steps.flatMap(({ card, changes }) => {
-    if (card.kind !== 'command') return [];
-    const words = new Set(card.command.split(/[\s/"'`=<>|;&(),]+/));
-    const isNamed = (path: string) => path.split('/').some((name) => words.has(name));
-    return changes.flatMap(({ path }) => (written.has(path) && !isNamed(path) ? path : []));
-  });
-  return paths.length ? [...new Set(paths)].slice(0, INLINE_FILES) : undefined;
 }
 
 /** The rows of a preview for these changes. */

@@ -22,7 +22,6 @@ import {
   isSaved,
   reformatsOf,
   unclaimedChanges,
-  unnamedFiles,
   wordsOf,
   type UnclaimedChange,
 } from './during-run.js';
@@ -30,7 +29,7 @@ import { changesElsewhere } from './elsewhere.js';
 import { exclusively, whyBusy, type CommandParts, type Outcome } from './handler.js';
 import { changesSince, othersAmong } from './other-edits.js';
 import { draftOf } from './reversal-draft.js';
-import { fetchMissing, planOf, stepsOf, withUnclaimed, type Step } from './steps.js';
+import { fetchMissing, planOf, stepsOf, unnamedFiles, withUnclaimed, type Step } from './steps.js';
 import { write } from './write.js';
 
 export async function reverse(

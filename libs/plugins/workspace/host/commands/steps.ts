@@ -9,7 +9,7 @@ import {
   type Change,
   type Plan,
 } from 'turnback/files';
-import type { ListedCard, Selection } from '../../kind/index.js';
+import { INLINE_FILES, type ListedCard, type Selection } from '../../kind/index.js';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
 import type { WorkspaceStorage } from '../storage/storage.js';
 import type { UnclaimedChange } from './during-run.js';
@@ -62,6 +62,17 @@ export async function planOf(
   const directories = (wanted: boolean) => [...present.keys()].filter((path) => present.get(path) === wanted);
   const whole = { ...plan, makeFolders: directories(true), removeFolders: directories(false) };
   return movingBack(folder, whole, all.toReversed());
+}
+
+/** The written files that changed while a command ran which names neither them nor a directory above them. */
+export function unnamedFiles(steps: readonly Step[], written: ReadonlySet<string>): string[] | undefined {
+  const paths = steps.flatMap(({ card, changes }) => {
+    if (card.kind !== 'command') return [];
+    const words = new Set(card.command.split(/[\s/"'`=<>|;&(),]+/));
+    const isNamed = (path: string) => path.split('/').some((name) => words.has(name));
+    return changes.flatMap(({ path }) => (written.has(path) && !isNamed(path) ? path : []));
+  });
+  return paths.length ? [...new Set(paths)].slice(0, INLINE_FILES) : undefined;
 }
 
 /** Downloads the blobs that this machine lacks. Any that the server lacks too show up as conflicts. */
