@@ -385,5 +385,10 @@ describeBrowser('the app’s safeguards', () => {
     await his.getByRole('dialog').getByText('You can view this space, but not change it').waitFor();
     expect(await his.getByRole('dialog').getByRole('textbox').inputValue()).toBe('Typed');
     expect(await toasts(his).filter({ hasText: 'That didn’t work' }).count()).toBe(0);
+
+    await button(his, 'Cancel').tap();
+    await row(his, 'Shared').getByRole('link').tap();
+    await team.run('member.set', { user: bob.name, role: null });
+    await his.getByText('You have no access to this session').waitFor();
   });
 });

@@ -1,7 +1,7 @@
 import './pane.css';
 import { ArrowLeft, Ellipsis, MessageSquare, SearchX } from 'lucide-react';
 import { Suspense, useRef, type RefObject } from 'react';
-import { useStream } from 'turnback/react';
+import { useStatus, useStream } from 'turnback/react';
 import { Button, EmptyState, IconButton, Menu, MoveButton, Notice, navigate, useCanEdit } from 'turnback/ui';
 import { useHint } from '../keys/bindings.js';
 import { ActionItems, actionFor, quickShortcut } from '../list/actions.js';
@@ -15,6 +15,7 @@ import { MessageList } from './message-list.js';
 
 export function SessionPane({ space, id }: SpaceProps & { readonly id: string | undefined }) {
   const session = useStream(space, ({ sessions }) => sessions[id!] ?? null);
+  const whyUnloaded = useStatus(space).error ? 'You have no access to this session' : 'Not loaded yet';
   const [undoKey, helpKey] = [useHint('undo'), useHint('help')];
   const pane = useRef<HTMLElement>(null);
   return (
@@ -31,7 +32,7 @@ export function SessionPane({ space, id }: SpaceProps & { readonly id: string | 
       ) : (
         <EmptyState
           icon={SearchX}
-          title={session === null ? 'There is no such session' : 'Not loaded yet'}
+          title={session === null ? 'There is no such session' : whyUnloaded}
           actions={<Button onClick={() => navigate(hrefTo())}>Back to the list</Button>}
         />
       )}
