@@ -136,7 +136,7 @@ export default async function workspace() {
         const run = conversations.get(agent.id)!.run!;
         for (const tool of tools) await recorder.beforeTool(folders.main, source, tool);
         const areBack = editTen(root, paths, files);
-        for (const { key } of tools) await recorder.afterTool(folders.main, agent.id, key);
+        for (const { key } of tools) await recorder.calls.end(folders.main, agent.id, key);
         await recorder.stop(source);
         await rest();
         if (pauseMs) await sleep(pauseMs);

@@ -2,10 +2,11 @@
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { call, ClaudeCode, describeWithClaudeCode, ISOLATE } from '../support/claude-code.js';
+import { call, ClaudeCode, describeWithClaudeCode } from '../support/claude-code.js';
 import { prepareGemini } from '../support/gemini.js';
 import { startServer, tempFolder, tempHome } from '../support/index.js';
 import { git, repository } from '../support/live.js';
+import { ISOLATE } from '../support/real-agent.js';
 import { ROOT, waitFor } from '../support/scratch.js';
 import { summary, TestWorkspace } from '../support/workspace.js';
 

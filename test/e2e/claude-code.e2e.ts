@@ -1,16 +1,10 @@
-import { existsSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { call, ClaudeCode, describeWithClaudeCode } from '../support/claude-code.js';
-import { startServer, tempFolder, tempHome, waitFor } from '../support/index.js';
+import { startServer, tempHome, waitFor } from '../support/index.js';
 import { liveWorkspace } from '../support/live.js';
+import { gate } from '../support/real-agent.js';
 import { lines, summary } from '../support/workspace.js';
-
-/** Holds a command back until the test opens it. */
-function gate() {
-  const file = join(tempFolder(), 'open');
-  return { wait: `until [ -e ${file} ]; do sleep 0.05; done`, open: () => writeFileSync(file, '') };
-}
 
 const bash = (command, more = {}) => call('Bash', { command, ...more });
 const delegate = (prompt) => call('Agent', { description: 'Help', prompt, subagent_type: 'general-purpose' });
@@ -151,6 +145,63 @@ describeWithClaudeCode('the real Claude Code', () => {
       if (terminal) terminal.close();
     },
   );
+
+  test('Esc ends the run and its command, but not a subagent in the background', async () => {
+    const { ws, claude, runs, replied, idle, made } = await setUp();
+    const slow = gate();
+    claude.scripts = {
+      'Run it': [bash(`touch cut.txt; ${gate().wait}`)],
+      'Delegate it': [delegate('Do the chore'), () => new Promise(() => {})],
+      'Do the chore': [bash(`touch early.txt; ${slow.wait}; touch late.txt`)],
+      '<task-notification>': ['All finished.'],
+    };
+    const terminal = await claude.terminal(ws.root, ...ALLOWED);
+    await terminal.say('Run it');
+    await made('cut.txt');
+    terminal.press('Escape');
+    await idle();
+    await terminal.say('Delegate it');
+    await made('early.txt');
+    terminal.press('Escape');
+    await waitFor('the interrupt', async () => (await ws.user.state()).leases.main?.expiresAt);
+    slow.open();
+    await replied('All finished.');
+    await idle();
+    expect(await runs()).toEqual([
+      ['Run it', 'command '],
+      ['Delegate it', 'command early.txt,late.txt'],
+    ]);
+    await ws.undo({ run: (await ws.cards('kinds=message'))[0].id, all: true });
+    expect(ws.read('cut.txt')).toBeNull();
+    terminal.close();
+  });
+
+  test('Esc frees the lease of a subagent that the agent was waiting for', async () => {
+    const { ws, claude, idle, made, changes } = await setUp();
+    claude.env.CLAUDE_CODE_DISABLE_BACKGROUND_TASKS = '1';
+    claude.scripts = {
+      'Delegate it': [delegate('Do the chore')],
+      'Do the chore': [bash(`touch early.txt; ${gate().wait}`)],
+    };
+    const terminal = await claude.terminal(ws.root, ...ALLOWED);
+    await terminal.say('Delegate it');
+    await made('early.txt');
+    terminal.press('Escape');
+    await idle();
+    expect(await changes()).toEqual(['command ', 'outside early.txt']);
+    terminal.close();
+  });
+
+  test.each(['PostToolUse', 'Stop'])('a turn is undone after a formatter in a %s hook', async (event) => {
+    const { ws, claude, read, edit } = await setUp();
+    const command = `sleep 1; sed -i "s/'/\\"/g; s/)$/);/" ${ws.path('a.txt')}`;
+    const hooks = { [event]: [{ matcher: 'Edit', hooks: [{ type: 'command', command }] }] };
+    claude.scripts['Change it'] = [read, edit(2, "say('two')")];
+    await claude.print(ws.root, 'Change it', '--settings', JSON.stringify({ hooks }));
+    expect(ws.read('a.txt')).toBe(lines({ 2: 'say("two");' }));
+    expect(await ws.cli('undo', '--yes')).toMatchObject({ code: 0 });
+    expect(ws.read('a.txt')).toBe(lines());
+  });
 
   test('a message typed during a command leaves that command its card', async () => {
     const { ws, claude, write, runs, replied, made } = await setUp();

@@ -1,6 +1,7 @@
-import { Codex, patch, patchText, shell } from '../support/codex.js';
-import { startServer, tempHome } from '../support/index.js';
+import { Codex, patch, patchText, shell, tool } from '../support/codex.js';
+import { startServer, tempHome, waitFor } from '../support/index.js';
 import { repository } from '../support/live.js';
+import { gate } from '../support/real-agent.js';
 import { lines, summary, TestWorkspace } from '../support/workspace.js';
 
 let server;
@@ -10,7 +11,7 @@ const home = tempHome();
 /** A workspace whose hooks are installed and trusted. */
 async function setUp(files, root?) {
   const ws = await TestWorkspace.attach(await server.user(), home, files, root);
-  const codex = new Codex(home);
+  const codex = await Codex.start(home);
   const hook = (verb) => ws.turnback(['hook', verb, 'codex'], { env: { HOME: codex.home } });
   expect((await hook('install')).stderr).toMatch(/trust the project.*trust each hook/);
   expect(await codex.trust(ws.root)).toEqual([]);
@@ -81,4 +82,56 @@ test('its commands are recorded once, with no repository, and one that still run
   ]);
   expect(await ws.cards('kinds=message')).toMatchObject([{ text: 'At the top' }, { text: 'Below' }]);
   expect((await ws.user.state()).leases).toEqual({});
+});
+
+describe('a subagent', () => {
+  const spawn = tool('spawn_agent', { message: 'Do the chore' }, 'multi_agent_v1');
+  const made = (ws, path) => waitFor(path, () => ws.read(path) !== null);
+  const ended = (ws) => waitFor('the run to end', async () => (await ws.cards('kinds=stop')).length);
+  const slowly = ({ wait }) => shell(`touch early.txt; ${wait}; touch late.txt`, { yield_time_ms: 30_000 });
+
+  test('that outlives its turn keeps its cards in that run, which ends with it', async () => {
+    const { ws, codex, changes } = await setUp({}, repository({ 'a.txt': 'a' }));
+    const slow = gate();
+    codex.scripts = {
+      'Delegate it': [spawn, () => made(ws, 'early.txt').then(() => 'Started.')],
+      'Do the chore': [slowly(slow), patch('*** Add File: sub.txt', '+sub')],
+    };
+    const terminal = await codex.terminal(ws.root);
+    await terminal.say('Delegate it');
+    await waitFor('the reply', async () => (await ws.cards('kinds=reply')).length);
+    slow.open();
+    await ended(ws);
+    expect(summary(await changes())).toEqual(['command early.txt,late.txt', 'edit sub.txt']);
+    expect(await ws.cli('undo', '--yes')).toMatchObject({ code: 0 });
+    expect(Object.keys(ws.disk()).filter((path) => /^\w+\.txt$/.test(path))).toEqual(['a.txt']);
+    terminal.close();
+  });
+
+  test('that is closed during a command frees the folder', async () => {
+    const { ws, codex } = await setUp({}, repository({ 'a.txt': 'a' }));
+    const close = async () => {
+      await made(ws, 'early.txt');
+      const [, target] = /agent_id\W+([\w-]+)/.exec(JSON.stringify(codex.requests.map(({ input }) => input)));
+      return tool('close_agent', { target }, 'multi_agent_v1');
+    };
+    codex.scripts = { 'Delegate it': [spawn, close], 'Do the chore': [slowly(gate())] };
+    const terminal = await codex.terminal(ws.root);
+    await terminal.say('Delegate it');
+    await ended(ws);
+    expect((await ws.user.state()).leases).toEqual({});
+    terminal.close();
+  });
+});
+
+test('a patch is denied while another conversation has the lease, and the model is told why', async () => {
+  const { ws, codex } = await setUp({}, repository({ 'a.txt': 'a' }));
+  ws.write({ '.codex/hooks.json': ws.read('.codex/hooks.json').replaceAll('hook codex', '$& --wait 1') });
+  await codex.trust(ws.root);
+  const other = ws.agent();
+  await other.prompt('First come');
+  await other.edit('a.txt', 'b');
+  const sent = await codex.exec(ws.root, 'Add one', [patch('*** Add File: c.txt', '+c')]);
+  expect(sent).toMatch(/in use by “First come”.*Nothing was run/);
+  expect(ws.read('c.txt')).toBeNull();
 });

@@ -20,6 +20,13 @@ function gemini(ws) {
   };
 }
 
+function codex(ws) {
+  return async (hook_event_name, fields = {}) => {
+    const json = { session_id: ws.stream, cwd: ws.root, hook_event_name, ...fields };
+    await readBytes(await askDaemon(home, 'host', 'POST', '/hook/codex?wait=45', { json }));
+  };
+}
+
 test('Gemini’s calls have no id, yet two on one file are both its own, and so is one that the user amended', async () => {
   const ws = await attach({ 'a.txt': lines() });
   const hook = gemini(ws);
@@ -57,6 +64,28 @@ test.each(['before', 'after'])('a hand edit between an edit’s hooks, %s its wr
   expect(log.map(({ kind }) => kind)).toEqual(when === 'before' ? ['outside', 'edit'] : ['edit', 'outside']);
   await ws.undo({ run: log.find(({ run }) => run).run });
   expect(ws.read('a.txt')).toBe(lines({ 18: 'mine' }));
+});
+
+test('a hand edit stays when the tool that was waiting then fails', async () => {
+  const ws = await attach({ 'a.txt': lines() });
+  const agent = ws.agent();
+  const tool = agent.editing('a.txt');
+  tool.tool_input.content = lines({ 2: 'two' });
+  await agent.hook('PreToolUse', tool);
+  ws.write({ 'a.txt': lines({ 18: 'mine' }) });
+  await agent.hook('PostToolUseFailure', { ...tool, error: 'EACCES: permission denied' });
+  expect(summary(await ws.log())).toEqual(['outside a.txt']);
+});
+
+test('a command that ends in another workspace has its card where it began', async () => {
+  const [ws, sibling] = [await attach({}), await attach({})];
+  const agent = ws.agent();
+  const tool = agent.running(`touch a.txt; cd ${sibling.root}`);
+  await agent.hook('PreToolUse', tool);
+  ws.write({ 'a.txt': '' });
+  await agent.hook('PostToolUse', { ...tool, cwd: sibling.root });
+  await agent.stop();
+  expect(summary(await ws.log())).toEqual(['command a.txt']);
 });
 
 test('a key that was in a file only between an edit’s hooks stays on the host', async () => {
@@ -227,10 +256,7 @@ test('the hooks in a user’s own settings serve each project that has the hooks
 
 test('hand edits during a Codex patch, or after a failed or wrapped one, are kept by the undo', async () => {
   const ws = await attach({ 'a.txt': lines(), 'b.txt': 'no\nline end', 'c.txt': 'c\n' });
-  const hook = async (hook_event_name, fields = {}) => {
-    const json = { session_id: 'codex', cwd: ws.root, hook_event_name, ...fields };
-    await readBytes(await askDaemon(home, 'host', 'POST', '/hook/codex?wait=45', { json }));
-  };
+  const hook = codex(ws);
   const patch = (tool_use_id, ...body) => ({
     tool_name: 'apply_patch',
     tool_use_id,
@@ -259,4 +285,19 @@ test('hand edits during a Codex patch, or after a failed or wrapped one, are kep
     'mine\n',
     'mine\n',
   ]);
+});
+
+test('a hand edit of a file that a Codex patch then moves is not undone with the move', async () => {
+  const ws = await attach({ 'a.txt': lines() });
+  const command = patchText('*** Update File: a.txt', '*** Move to: b.txt', '@@', '-line 2', '+two');
+  const tool = { tool_name: 'apply_patch', tool_use_id: 'move', tool_input: { command } };
+  const hook = codex(ws);
+  await hook('PreToolUse', tool);
+  ws.write({ 'a.txt': null, 'b.txt': lines({ 2: 'two', 18: 'mine' }) });
+  await hook('PostToolUse', tool);
+  await hook('Stop');
+  const log = await ws.log();
+  expect(summary(log)).toEqual(['edit a.txt', 'edit b.txt', 'outside b.txt']);
+  expect(await ws.undo({ run: log[0].run })).toMatchObject({ code: 'conflict' });
+  expect(ws.read('b.txt')).toContain('mine');
 });

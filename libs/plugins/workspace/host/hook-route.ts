@@ -1,13 +1,12 @@
 /** The host's endpoint for hooks. */
-import { hash } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { isAbsolute, resolve } from 'node:path';
+import { isAbsolute } from 'node:path';
 import { isId, isObject } from 'turnback/engine';
 import { errorText } from 'turnback/local/failure';
 import { readBytes } from 'turnback/local/http';
+import { callsOf, digest, keyOf, startsOf, textOf, type Call, type Input } from './hook-calls.js';
 import { answerCursor } from './hook-cursor.js';
-import { dropRemovedWorktrees, folderOfAgent, placesOf } from './hook-folder.js';
-import { filesOfPatch, type PatchedFile } from './hooks/patch.js';
+import { dropRemovedWorktrees, folderOfAgent } from './hook-folder.js';
 import {
   HOOK_PROTOCOLS,
   cursorRoots,
@@ -15,25 +14,25 @@ import {
   outputOf,
   parseInput,
   type AgentName,
+  type HookPhase,
   type HookProtocol,
   type HookReply,
 } from './hooks/protocols.js';
 import type { Host, Located } from './host.js';
-import { pathOf, type Tool } from './recording/open-tool.js';
+import type { RunSource } from './recording/conversations.js';
+import { pathOf } from './recording/open-tool.js';
 import type { Tasks } from './recording/recorder.js';
-import { editOfCall } from './recording/tool-edits.js';
+import { editOfCall, fieldsOf } from './recording/tool-edits.js';
 import { logFault } from './storage/common.js';
-import { resolved } from './storage/config.js';
 
 /** A space is sent this often, so that a hook can tell a host that waits from one that hangs. */
 const HEARTBEAT_MS = 1_000;
 /** How long after a tool's end its hook's process may start. */
 const HOOK_DELAY_MS = 1_000;
+/** The errors of an edit that wrote nothing, as when the user changed the file during its permission prompt. */
+const REFUSED_EDIT = /modified|not found|could not find|occurrence|matches/i;
 
-type Input = Record<string, unknown>;
-
-const textOf = (value: unknown) => (typeof value === 'string' ? value : '');
-const digest = (text: string) => hash('sha256', text).slice(0, 32);
+const idOf = (value: unknown) => (isId(value) ? value : undefined);
 
 /**
  * Records one hook event and answers with what the hook should print. The query has the seconds that a tool may `wait`
@@ -70,6 +69,18 @@ export async function answerHook(
   response.end(output);
 }
 
+type Workspace = Located['workspace'];
+
+/** One event of an agent's conversation. */
+interface HookEvent {
+  host: Host;
+  protocol: HookProtocol;
+  input: Input;
+  source: RunSource;
+  /** The workspaces that know the conversation. An agent can edit files in others than the one that it started in. */
+  visited: Workspace[];
+}
+
 async function record(
   host: Host,
   name: AgentName,
@@ -78,148 +89,126 @@ async function record(
   signal: AbortSignal,
 ): Promise<HookReply> {
   const protocol: HookProtocol = HOOK_PROTOCOLS[name];
-  const [event, session, cwd] = [textOf(input.hook_event_name), textOf(input.session_id), textOf(input.cwd)];
-  if (!Object.hasOwn(protocol.events, event) || !session || !isAbsolute(cwd) || cwd.includes('\0')) return {};
+  const [title, session, cwd] = [textOf(input.hook_event_name), textOf(input.session_id), textOf(input.cwd)];
+  if (!Object.hasOwn(protocol.events, title) || !session || !isAbsolute(cwd) || cwd.includes('\0')) return {};
   const conversation = isId(session) ? session : digest(session);
-  const [turn, subagent] = [input.prompt_id ?? input.turn_id, input.agent_id].map((id) =>
-    isId(id) ? id : undefined,
-  );
+  const [turn, subagent] = [input.prompt_id ?? input.turn_id, input.agent_id].map(idOf);
   const source = { conversation, agent: name, observed: true, turn, subagent };
-  const phase = protocol.events[event];
+  const phase = protocol.events[title]!;
 
   // Codex reports a subagent's task as a prompt. It belongs to the run that is under way.
   if (phase === 'prompt' && input.agent_id) return {};
   await dropRemovedWorktrees(host);
-  // An agent can edit files in other workspaces than the one that it was started in.
   const visited = host.workspaces.filter(({ conversations }) => conversations.get(conversation));
-  if (phase === 'stop') {
-    for (const { recorder } of visited)
-      await recorder.stop(source, textOf(input[protocol.replyField]), tasksOf(input));
-    return {};
-  }
-  if (phase === 'ask' || phase === 'subagent') {
-    const { command } = isObject(input.tool_input) ? input.tool_input : {};
-    for (const { recorder, conversations } of visited) {
-      if (phase === 'ask') recorder.asking(conversation, textOf(command));
-      else conversations.trace(conversation, [subagent], conversations.runOf(source));
-    }
-    return {};
-  }
-  const here = await folderOfAgent(host, conversation, cwd);
-  if (phase === 'prompt') {
-    if (!here) return {};
-    const { recorder, storage } = here.workspace;
-    const text = textOf(input.prompt);
-    const woken = input.source === 'system' || text.trimStart().startsWith('<task-notification>');
-    const task = /<task-id>([^<]*)/.exec(text)?.[1];
-    const notices = await (woken
-      ? recorder.wake(here.tracked, source, task)
-      : recorder.prompt(here.tracked, source, text));
-    for (const other of visited.filter((workspace) => workspace !== here.workspace)) {
-      const { root } = other.storage.config;
-      for (const notice of other.notices.take(conversation)) notices.push(`In ${root}: ${notice}`);
-      if (woken)
-        other.conversations.trace(
-          conversation,
-          [turn],
-          other.conversations.runOf({ ...source, subagent: task }),
-        );
-      else await other.recorder.stop(source);
-    }
-    const { context, warning = storage.quotaWarning } = troubleIn(here);
-    return { warning, context: [...notices, ...(context ? [context] : [])].join('\n') };
-  }
+  const event = { host, protocol, input, source, visited };
+  for (const workspace of visited) await recordProgress(event, phase, workspace);
+  if (phase !== 'prompt' && phase !== 'before' && phase !== 'after') return {};
 
-  const calls = await callsOf(host, protocol, input, here);
-  if (phase === 'before') {
-    // Codex turns a shell call of `apply_patch` into a call of that tool, and never ends the shell call.
-    const wrapper = textOf(input.parent_tool_use_id);
-    if (here && wrapper && input.tool_name === protocol.patcher)
-      await here.workspace.recorder.cancelTool(here.tracked, conversation, `${digest(wrapper)}//0`);
-    for (const { workspace, tracked, tool } of calls) {
-      const busy = await workspace.recorder.beforeTool(tracked, source, tool, signal);
-      if (busy)
-        return { denial: `${busy}. Nothing was run. Try again later, or ask the user to stop that run.` };
-    }
-  } else {
-    const { duration_ms: duration } = input;
-    const notBefore = typeof duration === 'number' ? started - duration - HOOK_DELAY_MS : undefined;
-    for (const { workspace, tracked, tool } of new Map(calls.map((call) => [call.tracked, call])).values()) {
-      const { recorder } = workspace;
-      const editOf = (path: string) => {
-        // A tool that failed may have done any part of what it was asked to.
-        if (failureOf(input)) return undefined;
-        const { apply } = calls.find((call) => call.tracked === tracked && pathOf(call) === path) ?? {};
-        return apply ? { apply } : editOfCall(input.tool_input, input.tool_response);
-      };
-      for (const key of startsOf(tool.key, recorder.tools.openKeys(conversation))) {
-        if ('path' in tool && wroteNothing(input)) await recorder.cancelTool(tracked, conversation, key);
-        else await recorder.afterTool(tracked, conversation, key, { editOf, notBefore });
-      }
-    }
+  const here = await folderOfAgent(host, conversation, cwd);
+  if (phase === 'prompt') return here ? recordPrompt(event, here) : {};
+  // A command may end in another folder than the one where it began.
+  const elsewhere =
+    phase === 'after' ? host.folders.filter(({ workspace }) => visited.includes(workspace)) : [];
+  const calls = await callsOf(host, protocol, input, here ? [here, ...elsewhere] : elsewhere);
+  if (phase === 'after') await recordEnd(event, calls, started);
+  else {
+    const busy = await recordStart(event, calls, here, signal);
+    if (busy)
+      return { denial: `${busy}. Nothing was run. Try again later, or ask the user to stop that run.` };
   }
   return calls[0] ? troubleIn(calls[0]) : {};
 }
 
-/**
- * The open tools that an end belongs to. A key is `call/input/part`. The user may have amended the input before
- * allowing the call, and a file that was a link at the start, and so had two parts, may no longer be one.
- */
-function startsOf(key: string, open: readonly string[]): string[] {
-  const [call, given] = key.split('/');
-  const alike = open.filter((each) => each.startsWith(`${call}/`));
-  const inputs = alike.map((each) => each.split('/')[1]);
-  const input = inputs.includes(given) ? given : inputs.at(-1);
-  return alike.filter((_, at) => inputs[at] === input);
+/** Records what an event says of the conversation itself: a stop, a permission prompt, or a subagent's start or end. */
+async function recordProgress(
+  { protocol, input, source }: HookEvent,
+  phase: HookPhase,
+  { recorder, conversations }: Workspace,
+): Promise<void> {
+  const { conversation, subagent } = source;
+  const [given, response] = [fieldsOf(input.tool_input), fieldsOf(input.tool_response)];
+  const isEndOf = (tool?: string) => phase === 'after' && tool !== undefined && input.tool_name === tool;
+  if (phase === 'stop') await recorder.stop(source, textOf(input[protocol.replyField]), tasksOf(input));
+  else if (phase === 'ask') recorder.calls.asking(conversation, textOf(given.command));
+  else if (phase === 'subagentStart' && subagent) {
+    conversations.trace(conversation, [subagent], conversations.runOf(source));
+    if (!protocol.launcher) conversations.addToBackground(conversation, subagent);
+  } else if (phase === 'subagentStop' && subagent) await recorder.endSubagent(conversation, subagent);
+  else if (isEndOf(protocol.closer)) await recorder.endSubagent(conversation, textOf(given.target));
+  else if (isEndOf(protocol.launcher) && response.isAsync && isId(response.agentId))
+    conversations.addToBackground(conversation, response.agentId);
 }
 
-/** What Claude Code still has running when its turn ends. A command, such as a server, may never end. */
-function tasksOf({ background_tasks: listed }: Input): Tasks {
-  const tasks = (Array.isArray(listed) ? listed : []).filter(isObject);
+/** Starts a run for the user's message, or goes on with the run whose background task has woken the agent. */
+async function recordPrompt({ input, source, visited }: HookEvent, here: Located): Promise<HookReply> {
+  const { recorder, storage } = here.workspace;
+  const { conversation, turn } = source;
+  const text = textOf(input.prompt);
+  const woken = input.source === 'system' || text.trimStart().startsWith('<task-notification>');
+  const task = /<task-id>([^<]*)/.exec(text)?.[1];
+  const notices = await (woken
+    ? recorder.wake(here.tracked, source, task)
+    : recorder.prompt(here.tracked, source, text));
+  for (const other of visited.filter((workspace) => workspace !== here.workspace)) {
+    const { conversations } = other;
+    const { root } = other.storage.config;
+    for (const notice of other.notices.take(conversation)) notices.push(`In ${root}: ${notice}`);
+    if (woken) conversations.trace(conversation, [turn], conversations.runOf({ ...source, subagent: task }));
+    else await other.recorder.stop(source);
+  }
+  const { context, warning = storage.quotaWarning } = troubleIn(here);
+  return { warning, context: [...notices, ...(context ? [context] : [])].join('\n') };
+}
+
+/** Opens a tool. Resolves to a reason if it may not run. */
+async function recordStart(
+  { protocol, input, source }: HookEvent,
+  calls: Call[],
+  here: Located | undefined,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  // Codex turns a shell call of `apply_patch` into a call of that tool, and never ends the shell call.
+  const wrapper = textOf(input.parent_tool_use_id);
+  if (here && wrapper && input.tool_name === protocol.patcher)
+    await here.workspace.recorder.calls.cancel(here.tracked, source.conversation, keyOf(wrapper));
+  for (const { workspace, tracked, tool } of calls) {
+    const busy = await workspace.recorder.beforeTool(tracked, source, tool, signal);
+    if (busy) return busy;
+  }
+  return undefined;
+}
+
+/** Closes a tool. Its hook's process `started` at that time. */
+async function recordEnd({ input, source }: HookEvent, calls: Call[], started: number): Promise<void> {
+  const { conversation } = source;
+  const { duration_ms: duration } = input;
+  const notBefore = typeof duration === 'number' ? started - duration - HOOK_DELAY_MS : undefined;
+  const failure = input.error ?? fieldsOf(input.tool_response).error;
+  const wroteNothing = REFUSED_EDIT.test(JSON.stringify(failure ?? ''));
+  for (const { workspace, tracked, tool } of new Map(calls.map((call) => [call.tracked, call])).values()) {
+    const { recorder } = workspace;
+    const editOf = (path: string) => {
+      const { apply } = calls.find((call) => call.tracked === tracked && pathOf(call) === path) ?? {};
+      return apply ? { apply } : editOfCall(input.tool_input, input.tool_response);
+    };
+    const end = { editOf, notBefore, failed: Boolean(failure) };
+    for (const key of startsOf(tool.key, recorder.tools.openKeys(conversation))) {
+      if ('path' in tool && wroteNothing) await recorder.calls.cancel(tracked, conversation, key);
+      else await recorder.calls.end(tracked, conversation, key, end);
+    }
+  }
+}
+
+/** What an agent still has running when its turn ends, if it says. A command, such as a server, may never end. */
+function tasksOf({ background_tasks: listed, hook_event_name: event }: Input): Tasks | undefined {
+  if (event === 'SessionEnd') return { ids: [], working: false };
+  if (!Array.isArray(listed)) return undefined;
+  const tasks = listed.filter(isObject);
   const ids = tasks.map(({ id }) => id).filter(isId);
   return { ids, working: tasks.some(({ type }) => type === 'subagent' || type === 'workflow') };
 }
 
-const failureOf = ({ error, tool_response: response }: Input) =>
-  error ?? (isObject(response) ? response.error : undefined);
-
-/** Whether an edit failed without writing, as when the user changed the file during its permission prompt. */
-const wroteNothing = (input: Input) =>
-  /modified|not found|could not find|occurrence|matches/i.test(JSON.stringify(failureOf(input) ?? ''));
-
 function troubleIn({ tracked }: Located): HookReply {
   const cause = tracked.trouble ?? tracked.storage.saveError;
   return cause ? notRecording(cause) : {};
-}
-
-/** The tool that an event is about, with each folder that it can change files in. */
-async function callsOf(
-  host: Host,
-  protocol: HookProtocol,
-  input: Input,
-  here: Located | undefined,
-): Promise<(Located & { tool: Tool; apply?: PatchedFile['apply'] })[]> {
-  const name = textOf(input.tool_name);
-  const given = isObject(input.tool_input) ? input.tool_input : {};
-  // Gemini's calls have no id, so two on one file differ only in their input.
-  const id = textOf(input.tool_use_id);
-  const keyOf = (target: string, part = 0) =>
-    `${digest(id || JSON.stringify([name, target]))}/${id ? '' : digest(JSON.stringify(given))}/${part}`;
-  if (protocol.shells.includes(name)) {
-    const command = textOf(given.command);
-    return here
-      ? [{ ...here, tool: { key: keyOf(command), name, command, cwd: resolved(textOf(input.cwd)) } }]
-      : [];
-  }
-  const field = Object.hasOwn(protocol.editors, name) ? protocol.editors[name]! : '';
-  const named: PatchedFile[] =
-    name === protocol.patcher ? filesOfPatch(textOf(given.command)) : [{ path: textOf(given[field]) }];
-  const calls = [];
-  for (const [at, { path: each, apply }] of named.entries()) {
-    if (!each || each.includes('\0')) continue;
-    const file = resolve(textOf(input.cwd), each.toWellFormed());
-    for (const { path, part, ...found } of await placesOf(host, file))
-      calls.push({ ...found, apply, tool: { key: keyOf(file, 2 * at + part), name, path } });
-  }
-  return calls;
 }

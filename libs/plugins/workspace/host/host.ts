@@ -9,6 +9,7 @@ import type { Card } from '../kind/index.js';
 import { clone } from './clone.js';
 import type { CommandPoller } from './commands/poller.js';
 import type { TrackedFolder } from './folders/tracked-folder.js';
+import { addCheckpoint } from './recording/checkpoint.js';
 import {
   assertAttachable,
   dataFolder,
@@ -139,7 +140,7 @@ export class Host {
           const found = await recorder.observe(folders.main, { full: true, onProgress });
           const isNew = card !== undefined || (await createStream(storage.api, known !== undefined));
           await storage.resync.sendAttach();
-          if (isNew) recorder.addCheckpoint(folders.main, found, { label: 'First checkpoint' });
+          if (isNew) addCheckpoint(folders.main, found, { label: 'First checkpoint' });
           return found;
         });
         storage.configure({});

@@ -151,8 +151,8 @@ export class Tools {
     const owner = { conversation: this.source.conversation, run: this.run };
     const final = fields.status === 'completed' && !open.size;
     for (const { tracked, tool } of this.#toolsOf(fields, final)) {
-      if (open.has(tool.key)) recorder.renameTool(owner.conversation, tool);
-      else this.#record(recorder.toolStarted(tracked, owner, tool, call.notBefore));
+      if (open.has(tool.key)) recorder.calls.rename(owner.conversation, tool);
+      else this.#record(recorder.calls.beginLate(tracked, owner, tool, call.notBefore));
       open.set(tool.key, tracked);
     }
   }
@@ -165,8 +165,9 @@ export class Tools {
       const done = ran || (call.fields.kind === 'execute' && call.fields.status === 'failed');
       const isAt = (path: string) => (file: string) => this.#pathIn(tracked, file) === path;
       const editOf = (path: string) => describe(call, isAt(path));
-      if (done) this.#record(recorder.afterTool(tracked, conversation, key, { unfinished, editOf }));
-      else this.#record(recorder.cancelTool(tracked, conversation, key));
+      const end = { unfinished, failed: call.fields.status !== 'completed', editOf };
+      if (done) this.#record(recorder.calls.end(tracked, conversation, key, end));
+      else this.#record(recorder.calls.cancel(tracked, conversation, key));
     }
     call.open.clear();
     call.state = 'over';

@@ -6,6 +6,7 @@ import type { Readable } from 'node:stream';
 import { Failure } from 'turnback/local/failure';
 import { isRunning, type Background as Command } from '../../kind/index.js';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
+import { addCheckpoint } from '../recording/checkpoint.js';
 import type { Recorder } from '../recording/recorder.js';
 import { logFault, newId, NO_RUN, now } from '../storage/common.js';
 import { liesIn } from '../storage/config.js';
@@ -84,8 +85,7 @@ export class BackgroundCommands {
     return storage.withLock(async () => {
       const capture = await recorder.tryToObserve(tracked);
       const pid = await this.#start(id, { argv, cwd, env: withoutTurnbackEnv(env) });
-      const checkpoint =
-        capture && recorder.addCheckpoint(tracked, capture, { label: `Before ${headline(command)}` });
+      const checkpoint = capture && addCheckpoint(tracked, capture, { label: `Before ${headline(command)}` });
       const common = { command, at: now(), folder: tracked.id };
       const card = { ...common, ...NO_RUN, id, label: `Started ${headline(command)}`, files: [] };
       storage.addCard({ ...card, kind: 'command', checkpoint, background: true });

@@ -14,6 +14,7 @@ import {
 import type { Handler } from '../commands/handler.js';
 import { conflictOf } from '../commands/write.js';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
+import { checkpointOf } from '../recording/checkpoint.js';
 import type { RecordingParts } from '../recording/recorder.js';
 import { newId, NO_RUN, now } from '../storage/common.js';
 import type { BackgroundCommands, RestartResult } from './background.js';
@@ -114,7 +115,7 @@ export const pause: Handler<object, BackgroundParts> = async (parts, _args, comm
     pausesOf(parts).delete(MAIN);
     if (!capture) return {};
     pausesOf(parts).set(MAIN, capture.tree);
-    return { card: recorder.checkpointOf(main, capture, { label: 'Paused the workspace' }) };
+    return { card: checkpointOf(main, capture, { label: 'Paused the workspace' }) };
   });
 };
 

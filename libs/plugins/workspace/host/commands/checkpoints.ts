@@ -11,6 +11,7 @@ import {
   type HostCommand,
   type PruneArgs,
 } from '../../kind/index.js';
+import { checkpointOf } from '../recording/checkpoint.js';
 import { hashesIn } from '../storage/change-lists.js';
 import { cardIn } from '../storage/outbox-item.js';
 import { exclusively, folderOf, type CommandParts, type Handler, type Outcome } from './handler.js';
@@ -22,7 +23,7 @@ export const createCheckpoint: Handler<CheckpointArgs> = async (parts, { name = 
   return storage.withLock(async () => {
     const capture = await recorder.observe(tracked, { full: true });
     const label = name ? `Checkpoint “${name}”` : 'Checkpoint';
-    return { card: recorder.checkpointOf(tracked, capture, { label, name }) };
+    return { card: checkpointOf(tracked, capture, { label, name }) };
   });
 };
 

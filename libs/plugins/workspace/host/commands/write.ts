@@ -121,7 +121,7 @@ async function recordResult(
   storage.commit();
   tracked.folder.settle();
   // The answer need not wait for the folder's new tree.
-  void storage.withLock(() => recorder.observeAndUpload(tracked));
+  void storage.withLock(() => recorder.tools.observeAndUpload(tracked));
   return undefined;
 }
 

@@ -47,6 +47,20 @@ test.each([
   expect(read(CLAUDE)).toBe(text);
 });
 
+test('installing again brings a matcher up to date, unless the user has changed it', () => {
+  const group = (matcher) => [
+    { matcher, hooks: [{ type: 'command', command: 'turnback hook claude-code' }] },
+  ];
+  const earlier = 'Write|Edit|MultiEdit|NotebookEdit|Bash|PowerShell';
+  const hooks = { PostToolUse: group(earlier), PostToolUseFailure: group('Write') };
+  const { root, read } = project({ [CLAUDE]: JSON.stringify({ hooks }) });
+  install(root, 'claude-code', BIN);
+  expect(JSON.parse(read(CLAUDE)).hooks).toMatchObject({
+    PostToolUse: [{ matcher: `${earlier}|Agent` }],
+    PostToolUseFailure: [{ matcher: 'Write' }],
+  });
+});
+
 test('Gemini’s comments stay, and so does a link to settings elsewhere', () => {
   const { root, read } = project({ 'shared.json': '{\n  // Ours.\n  "theme": "dark"\n}\n', '.gemini/x': '' });
   fs.symlinkSync('../shared.json', join(root, GEMINI));

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, delimiter, dirname, join } from 'node:path';
 import { resolved } from '../storage/config.js';
-import { HOOK_PROTOCOLS, type AgentName, type HookProtocol } from './protocols.js';
+import { HOOK_PROTOCOLS, type AgentName, type HookPhase, type HookProtocol } from './protocols.js';
 import { Settings, type Hooks } from './settings-file.js';
 import { hasHooks, SUBFOLDERS_FLAG } from './subfolders.js';
 
@@ -42,8 +42,22 @@ function ourHook(groups: Hooks[string], name: AgentName) {
 }
 
 function addHooks(settings: Settings, name: AgentName, command: string, main = settings): void {
-  const { settings: where, events, editors, patcher, shells }: HookProtocol = HOOK_PROTOCOLS[name];
-  const tools = [...Object.keys(editors), ...(patcher ? [patcher] : []), ...shells].join('|');
+  const {
+    settings: where,
+    events,
+    editors,
+    patcher,
+    shells,
+    launcher,
+    closer,
+  }: HookProtocol = HOOK_PROTOCOLS[name];
+  const anyOf = (...names: (string | undefined)[]) => names.filter(Boolean).join('|');
+  const writers = anyOf(...Object.keys(editors), patcher, ...shells);
+  const matchers: Partial<Record<HookPhase, string>> = {
+    before: writers,
+    ask: writers,
+    after: anyOf(writers, launcher, closer),
+  };
   for (const [event, phase] of Object.entries(events)) {
     const groups = settings.groupsOf(event);
     const [group, hook] = findOurs(groups, name) ?? [];
@@ -52,10 +66,16 @@ function addHooks(settings: Settings, name: AgentName, command: string, main = s
     if (group === undefined) {
       const timeout = (where.timeouts?.[event] ?? TIMEOUT_SECONDS) * where.second;
       settings.set([event, -1], {
-        matcher: ['before', 'ask', 'after'].includes(phase) ? tools : undefined,
+        matcher: matchers[phase],
         hooks: [inMain ?? { type: 'command', command, timeout }],
       });
-    } else if (inMain) {
+      continue;
+    }
+    // A matcher that the user has changed, or that their own hooks share, stays.
+    const { matcher, hooks } = groups[group]!;
+    if (matcher === writers && matchers[phase] !== writers && hooks!.length === 1)
+      settings.set([event, group, 'matcher'], matchers[phase]);
+    if (inMain) {
       if (inMain.command !== ourHook(groups, name)!.command)
         settings.set([event, group, 'hooks', hook!], inMain);
     } else if (!(groups[group]!.hooks![hook!]!.command as string).startsWith(command)) {

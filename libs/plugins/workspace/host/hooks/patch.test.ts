@@ -14,6 +14,11 @@ test('a patch names each file once, and only an added or updated one has a text'
   expect(filesOfPatch('no patch')).toEqual([]);
 });
 
+test('a moved file’s text comes from the old file’s', () => {
+  const [from, to] = filesOfPatch(patch('*** Update File: d\n*** Move to: e\n@@\n-x\n+y'));
+  expect([from.apply('a\nx\n'), to.apply('')]).toEqual([undefined, 'a\ny\n']);
+});
+
 // Each result is what Codex CLI 0.177 writes.
 test.each([
   ['a missing last line end', 'a\nb', '@@\n-a\n+x', 'x\nb\n'],

@@ -8,7 +8,7 @@ interface Hunk {
   atEnd?: boolean;
 }
 
-/** One file of a patch. Unless it is deleted or moved, `apply` gives its new text, or undefined if a hunk has no place. */
+/** One file of a patch. Unless it is deleted, `apply` gives its new text, or undefined if a hunk has no place. */
 export interface PatchedFile {
   path: string;
   apply?: (text: string) => string | undefined;
@@ -28,8 +28,12 @@ export function filesOfPatch(patch: string): PatchedFile[] {
   for (const [header = '', ...lines] of sections.map((section) => section.split('\n'))) {
     if (header.startsWith('Add')) add(header, () => joined(lines.map((line) => line.slice(1))));
     else if (header.startsWith('Delete')) add(header);
-    else if (lines[0]?.startsWith('*** Move to: ')) for (const each of [header, lines[0]]) add(each);
-    else add(header, (before) => patched(before, hunksOf(lines)));
+    else if (lines[0]?.startsWith('*** Move to: ')) {
+      // The old file comes first, and its text gives the new one's.
+      let moved: string | undefined;
+      add(header, (before) => void (moved = patched(before, hunksOf(lines.slice(1)))));
+      add(lines[0], () => moved);
+    } else add(header, (before) => patched(before, hunksOf(lines)));
   }
   return [...files.values()];
 }

@@ -1,7 +1,7 @@
 /** Each supported agent's hook protocol: its events, its output format and its settings file. */
 
-/** What a hook event means to the recorder. `ask` is a permission prompt, and `subagent` the start of one. */
-export type HookPhase = 'prompt' | 'before' | 'ask' | 'after' | 'subagent' | 'stop';
+/** What a hook event means to the recorder. `ask` is a permission prompt. */
+export type HookPhase = 'prompt' | 'before' | 'ask' | 'after' | 'subagentStart' | 'subagentStop' | 'stop';
 
 /** What to tell an agent, and its user. There is no way to say "allow": that would skip the user's own prompt. */
 export interface HookReply {
@@ -18,6 +18,10 @@ export interface HookProtocol {
   /** Its tool whose `command` is a patch of any number of files. */
   patcher?: string;
   shells: string[];
+  /** Its tool whose response says that a subagent went into the background. Without one, every subagent does. */
+  launcher?: string;
+  /** Its tool that ends a subagent, with no other event. */
+  closer?: string;
   /** The field of a stop event that holds the agent's final reply. */
   replyField: string;
   deny(reason: string, event: string): object;
@@ -55,7 +59,7 @@ export const HOOK_PROTOCOLS = {
       PostToolUse: 'after',
       PostToolUseFailure: 'after',
       PermissionRequest: 'ask',
-      SubagentStart: 'subagent',
+      SubagentStart: 'subagentStart',
       Stop: 'stop',
       StopFailure: 'stop',
       Interrupt: 'stop',
@@ -63,6 +67,7 @@ export const HOOK_PROTOCOLS = {
     },
     editors: { Write: 'file_path', Edit: 'file_path', MultiEdit: 'file_path', NotebookEdit: 'notebook_path' },
     shells: ['Bash', 'PowerShell'],
+    launcher: 'Agent',
     replyField: 'last_assistant_message',
     deny: denyTool,
     settings: {
@@ -80,6 +85,8 @@ export const HOOK_PROTOCOLS = {
       UserPromptSubmit: 'prompt',
       PreToolUse: 'before',
       PostToolUse: 'after',
+      SubagentStart: 'subagentStart',
+      SubagentStop: 'subagentStop',
       Stop: 'stop',
       Interrupt: 'stop',
       SessionEnd: 'stop',
@@ -87,6 +94,7 @@ export const HOOK_PROTOCOLS = {
     editors: {},
     patcher: 'apply_patch',
     shells: ['Bash'],
+    closer: 'multi_agent_v1close_agent',
     replyField: 'last_assistant_message',
     deny: denyTool,
     settings: {

@@ -16,7 +16,7 @@ import { Failure } from 'turnback/local/failure';
 import { realPath } from 'turnback/files';
 import type { HookProtocol } from './protocols.js';
 
-export type Hooks = Record<string, { hooks?: { command?: unknown }[] }[]>;
+export type Hooks = Record<string, { matcher?: unknown; hooks?: { command?: unknown }[] }[]>;
 
 /** A settings file being edited. */
 export class Settings {

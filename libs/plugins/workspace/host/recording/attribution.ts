@@ -31,14 +31,11 @@ import {
 
 type Entry = [key: string, open: OpenTool];
 
-const before = (tools: Entry[], open: OpenTool) =>
-  tools.slice(
-    0,
-    Math.max(
-      0,
-      tools.findIndex(([, each]) => each === open),
-    ),
-  );
+/** Those of these tools that were opened before one of them. */
+function before(tools: Entry[], open: OpenTool): Entry[] {
+  const at = tools.findIndex(([, each]) => each === open);
+  return at < 0 ? [] : tools.slice(0, at);
+}
 
 /** The methods that add cards need the lock. */
 export class Attribution {
@@ -81,6 +78,17 @@ export class Attribution {
     const { changes, ...capture } = await this.#capture(tracked, options);
     await this.attribute(tracked, changes);
     return capture;
+  }
+
+  /** Like `observe`, but resolves to undefined on a failure, which the folder has already reported. */
+  tryToObserve(tracked: TrackedFolder, options?: CaptureOptions): Promise<Capture | undefined> {
+    return this.observe(tracked, options).catch(() => undefined);
+  }
+
+  /** Like `tryToObserve`, and queues the tree for upload. */
+  async observeAndUpload(tracked: TrackedFolder): Promise<void> {
+    const capture = await this.tryToObserve(tracked);
+    if (capture) this.storage.uploads.add(tracked.id, capture.tree);
   }
 
   /** Gives each change to one of these tools, or else to an `outside` card. */
@@ -130,10 +138,11 @@ export class Attribution {
   }
 
   /** Adds an edit's card. What else changed in its file goes to the tools that were open, or is `outside`. */
-  async endEdit(tracked: TrackedFolder, open: OpenTool, path: string, { editOf }: ToolEnd): Promise<void> {
+  async endEdit(tracked: TrackedFolder, open: OpenTool, path: string, end: ToolEnd): Promise<void> {
     const [whole] = combined([...open.found, await tracked.snapshot(path)]);
     if (!whole) return;
-    const described = await ownPart(tracked, whole, editOf?.(path));
+    const edit = end.editOf?.(path);
+    const described = await ownPart(tracked, whole, edit && { ...edit, failed: end.failed });
     const own = open.withCommand ? { ...described, before: whole.before } : described;
     const tools = () => this.toolsOf(tracked.lease.holder?.run);
     await this.attribute(tracked, [{ ...whole, after: own.before }].filter(isVisible), before(tools(), open));

@@ -31,6 +31,10 @@ interface Runs {
   typedAhead: boolean;
   /** The agent's own ids for turns and background tasks, oldest first. */
   ids: [id: string, run: string][];
+  /** The agent's own turn is over, though its subagents may still work. */
+  stopped?: boolean;
+  /** The subagents that it doesn't wait for, which outlive a stop or an interrupt. */
+  background?: string[];
 }
 
 const UNTITLED = 'Untitled conversation';
@@ -78,6 +82,26 @@ export class Conversations {
     if (added.length) this.#runs.set(conversation, { ...known, ids: all.slice(-TRACED) });
   }
 
+  hasStopped(conversation: string): boolean {
+    return this.#runs.get(conversation)?.stopped ?? false;
+  }
+
+  setStopped(conversation: string, stopped: boolean): void {
+    const known = this.#runs.get(conversation);
+    if (known && this.hasStopped(conversation) !== stopped)
+      this.#runs.set(conversation, { ...known, stopped });
+  }
+
+  inBackground(conversation: string, subagent = ''): boolean {
+    return this.#runs.get(conversation)?.background?.includes(subagent) ?? false;
+  }
+
+  addToBackground(conversation: string, subagent: string): void {
+    const known = this.#runs.get(conversation);
+    const background = [...(known?.background ?? []), subagent].slice(-TRACED);
+    if (known) this.#runs.set(conversation, { ...known, background });
+  }
+
   set(id: string, record: Conversation): void {
     if (record.title !== this.get(id)?.title) this.storage.erasures.noteTitle(id);
     this.storage.report({ collection: 'conversations', id, record });
@@ -104,9 +128,9 @@ export class Conversations {
     const record = { title, agent, folder: tracked.id, observed, run, at: now() };
     this.set(conversation, record);
     // A message that is typed during a turn takes the rest of that turn.
-    const traced = this.#runs.get(conversation)?.ids ?? [];
+    const { ids: traced = [], background } = this.#runs.get(conversation) ?? {};
     const ids = traced.filter(([id]) => id !== turn);
-    this.#runs.set(conversation, { last: run, typedAhead: ids.length < traced.length, ids });
+    this.#runs.set(conversation, { last: run, typedAhead: ids.length < traced.length, ids, background });
     this.trace(conversation, [turn]);
     const card = { ...this.cardHeader(conversation), id: run, at: record.at, label, text: storable(text) };
     this.storage.addCard({ ...card, kind: 'message', sent: from?.seq }, from?.receivedAt);

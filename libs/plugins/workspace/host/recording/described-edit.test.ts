@@ -81,8 +81,23 @@ test.each([
   ]);
 });
 
-test('a description that fits nothing, or a binary file, gives no answer', () => {
-  expect(locate(START, HAND, edit('absent', 'new'))).toBeUndefined();
-  expect(locate(START, HAND, { content: 'other\n' })).toBeUndefined();
-  expect(locate('\0a', '\0b', edit('a', 'b'))).toBeUndefined();
+test('a description that fits nothing owns the file’s change only if that is in one place', () => {
+  expect(texts(locate(START, AGENT, edit('absent', 'new')))).toEqual([START, AGENT]);
+  expect(texts(locate(START, BOTH, edit('absent', 'new')))).toEqual([BOTH, BOTH]);
+  expect(texts(locate('\0a', '\0b', edit('a', 'b')))).toEqual(['\0a', '\0b']);
 });
+
+test('a write that an editor’s save replaced at once is still only that write', () => {
+  expect(texts(locate(START, HAND, { content: AGENT }))).toEqual([START, AGENT]);
+});
+
+test.each([{ content: AGENT }, TWO])(
+  'a tool that failed owns only the start of what it meant to write',
+  (input) => {
+    const failed = { ...editOfCall(input, {}), failed: true };
+    const after = (later) =>
+      texts(locateEdit(Buffer.from(START), later === null ? null : Buffer.from(later), failed));
+    for (const own of ['', AGENT.slice(0, 30), AGENT]) expect(after(own)).toEqual([START, own]);
+    for (const theirs of [HAND, BOTH, null]) expect(after(theirs)).toEqual([theirs, theirs]);
+  },
+);

@@ -19,6 +19,8 @@ export type DescribedEdit = (
   original?: string | null;
   /** It was described before the file was last seen, as in a permission request, so it may overwrite later changes. */
   stale?: boolean;
+  /** The tool failed or was cut short, so it may have written all of this, the start of it, or nothing. */
+  failed?: boolean;
 };
 
 /** A file's bytes, or `null` for no file. */
@@ -28,29 +30,31 @@ type Sides = [before: string, after: string];
 
 const BOM = '\ufeff';
 const plain = (text: string) => text.replace(/^\ufeff/, '').replaceAll('\r\n', '\n');
+const plainly = (replacements: Replacement[]) =>
+  replacements.map((each) => ({ ...each, old: plain(each.old), new: plain(each.new) }));
 /** Tools match text whatever its spacing and its style of quotes. */
 const squashed = (text: string) => text.replace(/[\s"'‘’“”]/g, '');
 
 /**
  * The file just before and just after the tool wrote it, given how it was seen at some time `earlier` and `later`.
- * A side that is one of those is returned as the same buffer. Undefined if the description fits nothing in the file.
+ * A side that is one of those is returned as the same buffer, so both are `later` if nothing can be shown to be the tool's.
  */
-export function locateEdit(earlier: Bytes, later: Bytes, edit: DescribedEdit): [Bytes, Bytes] | undefined {
+export function locateEdit(earlier: Bytes, later: Bytes, edit: DescribedEdit): [Bytes, Bytes] {
+  const allIf = (isOwn: boolean | undefined): [Bytes, Bytes] => [isOwn ? earlier : later, later];
   const texts = [earlier, later].map((bytes) => (bytes ? textOf(bytes) : ''));
-  if (texts.includes(undefined)) return undefined;
+  if (texts.includes(undefined)) return allIf(!edit.failed);
   const [first, last] = (texts as string[]).map(plain) as [string, string];
   const found = edit.original === undefined ? first : plain(edit.original ?? '');
-  if ('apply' in edit) {
-    const written = edit.apply(first);
-    return written === undefined ? undefined : locateEdit(earlier, later, { written });
-  }
+  const written = intended(found, edit);
+  if (edit.failed) return allIf(later !== null && written?.startsWith(last));
   if (edit.stale && 'replacements' in edit && edit.replacements.some((each) => plain(each.new) === last))
     return [earlier, later];
   const sides =
-    'written' in edit
-      ? locateWrite(found, last, plain(edit.written), edit.original !== undefined)
-      : locateReplacements(found, last, edit.replacements, edit.original !== undefined);
-  if (!sides) return undefined;
+    'replacements' in edit
+      ? locateReplacements(found, last, plainly(edit.replacements), edit.original !== undefined)
+      : written !== undefined && ([found, written] as Sides);
+  // The description fits nothing. The tool did change something, so if only one place differs, that is its own.
+  if (!sides) return allIf(hunksBetween(splitLines(first), splitLines(last)).length <= 1);
   const [before, after] = sides;
   return [
     edit.original === null ? null : before === first ? earlier : encodeLike(earlier ?? later, before),
@@ -58,20 +62,18 @@ export function locateEdit(earlier: Bytes, later: Bytes, edit: DescribedEdit): [
   ];
 }
 
-function locateWrite(found: string, last: string, written: string, confirmed: boolean): Sides | undefined {
-  const added = hunksBetween(splitLines(found), splitLines(written)).flatMap(({ lines }) => lines);
-  const kept = squashed(last);
-  const happened = confirmed || !added.length || added.some((line) => kept.includes(squashed(line)));
-  return happened ? [found, written] : undefined;
+/** The text that an edit makes of another, or undefined if it has no exact place there. */
+function intended(text: string, edit: DescribedEdit): string | undefined {
+  if ('written' in edit) return plain(edit.written);
+  return 'apply' in edit ? edit.apply(text) : replaced(text, plainly(edit.replacements));
 }
 
 function locateReplacements(
   found: string,
   last: string,
-  given: Replacement[],
+  replacements: Replacement[],
   confirmed: boolean,
 ): Sides | undefined {
-  const replacements = given.map((each) => ({ ...each, old: plain(each.old), new: plain(each.new) }));
   const forward = replaced(found, replacements);
   if (forward !== undefined && (confirmed || forward === last)) return [found, forward];
   // Where either order would do, the tool goes last: its undo then needs no merge.

@@ -29,7 +29,8 @@ export interface OpenTool {
   run: string;
   /** The run that its card belongs to, which may be an earlier one. Default: `run`. */
   cardRun?: string;
-  bySubagent?: boolean;
+  /** The agent's id for the subagent that called it. */
+  subagent?: string;
   /** The user was asked to permit it after it was opened. */
   asked?: true;
   /** When it began. Absent in format 1. */
@@ -54,6 +55,8 @@ export interface OpenTool {
 /** What an agent reports of a tool's end. */
 export interface ToolEnd {
   unfinished?: true;
+  /** It failed, or was cut short. */
+  failed?: boolean;
   /** A time at which it had not begun, in milliseconds. */
   notBefore?: number;
   /** What it did to a file, given by its path in the folder. Any other change to that file is someone else's. */
@@ -77,7 +80,7 @@ export function combined(changes: readonly Change[]): Change[] {
   return [...net.values()].filter(({ before, after }) => !same(before, after));
 }
 
-/** The part of a file's change that a tool describes as its own, or else all of it. New contents are stored. */
+/** The part of a file's change that a tool describes as its own, or all of it with no description. New contents are stored. */
 export async function ownPart(
   { folder, storage: { store } }: TrackedFolder,
   change: Change,
@@ -93,7 +96,7 @@ export async function ownPart(
   try {
     const read = (side: PathState) => (isContent(side) ? store.get(side.hash) : null);
     const [earlier, later] = [read(before), read(after)];
-    const [found, left] = locateEdit(earlier, later, edit) ?? [earlier, later];
+    const [found, left] = locateEdit(earlier, later, edit);
     if (found === earlier && left === later) return change;
     const own = { path, before: stored(found, before ?? after), after: stored(left, after ?? before) };
     await store.flush();

@@ -2,7 +2,7 @@
 import { isObject } from 'turnback/engine';
 import type { DescribedEdit, Replacement } from './described-edit.js';
 
-const fieldsOf = (value: unknown): Record<string, unknown> => (isObject(value) ? value : {});
+export const fieldsOf = (value: unknown): Record<string, unknown> => (isObject(value) ? value : {});
 const stringOf = (value: unknown) => (typeof value === 'string' ? value : undefined);
 
 /**
@@ -20,7 +20,7 @@ export function editOfCall(toolInput: unknown, toolResponse: unknown): Described
   const replacements: Replacement[] = [];
   for (const each of (Array.isArray(input.edits) ? input.edits : [input]).map(fieldsOf)) {
     const [old, replacement] = [stringOf(each.old_string), stringOf(each.new_string)];
-    if (old === undefined || replacement === undefined) return undefined;
+    if (old === undefined || replacement === undefined || old === replacement) return undefined;
     const all = Boolean(each.replace_all ?? each.allow_multiple) || Number(each.expected_replacements) > 1;
     // Claude Code takes the line end along with deleted text.
     const takesEnd = !replacement && !old.endsWith('\n') && original?.includes(`${old}\n`);
