@@ -40,9 +40,7 @@ test('OpenAPI describes queries, bodies and every field of an event', async () =
   const { paths, components } = await ada.get('/v1/openapi.json');
   const { Event, Command, NewToken } = components.schemas;
   expect(Object.keys(Event.properties).sort()).toEqual(
-    Object.keys(EVENT_FIELDS)
-      .filter((field) => field !== 'unloaded')
-      .sort(),
+    [...Object.keys(EVENT_FIELDS), 'hidden'].filter((field) => field !== 'unloaded').sort(),
   );
   expect(Event).not.toHaveProperty('additionalProperties');
   expect([Command.required, NewToken.required]).toEqual([['id', 'type'], ['user']]);

@@ -1,5 +1,5 @@
 /** Works out what must be revoked or erased again after a restore, from the revocations that the log has lost. */
-import type { Model, Role } from '#engine';
+import { whoOf, type Model, type Role } from '#engine';
 import type { Log } from '#log';
 import type { Revocation } from './revocations.js';
 
@@ -8,7 +8,7 @@ export interface RestoreRepairs {
   readonly commands: {
     stream: string;
     type: string;
-    args: { id: string } | { user: string; role: Role | null };
+    args: { id: string } | { user: string; role: Role | null; groups?: readonly string[] };
   }[];
   /**
    * The streams whose erased events are back. The erased text is stored nowhere, so an admin must repeat the
@@ -22,7 +22,7 @@ const RANKS = [null, 'viewer', 'editor', 'owner'];
 export async function restoreRepairs(log: Log, lost: readonly Revocation[]): Promise<RestoreRepairs> {
   const { commands, erased }: RestoreRepairs = { commands: [], erased: [] };
   let credentials: Model | undefined;
-  for (const { stream, type, at, tokens, user, createdAt, role = null } of lost) {
+  for (const { stream, type, at, tokens, user, createdAt, role, groups } of lost) {
     if (tokens) {
       const head = credentials ? undefined : await log.reader.head(stream);
       const held = (credentials ??= (await log.load(stream, head!, head!.seq)).model);
@@ -47,7 +47,15 @@ export async function restoreRepairs(log: Log, lost: readonly Revocation[]): Pro
       continue;
     }
     const member = (await log.reader.streamsOf(user)).find((each) => each.stream === stream);
-    if (RANKS.indexOf(member?.role ?? null) > RANKS.indexOf(role))
+    if (!member) continue;
+    if (groups && role !== null) {
+      const head = await log.reader.head(stream);
+      const held = whoOf((await log.load(stream, head, head.seq)).model, user).groups;
+      const kept = held.filter((group) => groups.includes(group));
+      if (kept.length < held.length)
+        commands.push({ stream, type, args: { user, role: member.role, groups: kept } });
+    }
+    if (role !== undefined && RANKS.indexOf(member.role) > RANKS.indexOf(role))
       commands.push({ stream, type, args: { user, role } });
   }
   return { commands, erased };

@@ -8,7 +8,7 @@
 import { appendFileSync, existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { sql, type Kysely } from 'kysely';
-import { keysOf, type Event, type JsonObject, type Role } from '#engine';
+import { byRecord, keysOf, patched, type Event, type Role } from '#engine';
 import { privateFolder, readPrivateFile } from '#local/home';
 import type { Tables } from '#log';
 
@@ -26,7 +26,9 @@ export interface Revocation extends Pick<Event, 'hash' | 'stream' | 'seq' | 'at'
   /** The user that it removed, or the member that it set. `createdAt` distinguishes a later user of that name. */
   readonly user?: string;
   readonly createdAt?: string;
+  /** Each is absent if the event left it as it was. */
   readonly role?: Role | null;
+  readonly groups?: readonly string[];
 }
 
 /** Marks a restore into a home that had not followed the log: revocations before this time may be unknown. */
@@ -40,11 +42,11 @@ function revocationOf({ hash, stream, seq, at, type, writes, inverse }: Noted): 
   const about = { hash, stream, seq, at, type };
   if (type === 'stream.erase') return about;
   if (type === 'member.set') {
-    const write = writes.find(({ path }) => path.startsWith('/members/'));
-    if (!write) return undefined;
-    const [, user, field] = keysOf(write.path);
-    const role = field ? write.value : ((write.value as JsonObject | undefined)?.role ?? null);
-    return { ...about, user, role: role as Role | null };
+    const member = byRecord(writes).find(({ collection, id }) => collection === 'members' && id);
+    if (!member) return undefined;
+    const { role, groups = [] } = (patched({}, member) ?? { role: null }) as Partial<Revocation>;
+    const setsGroups = member.ops.some(({ field }) => field !== 'role');
+    return { ...about, user: member.id, role, groups: setsGroups ? groups : undefined };
   }
   if (stream !== SYSTEM_STREAM) return undefined;
   const removed = (collection: string) =>
@@ -166,7 +168,12 @@ export class RevocationNotes {
     const notes = read().sort((a, b) => Date.parse(a.at) - Date.parse(b.at) || a.seq - b.seq);
     const subject = ({ hash, stream, user = '' }: Revocation) =>
       stream === SYSTEM_STREAM ? hash : `${stream} ${user}`;
-    const latest = new Map(notes.map((note) => [subject(note), note]));
+    const latest = new Map<string, Revocation>();
+    for (const note of notes) {
+      const earlier = latest.get(subject(note));
+      const { role = earlier?.role, groups = earlier?.groups } = note;
+      latest.set(subject(note), note.type === 'member.set' ? { ...note, role, groups } : note);
+    }
     return [...latest.values()].filter(({ hash }) => isLost(hash));
   }
 }

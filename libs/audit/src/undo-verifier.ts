@@ -36,7 +36,7 @@ import { unescaped } from './line.js';
 export interface Trusted {
   /** Records that were skipped as `invalid`, where no declared reference explains it. */
   invalidSkips: number;
-  /** Undos and redos that failed because their sender's role was not enough. */
+  /** Undos and redos that left records because of their sender's role, or the kind's access rules. */
   forbiddenUndos: number;
   fileMerges: number;
   /** Events whose action chose its own inverse. */
@@ -228,17 +228,22 @@ export class UndoVerifier {
     }
     if (event.outcome === 'failed' && !isTop)
       throw new VerificationError('it used up an entry below the top');
-    if (event.outcome === 'failed' && event.skipped?.every(({ reason }) => reason === 'forbidden')) {
-      this.trusted.forbiddenUndos++;
-      return this.compare(event, skippedAs('forbidden', target));
-    }
+    const isForbidden = ({ reason }: Skip) => reason === 'forbidden';
+    if (event.skipped?.some(isForbidden)) this.trusted.forbiddenUndos++;
+    const denied =
+      event.outcome === 'failed' && event.skipped?.every(isForbidden) && skippedAs('forbidden', target);
+    if (denied && denied.skipped.length === event.skipped!.length) return this.compare(event, denied);
     const whole = event.conflict === 'fail';
     // Its migration may have failed.
     const unmigrated = this.isOlder(target) && !event.migratedTarget && skippedAs('invalid', target);
     if (unmigrated && unmigrated.skipped.length && equal(unmigrated.skipped, event.skipped))
       return this.compare(event, unmigrated, true);
     const current = this.migrated(event, target);
-    const expected = restore(this.model, current, event, { whole, offenders: this.claimed(event.skipped) });
+    const expected = restore(this.model, current, event, {
+      whole,
+      forbidden: editsSkippedAs('forbidden', event.skipped),
+      offenders: this.claimed(event.skipped),
+    });
     this.compare(event, expected, isTakenBack(this.model, current));
   }
 
@@ -288,10 +293,10 @@ export class UndoVerifier {
 
   /** Stands in for the kind's rules: the records that the event says would have broken one. */
   private claimed(skipped: readonly Skip[] | undefined) {
-    if (!skipped?.length) return undefined;
-    const invalid = new Set(skipped.filter(({ reason }) => reason === 'invalid').map(({ path }) => path));
+    const invalid = editsSkippedAs('invalid', skipped);
+    if (!invalid) return undefined;
     return (edits: readonly Edit[]) => {
-      const offenders = edits.filter(({ collection, id }) => invalid.has(pathOf(collection, id)));
+      const offenders = invalid(edits);
       this.trusted.invalidSkips += offenders.length;
       return offenders;
     };
@@ -322,6 +327,13 @@ export class UndoVerifier {
     if (!equal(expected.marks, event.marks))
       throw new VerificationError('its marks do not say what it takes back');
   }
+}
+
+/** Picks out the edits that an event says it skipped for a reason. */
+function editsSkippedAs(reason: Skip['reason'], skipped: readonly Skip[] | undefined) {
+  if (!skipped?.length) return undefined;
+  const paths = new Set(skipped.filter((skip) => skip.reason === reason).map(({ path }) => path));
+  return (edits: readonly Edit[]) => edits.filter(({ collection, id }) => paths.has(pathOf(collection, id)));
 }
 
 function listed(skipped: readonly Skip[]): string {

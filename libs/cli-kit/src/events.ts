@@ -1,4 +1,4 @@
-import type { Fact, Skip } from 'turnback/engine';
+import type { Event, Fact, Skip } from 'turnback/engine';
 
 const VERB = { do: '', undo: 'Undid: ', redo: 'Redid: ' };
 const BECAUSE: Record<Skip['reason'], string> = {
@@ -9,7 +9,15 @@ const BECAUSE: Record<Skip['reason'], string> = {
 };
 
 /** What an event did, in one line. */
-export function headline({ kind, label, type, outcome, erased }: Fact): string {
+export function headline({
+  kind,
+  type,
+  label = type,
+  outcome,
+  erased,
+  hidden,
+}: Fact & Pick<Event, 'hidden'>): string {
+  if (hidden) return '(hidden)';
   if (erased) return `${type} (erased)`;
   if (outcome === 'failed') return `Could not ${kind}: ${label}`;
   return `${VERB[kind]}${label}${outcome === 'partial' ? ' (in part)' : ''}`;
@@ -17,7 +25,9 @@ export function headline({ kind, label, type, outcome, erased }: Fact): string {
 
 /** A line for each record that an undo left alone. */
 export function skips({ skipped = [] }: Fact, nameOf = (path: string) => path): string[] {
-  return skipped.map(({ path, reason }) => `  Left ${nameOf(path)}: ${BECAUSE[reason]}`);
+  return skipped.map(
+    ({ path, reason }) => `  Left ${path ? nameOf(path) : 'a hidden record'}: ${BECAUSE[reason]}`,
+  );
 }
 
 /** An ISO time as the local date and time. */

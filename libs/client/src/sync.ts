@@ -187,7 +187,7 @@ export class Sync {
   }
 
   /** Confirms events in order. At a gap in `seq`, it subscribes again and returns false. */
-  private takeEvents({ events, history, summaries }: Events): boolean {
+  private takeEvents({ stream, events, history, summaries, historyReset }: Events): boolean {
     const { replica } = this;
     for (const event of events) {
       const { seq, hash } = replica.cursor;
@@ -206,6 +206,13 @@ export class Sync {
       this.confirmed.push(event);
     }
     replica.describe(history, summaries);
+    if (historyReset) {
+      const { model, recent: committed } = replica.checkpoint();
+      const { state, declarations } = model;
+      replica.reset({ stream, ...replica.cursor, state, declarations, history, committed, ...historyReset });
+      this.cache.clear();
+      void this.cache.dropUpTo(model.seq);
+    }
     return true;
   }
 

@@ -74,14 +74,20 @@ export class Drafts {
     return [...this.drafts.values()];
   }
 
-  /** Checks an action's changes, and makes them. */
-  add(changes: readonly Change[], writable: (collection: string) => boolean): Refusal | undefined {
+  /** Checks an action's changes, and makes them. A hidden record counts as missing, and can't be replaced. */
+  add(
+    changes: readonly Change[],
+    writable: (collection: string) => boolean,
+    hides?: (collection: string, id: string) => boolean,
+  ): Refusal | undefined {
     for (const change of changes) {
       const collection = collectionOf(change);
       const { id } = change;
       if (!writable(collection)) throw new TypeError(`it writes outside its collections, to ${collection}`);
       if (!isId(id)) return refuse('invalid', `An id in ${collection} must be ${ID_RULE}`);
-      if ('update' in change && !this.get(collection, id))
+      const hidden = hides?.(collection, id);
+      if (hidden && 'remove' in change) continue;
+      if (hidden || ('update' in change && !this.get(collection, id)))
         return refuse('not_found', `There is no “${id}” in ${collection}`);
       this.change(collection, change);
     }

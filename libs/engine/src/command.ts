@@ -1,3 +1,4 @@
+import type { CallerView } from './access/caller-view.js';
 import type { Caller, Context } from './action.js';
 import type { Fact, RawState } from './event.js';
 import type { JsonObject } from './json.js';
@@ -36,6 +37,8 @@ export interface CommandContext extends Caller, Pick<Context, 'credential'> {
   readonly now: string;
   /** The server itself, or an admin: membership is not checked. */
   readonly privileged?: boolean;
+  /** Set if the kind has read rules, and they bind the caller. */
+  readonly filter?: CallerView;
   readonly fetched?: FetchedEvents;
   /** What the device's earlier waiting commands wrote. */
   readonly ownWrites?: OwnWrites;
@@ -50,6 +53,8 @@ export interface MissingEvents {
     | { readonly entry: string }
     /** The paths of records for `fetched.records`, as of an event. */
     | { readonly records: readonly string[]; readonly at: number }
+    /** Events whose records' audiences `filter` must learn. */
+    | { readonly audiences: readonly Fact[] }
     /** Not from the log: the stream must first be migrated to this version. */
     | { readonly migration: number }
     /** Older entries of a history, for `model.recall`. */

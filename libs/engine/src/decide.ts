@@ -28,8 +28,11 @@ export function decide(
 ): Fact[] | Refusal | MissingEvents {
   const action = kind.actions.get(command.type);
   if (!action) return unknownType(kind, command.type);
+  const { filter } = commandContext;
   const refusal =
-    admit(model, command, action, commandContext) ?? otherVersion(kind, model) ?? unexpected(model, command);
+    admit(model, command, action, commandContext) ??
+    otherVersion(kind, model) ??
+    unexpected(filter?.view ?? model.state, command);
   if (refusal) return refusal;
 
   try {
@@ -44,11 +47,11 @@ export function decide(
       commandId: command.id,
       credential: commandContext.credential,
       seq: model.seq + 1,
-      history: model.history(scope),
-      index: indexesOf(kind, model),
+      history: filter?.history(model.history(scope)) ?? model.history(scope),
+      index: filter?.index ?? indexesOf(kind, model),
     };
     const run = (state: RawState) => action.run(state as State, deepFreeze(command.args), context);
-    const asked = run(model.view);
+    const asked = run((filter ?? model).view);
     if (isRefusal(asked)) return asked;
     if (asked instanceof Promise) {
       asked.catch(() => {});
@@ -59,7 +62,7 @@ export function decide(
     return (
       (command.seen &&
         Array.isArray(decided) &&
-        refuseOverwrites(model, command.seen, decided, run, commandContext.ownWrites)) ||
+        refuseOverwrites(filter ?? model, command.seen, decided, run, commandContext.ownWrites)) ||
       decided
     );
   } catch (error) {
@@ -131,7 +134,7 @@ function otherVersion(kind: Kind, { seq, schema: { version } }: Model): Refusal 
   return seq && version < kind.version ? { missing: { migration: kind.version } } : undefined;
 }
 
-function unexpected(model: Model, { expect }: Command): Refusal | undefined {
-  const broken = expect?.find(({ path, value }) => !equal(valueAt(model.state, path), value));
+function unexpected(state: RawState, { expect }: Command): Refusal | undefined {
+  const broken = expect?.find(({ path, value }) => !equal(valueAt(state, path), value));
   return broken && refuse('conflict', `${broken.path} no longer holds the expected value`);
 }

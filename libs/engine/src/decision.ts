@@ -1,6 +1,9 @@
+import type { CallerView } from './access/caller-view.js';
+import { forbiddenEdits } from './access/permissions.js';
+import { whoOf, type Who } from './access/rules.js';
 import type { Plan } from './action.js';
 import type { Command, CommandContext, MissingEvents } from './command.js';
-import { EVENT_FIELDS, type EveryField, type Fact, type Patches } from './event.js';
+import { EVENT_FIELDS, type EveryField, type Fact, type Patches, type Skip } from './event.js';
 import type { Declarations } from './fields/field.js';
 import type { Author, Schema } from './fields/schema.js';
 import type { RestoreOptions } from './guard.js';
@@ -9,6 +12,7 @@ import { asStored, equal, type JsonObject } from './json.js';
 import { SCOPE_RULE, isScope, type Kind } from './kind.js';
 import { hasOldShape, migratedPatches } from './migrations.js';
 import type { Model } from './model.js';
+import type { Edit } from './patch.js';
 import { conflictPolicy, forbiddenAction } from './policy.js';
 import { refuse, type Refusal } from './refusal.js';
 import { breaches } from './rules.js';
@@ -25,6 +29,7 @@ const NO_DECLARATIONS: Declarations = { fields: {} };
 export class Decision {
   readonly events: Fact[] = [];
   readonly author: Author;
+  readonly filter: CallerView | undefined;
   private readonly journal: Journal = [];
   /** The kind's declarations, if the log has others. The command's first event records them. */
   private declared?: Declarations;
@@ -37,6 +42,11 @@ export class Decision {
     readonly scope: string,
   ) {
     this.author = { actor: commandContext.actor, at: commandContext.now };
+    this.filter = commandContext.filter;
+  }
+
+  get who(): Who {
+    return whoOf(this.model, this.author.actor);
   }
 
   /** Brings the stream up to the kind as it is now: its declarations, and the collections that it has gained. */
@@ -70,11 +80,28 @@ export class Decision {
     return privileged ? undefined : forbiddenAction(this.kind, target, this.model.role(actor));
   }
 
-  /** The guard's options: the target's conflict policy, and the kind's rules for the restored records. */
-  guarding(target: Fact, force?: boolean): RestoreOptions {
+  /** The guard's options: the target's conflict policy, the caller's rights, and the kind's rules. */
+  guarding(target: Fact, force?: boolean, sawOldValues?: boolean): RestoreOptions {
     const offenders: RestoreOptions['offenders'] = (edits) =>
       breaches(this.kind, this.model, edits, true).map(({ edit }) => edit);
-    return { force, whole: conflictPolicy(this.kind, target) === 'fail', offenders };
+    const hiddenThen = (!sawOldValues && this.filter?.hiddenIn(target)) || [];
+    const isBound = !this.commandContext.privileged && (this.filter ?? this.kind.writeRules);
+    const forbidden = isBound
+      ? (edits: readonly Edit[]) => forbiddenEdits(this, edits, hiddenThen)
+      : undefined;
+    return { force, whole: conflictPolicy(this.kind, target) === 'fail', forbidden, offenders };
+  }
+
+  /** What to fetch before the caller's right to the old values of these events can be checked. */
+  missingAudiences(targets: readonly Fact[]): MissingEvents | undefined {
+    const { filter } = this;
+    const audiences = filter && targets.filter((target) => !filter.hiddenIn(target));
+    return audiences?.length ? { missing: { audiences } } : undefined;
+  }
+
+  /** Skipped records as the caller is told of them. */
+  told(skipped: readonly Skip[]): readonly Skip[] {
+    return this.filter?.skips(skipped) ?? skipped;
   }
 
   /** An older event as the guard should see it, with what the new event must record of that. */
@@ -158,6 +185,11 @@ export class Decision {
 
 /** Within one version a kind may declare more fields, but not change or drop what the log has declared. */
 function redeclared({ name, declarations }: Kind, logged: Schema): Refusal | undefined {
+  if (logged.declarations?.restricted && !declarations?.restricted)
+    return refuse(
+      'unavailable',
+      `The kind ${name} has no read rule, and the stream has; that needs a new version`,
+    );
   const found = logged.redeclaredBy(declarations);
   if (!found) return;
   const { collection, field } = found;

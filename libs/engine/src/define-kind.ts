@@ -37,17 +37,19 @@ export function defineKind<S, A extends Actions<S>, Scope extends HistoryPolicy[
     ...commonActions['stream.create'],
     by: definition.create === 'system' ? 'system' : 'editor',
   };
+  const access = accessRulesOf(collections, (definition.access ?? {}) as Record<string, Access>);
+  const declarations = declarationsOf(collections, version);
 
   return {
     name,
     collections: ['members', ...Object.keys(collections)],
     version,
     migrations: migrations as Kind['migrations'],
-    declarations: declarationsOf(collections, version),
+    declarations: access.readRules ? { fields: {}, ...declarations, restricted: true } : declarations,
     indexes: indexes as Kind['indexes'],
     history: { scope, depth, conflict, revert },
     rules: Object.assign(Object.create(null) as Kind['rules'], rules),
-    ...accessRulesOf(collections, (definition.access ?? {}) as Record<string, Access>),
+    ...access,
     timer,
     summary: definition.summary as Kind['summary'],
     mirror: definition.mirror,

@@ -14,6 +14,7 @@ export const BLANK = '[erased]';
 
 /** A record that an undo, redo or revert left as it was, and why. */
 export interface Skip {
+  /** Absent in what a member is sent, if they can't read the record. */
   readonly path: string;
   readonly reason: 'changed' | 'gone' | 'invalid' | 'forbidden';
   /** In a revert of several events: the one whose inverse was not applied to it. */
@@ -93,6 +94,8 @@ export interface Fact {
 /** A committed event. */
 export interface Event extends Fact {
   readonly hash: string;
+  /** Set in what a member is sent, if they can read none of its records. It then has only `stream`, `seq`, `hash` and no `writes`. */
+  readonly hidden?: true;
 }
 
 /** The part of an event that says which actions it came from. */
@@ -147,11 +150,11 @@ export const EVENT_FIELDS = {
   migratedTarget: 'body',
   baseline: 'body',
   erased: 'log',
-} as const satisfies Record<keyof Event, string>;
+} as const satisfies Record<Exclude<keyof Event, 'hidden'>, string>;
 
 type FieldLocations = typeof EVENT_FIELDS;
 
 /** An object that has each of the fields that are stored in the locations `P`. */
-export type EveryField<P extends FieldLocations[keyof Event]> = {
+export type EveryField<P extends FieldLocations[keyof FieldLocations]> = {
   [F in keyof FieldLocations as FieldLocations[F] extends P ? F : never]: unknown;
 };

@@ -29,6 +29,8 @@ export interface RestoreOptions {
   readonly force?: boolean;
   /** Restores nothing unless it can restore everything. */
   readonly whole?: boolean;
+  /** Picks out the edits that the caller may not make. */
+  readonly forbidden?: (edits: readonly Edit[]) => readonly Edit[];
   /** Picks out the edits that would break a rule, were they all made. */
   readonly offenders?: (edits: readonly Edit[]) => readonly Edit[];
 }
@@ -91,7 +93,7 @@ function guard(
   model: Model,
   target: Fact,
   author: Author,
-  { force = false, whole = false, offenders }: RestoreOptions,
+  { force = false, whole = false, forbidden, offenders }: RestoreOptions,
 ): Guarded {
   const left = new Map(target.writes.map(({ path, value }) => [path, value]));
   const skipped: Skip[] = [];
@@ -106,9 +108,10 @@ function guard(
   // Leaving one record out can make another break a rule, such as a task whose list is not restored.
   while (!(whole && skipped.length)) {
     const edits = stamped(model, withoutDeadLinks(model, wanted), author);
-    let loose = dangling(model, edits).map(({ edit }) => edit);
+    const denied = forbidden?.(edits) ?? [];
+    let loose = denied.length ? denied : dangling(model, edits).map(({ edit }) => edit);
     // A long chain of references would otherwise take one round for each record.
-    if (loose.length && !whole) loose = withDependents(model, edits, loose);
+    if (loose.length && !whole && !denied.length) loose = withDependents(model, edits, loose);
     // A kind's rules may rely on its references.
     const broken = new Set(loose.length ? loose : offenders?.(edits));
     if (!broken.size) {
@@ -116,7 +119,7 @@ function guard(
       return { edits, skipped, marks: moves && reversal(moves, model.seq + 1, !skipped.length) };
     }
     for (const { collection, id } of broken)
-      skipped.push({ path: pathOf(collection, id), reason: 'invalid' });
+      skipped.push({ path: pathOf(collection, id), reason: denied.length ? 'forbidden' : 'invalid' });
     wanted = wanted.filter((_, at) => !broken.has(edits[at]!));
   }
   return { edits: [], skipped };
@@ -174,11 +177,16 @@ const BECAUSE = {
 
 /** The skipped records in words, for a refusal. */
 export function describeSkips(skipped: readonly Skip[]): string {
-  const named = skipped.slice(0, 5).map(({ path, reason }) => `${path} ${BECAUSE[reason]}`);
+  const named = skipped
+    .slice(0, 5)
+    .map(({ path, reason }) => `${path ?? 'a hidden record'} ${BECAUSE[reason]}`);
   return named.join(', ') + (skipped.length > 5 ? `, and ${skipped.length - 5} more` : '');
 }
 
+export const isForbidden = ({ reason }: Skip) => reason === 'forbidden';
+
 /** The refusal of an undo, a redo or a revert that records are in the way of. */
-export function cannot(verb: string, target: Fact, { skipped }: Restoration): Refusal {
-  return refuse('conflict', `Can't ${verb} ${target.type} (event ${target.seq}): ${describeSkips(skipped)}`);
+export function cannot(verb: string, target: Fact, skipped: readonly Skip[]): Refusal {
+  const code = verb === 'revert' && skipped.some(isForbidden) ? 'forbidden' : 'conflict';
+  return refuse(code, `Can't ${verb} ${target.type} (event ${target.seq}): ${describeSkips(skipped)}`);
 }

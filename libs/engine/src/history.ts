@@ -177,8 +177,8 @@ export function recalled(stack: Stack, events: ReadonlyMap<number, Fact>): Stack
   return found.length ? { ...stack, recent: [...found.reverse(), ...stack.recent], older } : stack;
 }
 
-export function summarize({ undo, redo }: History): HistorySummary {
-  const next = (top: Fact | undefined) => (top ? { entry: top.entry!, label: top.label } : null);
+export function summarize({ undo, redo }: History, labelOf = (entry: Fact) => entry.label): HistorySummary {
+  const next = (top: Fact | undefined) => (top ? { entry: top.entry!, label: labelOf(top) } : null);
   return {
     undo: undo.size,
     redo: redo.size,

@@ -1,3 +1,6 @@
+export { filterBaseline, filterEvent, type FilteredEvent, type Held } from './access/filter-event.js';
+export { filterFor, type ReadFilter } from './access/read-filter.js';
+export { AccessTracker, targetsOf, type Trace, type TracedEvent } from './access/tracker.js';
 export { canRead, whoOf, type Who } from './access/rules.js';
 export type * from './action.js';
 export { commonActions, type MoveArgs } from './common-actions.js';

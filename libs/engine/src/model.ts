@@ -41,7 +41,7 @@ const NO_RECORDS = Object.freeze(bare<Records>());
 function readOnly(): never {
   throw new TypeError('the state is read-only; return changes instead');
 }
-const READ_ONLY = { set: readOnly, deleteProperty: readOnly, defineProperty: readOnly };
+export const READ_ONLY = { set: readOnly, deleteProperty: readOnly, defineProperty: readOnly };
 const READ_ONLY_RECORDS: ProxyHandler<Records> = {
   ...READ_ONLY,
   get: (records, id) => deepFreeze(records[id as string]),
@@ -105,8 +105,11 @@ export class Model {
     };
   }
 
-  /** Folds in the next event, which its history holds as `entry`. With a journal, `rewind` can take it back. */
-  apply(event: Fact, journal?: Journal, entry = event): void {
+  /**
+   * Folds in the next event, which its history holds as `entry`, and returns the records that it changed. With a
+   * journal, `rewind` can take it back.
+   */
+  apply(event: Fact, journal?: Journal, entry = event): Edit[] {
     const { seq, state, histories, schema, marks, plainReverts } = this;
     journal?.push(() => (this.seq = seq));
     this.seq = event.seq;
@@ -126,12 +129,20 @@ export class Model {
       journal?.push(() => this.plainReverts.pop());
       this.plainReverts.push(revert);
     }
+    const edits: Edit[] = [];
     for (const record of byRecord(event.writes)) {
       const { collection, id } = record;
-      if (id === '') this.addCollection(collection, journal);
-      else this.set(collection, id, patched(this.get(collection, id), record), journal);
+      if (id === '') {
+        this.addCollection(collection, journal);
+        continue;
+      }
+      const before = this.get(collection, id);
+      const after = patched(before, record);
+      this.set(collection, id, after, journal);
+      edits.push({ collection, id, before, after });
     }
     if (event.scope !== undefined && !event.erased) this.advanceHistory(event.scope, entry, journal);
+    return edits;
   }
 
   /** Takes on the declarations of the event `seq`. They hold for that event too. */
@@ -168,7 +179,7 @@ export class Model {
   }
 
   /** The records whose field points at an id. The index is built when it is first read. */
-  referrers({ collection, field }: Reference, id: string): string[] {
+  referrers({ collection, field }: Pick<Reference, 'collection' | 'field'>, id: string): string[] {
     const indexes = this.referrerIndexes.get(collection) ?? new Map<string, Referrers>();
     const index = indexes.get(field) ?? new Referrers(field, this.state[collection]);
     this.referrerIndexes.set(collection, indexes.set(field, index));

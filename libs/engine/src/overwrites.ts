@@ -15,6 +15,7 @@
  * A device that never loaded the stream (`UNSEEN`) knows only its own writes. For step 2, its action is
  * run again on the records that it has just produced.
  */
+import type { CallerView } from './access/caller-view.js';
 import type { Change, Plan } from './action.js';
 import { Drafts } from './changes.js';
 import type { Fact, RawState } from './event.js';
@@ -28,6 +29,9 @@ import { abridged, isAmong, TOO_MUCH, UNSEEN, viewThrough, type OwnWrites, type 
 const NAMED_AT_MOST = 5;
 const SHOWN_CHARACTERS = 100;
 
+/** The state as the caller can see it. */
+type Visible = Pick<Model, 'get' | 'view' | 'schema'> & Partial<Pick<CallerView, 'hides'>>;
+
 /** Runs the command's action on another state. */
 type Rerun = (state: RawState) => Plan | readonly Plan[] | Refusal;
 
@@ -40,7 +44,7 @@ interface Replaced {
 
 /** The refusal for a command whose `facts` would overwrite what its device has not seen. */
 export function refuseOverwrites(
-  model: Model,
+  model: Visible,
   seen: Seen | typeof TOO_MUCH | typeof UNSEEN,
   facts: readonly Fact[],
   rerun: Rerun,
@@ -59,7 +63,9 @@ export function refuseOverwrites(
   let withMore: ReturnType<typeof rerunAsSeen> | undefined;
   const { stream, actor, device, at: now } = actions[0]!;
   const isAuthor = (value: Value) => value === actor || (device !== null && value === device);
-  const records = byRecord(actions.flatMap(({ writes }) => writes));
+  const records = byRecord(actions.flatMap(({ writes }) => writes)).filter(
+    ({ collection, id }) => !model.hides?.(collection, id),
+  );
   for (const record of records) {
     const { collection, id } = record;
     const path = pathOf(collection, id);
@@ -99,7 +105,7 @@ export function refuseOverwrites(
 }
 
 /** The records that exist, as these writes would leave them. */
-function asWritten(model: Model, records: readonly RecordOps[]): Seen {
+function asWritten(model: Visible, records: readonly RecordOps[]): Seen {
   const written = records.flatMap((record) => {
     const before = model.get(record.collection, record.id);
     return before ? [[pathOf(record.collection, record.id), [patched(before, record) ?? null]] as const] : [];
@@ -108,7 +114,7 @@ function asWritten(model: Model, records: readonly RecordOps[]): Seen {
 }
 
 /** The records that exist, with one more in each counter and set that these writes change. */
-function withOneMore(model: Model, records: readonly RecordOps[]): Seen {
+function withOneMore(model: Visible, records: readonly RecordOps[]): Seen {
   const changed = records.flatMap(({ collection, id, ops }) => {
     const record = model.get(collection, id);
     if (!record) return [];
@@ -147,7 +153,7 @@ function isTimestamp(value: Value, now: string): boolean {
  * Reads the records as the action would leave them if they were as its device saw them; false if it would
  * fail. The device's versions are never written to the model, so they can't corrupt an index.
  */
-function rerunAsSeen(model: Model, seen: Seen, rerun: Rerun): Model['get'] | false {
+function rerunAsSeen(model: Visible, seen: Seen, rerun: Rerun): Model['get'] | false {
   const get: Model['get'] = (collection, id) => {
     const [record, versions] = [model.get(collection, id), seen[pathOf(collection, id)]];
     if (!versions) return record;

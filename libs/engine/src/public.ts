@@ -1,4 +1,5 @@
 /** `turnback/engine`: what the author of a kind or a plug-in needs. */
+export type { Access, Who } from './access/rules.js';
 export type { Action, ArgsSchema, Change, Context, Plan, State, Write } from './action.js';
 export { defineKind } from './define-kind.js';
 export {

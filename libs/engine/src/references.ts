@@ -1,4 +1,5 @@
 /** No reference ever dangles. An action follows `onRemove`; an undo, a redo or a revert never does. */
+import type { CallerView } from './access/caller-view.js';
 import type { Drafts } from './changes.js';
 import { idsIn, unlinked } from './fields/ref.js';
 import type { Reference } from './fields/schema.js';
@@ -35,7 +36,7 @@ function lookUp(edits: readonly Edit[]): (collection: string, id: string) => Edi
 }
 
 /** Reads the records as these edits would leave them. */
-function readAfter(model: Model, edits: readonly Edit[]): Model['get'] {
+export function readAfter(model: Pick<Model, 'get'>, edits: readonly Edit[]): Model['get'] {
   const editOf = lookUp(edits);
   return (collection, id) => {
     const edit = editOf(collection, id);
@@ -70,17 +71,27 @@ export function followRemovals(model: Model, drafts: Drafts): void {
   }
 }
 
-/** The edits that would leave a reference dangling, were they all made, each with the reason. */
-export function dangling(model: Model, edits: readonly Edit[]): { edit: Edit; reason: string }[] {
+/**
+ * The edits that would leave a reference dangling, were they all made, each with the reason. A new link
+ * to a record that `filter` hides dangles too.
+ */
+export function dangling(
+  model: Model,
+  edits: readonly Edit[],
+  filter?: CallerView,
+): { edit: Edit; reason: string }[] {
   const { references } = model.schema;
   if (!references.length) return [];
   const get = readAfter(model, edits);
+  const getVisible = filter ? readAfter(filter, edits) : get;
+  const name = (collection: string, id: string) =>
+    filter?.hides(collection, id) ? 'a hidden record' : pathOf(collection, id);
   const reasonFor = (edit: Edit) => {
-    const path = () => pathOf(edit.collection, edit.id);
+    const path = () => name(edit.collection, edit.id);
     for (const { reference, holder } of holdersOf(model, edit, get))
-      return `The ${reference.field} of ${pathOf(reference.collection, holder)} still points at ${path()}`;
+      return `The ${reference.field} of ${name(reference.collection, holder)} still points at ${path()}`;
     for (const reference of references)
-      for (const id of brokenLinks(edit, reference, get))
+      for (const id of brokenLinks(edit, reference, getVisible))
         return `The ${reference.field} of ${path()} points at ${pathOf(reference.target, id)}, which doesn't exist`;
   };
   return edits.flatMap((edit) => {

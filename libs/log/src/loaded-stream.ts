@@ -1,4 +1,14 @@
-import { Model, keysOf, valueAt, type Event, type Fact, type Journal, type SavedModel } from '#engine';
+import {
+  Model,
+  keysOf,
+  valueAt,
+  type AccessTracker,
+  type TracedEvent,
+  type Event,
+  type Fact,
+  type Journal,
+  type SavedModel,
+} from '#engine';
 import { GENESIS, type Cursor } from '#protocol';
 import type { Row } from './chain.js';
 import { evenPieces, objectParts, stateParts } from './json-pieces.js';
@@ -43,6 +53,8 @@ export interface SavedStream {
 /** A stream folded up to some event, with that event's hash. */
 export class LoadedStream {
   readonly model: Model;
+  /** Set by whoever serves a stream whose kind has read rules. It is told of each event. */
+  access?: AccessTracker;
   hash = GENESIS;
   /** The time of the last event. */
   at = '';
@@ -75,7 +87,7 @@ export class LoadedStream {
 
   /** Its size, for the cache's budget. */
   get bytes(): number {
-    return this.snapshotBytes + this.tail.bytes;
+    return this.snapshotBytes + this.tail.bytes + (this.access?.bytes ?? 0);
   }
 
   /** Snapshots then cost a constant fraction of the writing, and a load reads a bounded tail. */
@@ -96,18 +108,19 @@ export class LoadedStream {
   }
 
   /** Folds in the next event, whose row takes `bytes`. */
-  apply(event: Event, bytes: number, journal?: Journal): void {
+  apply(event: Event, bytes: number, journal?: Journal): TracedEvent | undefined {
     const { hash, at, clockJumps, stateBytes, historyBytes, tail } = this;
     journal?.push(() => Object.assign(this, { hash, at, clockJumps, stateBytes, historyBytes, tail }));
     this.stateBytes += this.growthBy(event);
     const mayBeLarge = bytes > ENTRY_IN_MEMORY.bytes / 16 && event.entry !== undefined;
-    this.model.apply(event, journal, mayBeLarge ? asEntry(event) : event);
+    const edits = this.model.apply(event, journal, mayBeLarge ? asEntry(event) : event);
     if (event.baseline || event.collections)
       [this.stateBytes, this.historyBytes] = [sizeOf(this.model.state), 0];
     if (event.at < at) this.clockJumps = [...clockJumps, event.seq].slice(-MAX_CLOCK_JUMPS);
     this.hash = event.hash;
     this.at = event.at;
     this.tail = { events: tail.events + 1, bytes: tail.bytes + bytes };
+    return this.access?.note(event, edits, journal);
   }
 
   /** The JSON of a snapshot taken here, in pieces. Later events don't affect it. */

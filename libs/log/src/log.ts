@@ -1,6 +1,6 @@
 import { Kysely, PostgresDialect } from 'kysely';
 import type { Pool } from 'pg';
-import type { Fact } from '#engine';
+import type { Fact, TracedEvent } from '#engine';
 import { PAGE } from '#protocol';
 import { BlobRepository } from './blobs/store.js';
 import { GroupCommit } from './group-commit.js';
@@ -43,7 +43,7 @@ export class Log {
   }
 
   /** A stream as it was at `seq`, which lies between its baseline and its head: the nearest snapshot and a tail. */
-  async load(stream: string, { baseline }: Head, seq: number): Promise<LoadedStream> {
+  async load(stream: string, { baseline }: Pick<Head, 'baseline'>, seq: number): Promise<LoadedStream> {
     let loaded = seq > 1 ? await this.snapshots.nearest(stream, seq) : undefined;
     if (!loaded || loaded.model.seq < baseline) {
       loaded = new LoadedStream(stream);
@@ -54,7 +54,11 @@ export class Log {
   }
 
   /** Applies a stream's events up to `seq`, and passes each page to `seen` after applying it. */
-  async advance(loaded: LoadedStream, seq: number, seen?: (page: readonly Stored[]) => void): Promise<void> {
+  async advance(
+    loaded: LoadedStream,
+    seq: number,
+    seen?: (page: readonly Stored[], traces: readonly (TracedEvent | undefined)[]) => void,
+  ): Promise<void> {
     const { stream, model } = loaded;
     do {
       const limit = Math.min(PAGE.most, seq - model.seq);
@@ -62,12 +66,12 @@ export class Log {
       if (limit > 0 && (!page.length || page.some(({ row }, i) => row.seq !== model.seq + 1 + i))) {
         throw new Error(`The log of ${stream} has a gap after event ${model.seq}`);
       }
-      for (const { event, row } of page) loaded.apply(event, bytesOf(row));
+      const traces = page.map(({ event, row }) => loaded.apply(event, bytesOf(row)));
       const entries = new Map<number, Fact>();
       for await (const event of this.reader.eventsAt(stream, model.missing()))
         entries.set(event.seq, asEntry(event));
       model.recall(entries);
-      if (page.length) seen?.(page);
+      if (page.length) seen?.(page, traces);
     } while (model.seq < seq);
   }
 }

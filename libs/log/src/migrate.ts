@@ -6,6 +6,7 @@ import { APP } from './format-1/app.js';
 import { LOG } from './format-1/log.js';
 import { MAILBOX } from './format-1/mailbox.js';
 import { SUBSCRIPTIONS } from './format-1/subscriptions.js';
+import { ACCESS } from './format-2/access.js';
 import { ANSWERS } from './format-2/answers.js';
 import { PEOPLE } from './format-2/people.js';
 import { PROJECTIONS } from './format-2/projections.js';
@@ -18,7 +19,7 @@ import { PLUGINS } from './format-2/plugins.js';
 /** The SQL of each storage format, in order. A released one never changes. */
 export const FORMATS: readonly (readonly string[])[] = [
   [LOG, BLOBS, SUBSCRIPTIONS, APP, MAILBOX, AUDIT],
-  [ANSWERS, RECOVERY, PLUGINS, PROJECTIONS, SEARCH, SNAPSHOTS, PEOPLE],
+  [ANSWERS, RECOVERY, PLUGINS, PROJECTIONS, SEARCH, SNAPSHOTS, PEOPLE, ACCESS],
 ];
 
 /** The part of a plug-in that concerns the schema. */

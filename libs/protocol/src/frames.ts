@@ -87,12 +87,20 @@ export interface Snapshot<S = RawState> extends Cursor {
   readonly idleMs?: number;
 }
 
+/** What a client holds of the histories that it may act in. */
+export type HeldHistories = Pick<Snapshot, 'stacks' | 'histories' | 'summaries' | 'marks'>;
+
 export interface Events {
   readonly stream: string;
   readonly events: readonly Event[];
   readonly history: HistorySummary;
   /** Those of the histories that these events belong to. */
   readonly summaries?: Summaries;
+  /**
+   * For a client that asked for `stacks`, when read rules have altered these events: its histories after them. It
+   * replaces all that it holds of any history, and drops the earlier events from its storage.
+   */
+  readonly historyReset?: HeldHistories;
   /** Present on the answer to a `subscribe` that had `pending`. */
   readonly committed?: readonly string[];
 }

@@ -45,7 +45,9 @@ export function checkLaws(
   // The engine's own move is what is checked, whatever command the kind offers for it.
   const step = (move: 'undo' | 'redo') => {
     const actions = new Map(kind.actions).set(move, { run: () => ({ move, scope: event.scope }) });
-    const decided = replayed.decide({ ...kind, actions }, { id: move, type: move, args: {} }, commandContext);
+    // An access rule may rightly forbid an undo, as when its record has been handed over.
+    const unbound = { ...kind, actions, writeRules: undefined };
+    const decided = replayed.decide(unbound, { id: move, type: move, args: {} }, commandContext);
     assert.ok(Array.isArray(decided), law(`its ${move} is refused: ${JSON.stringify(decided)}`));
     assert.deepEqual(decided.at(-1)!.skipped, [], law(`its ${move} skips records`));
     replayed.append(decided);

@@ -1,6 +1,10 @@
 import {
+  AccessTracker,
   Model,
   decide,
+  filterFor,
+  whoOf,
+  type ReadFilter,
   noneFetched,
   recordsOf,
   type Command,
@@ -18,20 +22,26 @@ export class MemoryLog {
   readonly events: Fact[] = [];
   readonly model = new Model();
 
-  /** Replays these events, as JSON and with no action code. */
-  constructor(events: readonly Fact[] = []) {
+  private readonly access?: AccessTracker;
+
+  /** Replays these events, as JSON and with no action code. With a kind, its read rules hold. */
+  constructor(events: readonly Fact[] = [], kind?: Kind) {
+    if (kind?.readRules) this.access = new AccessTracker(kind, this.model);
     this.append(throughJson(events));
   }
 
   /** Decides a command, and fetches whatever old events the engine asks for. */
   decide(kind: Kind, command: Command, commandContext: CommandContext): Fact[] | Refusal {
     const fetched = noneFetched();
+    const filter = commandContext.privileged ? undefined : this.filterOf(commandContext.actor);
     for (;;) {
-      const decided = decide(kind, this.model, command, { ...commandContext, fetched });
+      const decided = decide(kind, this.model, command, { ...commandContext, fetched, filter });
       if (!('missing' in decided)) return decided;
       const { missing } = decided;
       if ('recall' in missing) this.model.recall(this.pick(missing.recall));
       else if ('migration' in missing) throw new Error('The stream has not been migrated');
+      else if ('audiences' in missing)
+        throw new Error('An event is too old for its read rules to be checked');
       else if ('records' in missing)
         fetched.records.set(
           missing.at,
@@ -47,10 +57,16 @@ export class MemoryLog {
     }
   }
 
+  /** Undefined if the kind has no read rule. */
+  filterOf(user: string): ReadFilter | undefined {
+    return this.access && filterFor(this.access, whoOf(this.model, user));
+  }
+
   append(events: readonly Fact[]): void {
     for (const event of events) {
       this.events.push(event);
-      this.model.apply(event);
+      const edits = this.model.apply(event);
+      this.access?.note(event, edits);
     }
     this.model.recall(this.pick(this.model.missing()));
   }

@@ -38,7 +38,7 @@ export class TestStream<K extends Kind> {
     private readonly kind: K,
     events: readonly Fact[],
   ) {
-    this.log = new MemoryLog(events);
+    this.log = new MemoryLog(events, kind);
     if (!events.length) this.attempt('stream.create', {}, {}, true);
     const context = { stream: `${kind.name}:test`, now: events.at(-1)?.at ?? '' };
     for (const made of kind.migrate(kind, this.log.model, `c${events.length + 1}`, context))
@@ -50,6 +50,12 @@ export class TestStream<K extends Kind> {
     return throughJson(this.log.model.state) as StateOf<K>;
   }
 
+  /** A copy of the part of the state that a member can read. */
+  visibleTo(user: string): StateOf<K> {
+    assert.ok(this.log.model.role(user), `${user} is not a member`);
+    return throughJson(this.log.filterOf(user)?.state() ?? this.log.model.state) as StateOf<K>;
+  }
+
   /** The log so far. */
   get events(): readonly Fact[] {
     return throughJson(this.log.events);
@@ -57,10 +63,13 @@ export class TestStream<K extends Kind> {
 
   /** A caller's history. `args` picks one where the kind's policy needs them. */
   history({ actor = 'alice', device }: RunOptions = {}, args?: JsonObject): HistorySummary {
-    return summarize(this.log.model.history(scopeOf(this.kind, { actor, device: device ?? null }, args)));
+    const history = this.log.model.history(scopeOf(this.kind, { actor, device: device ?? null }, args));
+    return (
+      (actor === 'system' ? undefined : this.log.filterOf(actor))?.summary(history) ?? summarize(history)
+    );
   }
 
-  /** Runs a command and returns its events. Throws a `TurnbackError` if it is refused. */
+  /** Runs a command and returns its events, unfiltered. Throws a `TurnbackError` if it is refused. */
   run<T extends TypeOf<K>>(type: T, args?: ArgsOf<K, T>, options: RunOptions = {}): readonly Fact[] {
     const made = this.attempt(type, args, options);
     if (isRefusal(made)) throw TurnbackError.from(made);

@@ -47,8 +47,7 @@ async function watch(name: string | undefined, { after }: { after?: number }): P
 
 function show(event: Event): void {
   const { seq, at, actor, device } = event;
-  const lead = style.dim(
-    `${String(seq).padStart(5)}  ${localTime(at)}  ${actor}${device ? ` (${device})` : ''}`,
-  );
+  const origin = event.hidden ? '' : `  ${localTime(at)}  ${actor}${device ? ` (${device})` : ''}`;
+  const lead = style.dim(String(seq).padStart(5) + origin);
   printResult(event, () => [`${lead}  ${headline(event)}`, ...skips(event)]);
 }

@@ -47,10 +47,16 @@ export type ReadRules = ReadonlyMap<string, ReadRule | Via>;
 export type Records = Pick<Model, 'get'>;
 
 const NO_GROUPS = Object.freeze([]);
+const known = new WeakMap<object, Who>();
 
+/** It is the same object for as long as the member's record is. */
 export function whoOf(records: Records, user: string): Who {
   const member = records.get('members', user) as Partial<Who> | undefined;
-  return Object.freeze({ user, role: member?.role, groups: deepFreeze(member?.groups) ?? NO_GROUPS });
+  let who = member && known.get(member);
+  if (who?.user === user) return who;
+  who = Object.freeze({ user, role: member?.role, groups: deepFreeze(member?.groups) ?? NO_GROUPS });
+  if (member) known.set(member, who);
+  return who;
 }
 
 /** A rule that throws denies, and so does an async one. */

@@ -16,6 +16,8 @@ export type Field = 'counter' | 'set' | 'map' | Stamp | Ref | Refs;
 export interface Declarations {
   /** Absent for 1. */
   readonly version?: number;
+  /** Set if the kind has a read rule, so that a server without the kind shows members nothing. */
+  readonly restricted?: true;
   /** By collection and field. */
   readonly fields: Readonly<Record<string, Readonly<Record<string, Field>>>>;
 }

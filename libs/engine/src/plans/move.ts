@@ -1,6 +1,6 @@
 import type { Move } from '../action.js';
 import type { Decision, Stop } from '../decision.js';
-import { cannot, isTakenBack, restore, skippedAs } from '../guard.js';
+import { cannot, isForbidden, isTakenBack, restore, skippedAs } from '../guard.js';
 import { entryFor, holds, toRecall } from '../history.js';
 import { conflictPolicy } from '../policy.js';
 import { refuse } from '../refusal.js';
@@ -33,22 +33,26 @@ export function move(decision: Decision, plan: Move): Stop {
       if (!target) return { missing: { seqs: [seq] } };
     }
 
+    // A caller saw the old values of their own entry when they made it.
+    const isOwn = target.actor === decision.author.actor;
+    const missing = !isOwn && decision.missingAudiences([target]);
+    if (missing) return missing;
+
     const policy = conflictPolicy(decision.kind, target);
     const migrated = decision.forbiddenAction(target) ? undefined : decision.migrated(target);
     if (migrated && 'missing' in migrated) return migrated;
     const allowed = migrated instanceof Error ? undefined : migrated;
-    const restoration = allowed
-      ? restore(decision.current(), allowed.target, decision.author, decision.guarding(target))
+    let restoration = allowed
+      ? restore(decision.current(), allowed.target, decision.author, decision.guarding(target, false, isOwn))
       : skippedAs(migrated ? 'invalid' : 'forbidden', target);
-    // Trying again could never help with a change that is taken back already, so its entry is used up.
-    const refused =
-      allowed &&
-      policy === 'refuse' &&
-      restoration.skipped.length > 0 &&
-      !isTakenBack(decision.model, allowed.target);
+    const told = decision.told(restoration.skipped);
+    // Trying again could never help with a change that is taken back already, or forbidden, so its entry is used up.
+    let refused =
+      allowed && policy === 'refuse' && told.length > 0 && !isTakenBack(decision.model, allowed.target);
+    if (refused && told.some(isForbidden)) [refused, restoration] = [false, skippedAs('forbidden', target)];
     // An entry below the top is not used up by failing: the press may have come from a stale toast.
     if (refused || (restoration.outcome === 'failed' && target.seq !== top.seq)) {
-      return cannot(direction, target, restoration);
+      return cannot(direction, target, told);
     }
     const { type, label, tag, redoable, actions, madeAt = target.at } = target;
     const { writes, inverse, outcome, skipped, marks } = restoration;

@@ -1,9 +1,10 @@
 import type { Revert } from '../action.js';
 import type { Decision, Stop } from '../decision.js';
 import { actionsOf, type Fact } from '../event.js';
-import { cannot, isTakenBack, restore, restoreAll } from '../guard.js';
+import { cannot, isForbidden, isTakenBack, restore, restoreAll } from '../guard.js';
 import { hasOldShape } from '../migrations.js';
 import { predatesMerging } from '../plain-reverts.js';
+import { byRecord, pathOf } from '../patch.js';
 import { conflictPolicy } from '../policy.js';
 import { refuse, type Refusal } from '../refusal.js';
 
@@ -16,6 +17,8 @@ export function revert(decision: Decision, plan: Revert): Stop {
   if (unknown !== undefined) return refuse('not_found', `There is no event ${unknown}`);
   const targets = seqs.flatMap((seq) => decision.commandContext.fetched?.events.get(seq) ?? []);
   if (targets.length < seqs.length) return { missing: { seqs } };
+  const missing = decision.missingAudiences(targets);
+  if (missing) return missing;
   for (const target of targets) {
     const refusal = unrevertable(decision, target, force);
     if (refusal) return refusal;
@@ -41,12 +44,15 @@ export function revert(decision: Decision, plan: Revert): Stop {
     ? restore(decision.current(), target, decision.author, decision.guarding(target, force))
     : restoreAll(decision.current(), targets, decision.author, (each) => decision.guarding(each, force));
   const { writes, skipped } = restoration;
+  const told = decision.told(skipped);
+  const denied = skipped[told.findIndex(isForbidden)];
+  if (denied) return cannot('revert', targets.find(({ seq }) => seq === denied.target) ?? target, told);
   const inTheWay = new Set(skipped.map((skip) => skip.target ?? target.seq));
   const conflicted = targets.filter(({ seq }) => inTheWay.has(seq));
   const under = (policy: string) =>
     conflicted.filter((each) => conflictPolicy(decision.kind, each) === policy);
   const [refusing] = writes.length ? under('refuse') : conflicted;
-  if (refusing) return cannot('revert', refusing, restoration);
+  if (refusing) return cannot('revert', refusing, told);
   if (!writes.length && !plan.always) return;
   const label =
     targets.length > 1
@@ -73,10 +79,20 @@ export function revert(decision: Decision, plan: Revert): Stop {
 const tooOld = ({ seq, kindVersion = 1 }: Fact, why: string) =>
   refuse('conflict', `Event ${seq} was made under version ${kindVersion} of its kind, ${why}`);
 
+/** Whether the caller sees nothing of an event, so that a refusal may not describe it. */
+function isHidden({ filter }: Decision, target: Fact): boolean {
+  if (!filter || !target.writes.length) return false;
+  const hiddenThen = new Set(filter.hiddenIn(target)!.map(({ collection, id }) => pathOf(collection, id)));
+  return byRecord(target.writes).every(
+    ({ collection, id }) => filter.hides(collection, id) || hiddenThen.has(pathOf(collection, id)),
+  );
+}
+
 /** Why this caller can't revert an event, whatever the state is. */
 function unrevertable(decision: Decision, target: Fact, force: boolean | undefined): Refusal | undefined {
   const { seq, type, erased, entry } = target;
   if (erased) return refuse('conflict', `Event ${seq} was erased, and its inverse with it`);
+  if (isHidden(decision, target)) return refuse('forbidden', `Event ${seq} is hidden from you`);
   const action = decision.forbiddenAction(target);
   if (action) return refuse('forbidden', `You may not run ${action}, so you can't revert event ${seq}`);
   if (entry === undefined) return refuse('conflict', `Event ${seq}, ${type}, can't be undone`);

@@ -1,3 +1,4 @@
+import { mayWrite } from '../access/permissions.js';
 import type { Write } from '../action.js';
 import { Drafts, derive } from '../changes.js';
 import { isName } from '../check-kind.js';
@@ -5,6 +6,7 @@ import type { Decision, Stop } from '../decision.js';
 import { actionsOf, type Fact } from '../event.js';
 import { hasRoom } from '../group.js';
 import { openEntry } from '../history.js';
+import { pathOf } from '../patch.js';
 import { sharePolicies } from '../policy.js';
 import { dangling, followRemovals } from '../references.js';
 import { refuse } from '../refusal.js';
@@ -12,7 +14,7 @@ import { breaches } from '../rules.js';
 
 /** Changes records, with all that their fields' declarations call for, as one event. */
 export function write(decision: Decision, plan: Write): Stop {
-  const { kind, command } = decision;
+  const { kind, command, filter } = decision;
   const { label, changes, tag, type = command.type } = plan;
   if (typeof label !== 'string' || !Array.isArray(changes)) {
     throw new TypeError('it must return { label, changes } or a refusal');
@@ -22,15 +24,25 @@ export function write(decision: Decision, plan: Write): Stop {
   const model = decision.current();
   const ofMembers = command.type === 'stream.create' || command.type === 'member.set';
   const drafts = new Drafts(model);
-  const refusal = drafts.add(changes, (name) =>
-    name === 'members' ? ofMembers : kind.collections.includes(name),
+  const refusal = drafts.add(
+    changes,
+    (name) => (name === 'members' ? ofMembers : kind.collections.includes(name)),
+    filter?.hides,
   );
   if (refusal) return refusal;
+  const asked = kind.writeRules && !decision.commandContext.privileged ? drafts.all() : undefined;
   if (model.schema.declarations) applyDeclarations(decision, drafts);
   const { edits, writes, inverse, exact } = derive(drafts.all());
   if (!writes.length && !plan.always) return;
-  const breach = dangling(model, edits)[0] ?? breaches(kind, model, edits, false)[0];
-  if (breach) return refuse('conflict', breach.reason);
+  const denied = asked?.find((edit) => !mayWrite(decision, edit));
+  if (denied) return refuse('forbidden', `You may not change ${pathOf(denied.collection, denied.id)} so`);
+  const [loose] = dangling(model, edits, filter);
+  if (loose) return refuse('conflict', loose.reason);
+  const [breach] = breaches(kind, model, edits, false);
+  if (breach) {
+    const isHidden = filter?.hides(breach.edit.collection, breach.edit.id);
+    return refuse('conflict', isHidden ? 'A hidden record would break a rule' : breach.reason);
+  }
 
   const undoable = plan.undoable ?? kind.actions.get(command.type)?.undoable ?? true;
   const cleared = type === 'history.clearTag';

@@ -21,6 +21,14 @@ export interface BlobTally {
   readonly largestRemoved: { hash: string; size: number }[];
 }
 
+/** A stream's hold on a blob. `loose` is an upload that no event has declared. */
+interface BlobRef {
+  readonly hash: string;
+  readonly children: string[] | null;
+  readonly uploaders: string[] | null;
+  readonly status: 'loose' | 'declared' | 'kept';
+}
+
 /** What a reference counts for besides its content, so that empty blobs are not free. */
 const CHARGE = { blob: 256, child: 68 };
 const READ_BYTES = 4 * CHUNK_BYTES;
@@ -75,6 +83,36 @@ export class BlobRepository {
   /** The same for an uploader: those that it holds get a new grace period. */
   want(stream: string, hashes: readonly string[]): Promise<string[]> {
     return this.ask(sql`turnback.want_blobs(${stream}, ${hashes})`);
+  }
+
+  /** Notes who has uploaded these blobs, by the id of their name. */
+  async noteUploader(stream: string, hashes: readonly string[], uploader: string): Promise<void> {
+    await sql`
+      update turnback.blob_refs set uploaders = array_append(uploaders, ${uploader}::text)
+      where stream = ${stream} and hash = any (array(
+        select hash from turnback.blob_refs, turnback.lock_blobs(${stream})
+        where stream = ${stream} and hash = any (${hashes}::text[])
+      )) and not coalesce(${uploader} = any (uploaders), false)`.execute(this.db);
+  }
+
+  /** Those of these blobs that the stream holds with all above them, and the events that declare any, newest first. */
+  async provenance(stream: string, hashes: readonly string[]) {
+    const held = new Map<string, BlobRef>();
+    const refs = (which: RawBuilder<unknown>) =>
+      sql<BlobRef>`
+        select hash, children, uploaders, status from turnback.blob_refs
+        where stream = ${stream} and ${which}`.execute(this.db);
+    for (let { rows } = await refs(sql`hash = any (${hashes}::text[])`); ;) {
+      const found = rows.filter(({ hash }) => !held.has(hash));
+      if (!found.length) break;
+      for (const ref of found) held.set(ref.hash, ref);
+      ({ rows } = await refs(sql`children && ${found.map(({ hash }) => hash)}::text[]`));
+    }
+    const { rows } = await sql<{ seq: string }>`
+      select seq from turnback.events
+      where stream = ${stream} and blobs is not null and string_to_array(blobs, ',') && ${[...held.keys()]}::text[]
+      order by seq desc`.execute(this.db);
+    return { held, declaring: rows.map(({ seq }) => Number(seq)) };
   }
 
   /** How much of their quota the stream's creator uses. */

@@ -6,7 +6,14 @@ import { sendMessage } from './message.js';
 import { moveActions } from './move.js';
 import { setPreferences } from './preferences.js';
 import { projectActions } from './projects.js';
-import { isLive, type Preferences, type Project, type Session, type Space } from './records.js';
+import {
+  DRAFT_FILE_PREFIX,
+  isLive,
+  type Preferences,
+  type Project,
+  type Session,
+  type Space,
+} from './records.js';
 import { rowActions } from './rows.js';
 
 export * from './records.js';
@@ -46,6 +53,12 @@ export const space = defineKind({
     sessions: erasable(['title'], sessionRule),
     projects: erasable(['name']),
     preferences: erasable([]),
+  },
+  access: {
+    items: {
+      read: ({ id, record, who }) =>
+        !id.startsWith(DRAFT_FILE_PREFIX) || typeof record.user !== 'string' || record.user === who.user,
+    },
   },
   timer: { next: (index) => index('snoozed', 'all')[0]?.order, action: 'session.wake' },
   actions: {

@@ -1,10 +1,10 @@
-import { refuse, type Change } from 'turnback/engine';
+import { refuse, type Change, type Write } from 'turnback/engine';
 import type { MessageArgs } from './args.js';
 import { whyNotStart } from './lifecycle.js';
 import { isLive, type Attachment, type Space, type SpaceAction } from './records.js';
 import { noSession } from './rows.js';
 
-/** A draft's attachments leave it in the same event, so a message that waited never sends one that was removed. */
+/** A draft's attachments leave it in the same command, so a message that waited never sends one that was removed. */
 export const sendMessage: SpaceAction<MessageArgs> = {
   undoable: false,
   run({ sessions, items }, { id, text, attachments: given = [] }) {
@@ -24,15 +24,17 @@ export const sendMessage: SpaceAction<MessageArgs> = {
     });
     if (!text.trim() && !attachments.length)
       return refuse('conflict', 'Its attachments were removed or sent on another device');
-    return {
+    const message: Write<Space> = {
       label: `Sent a message to “${session.title}”`,
       changes: [
         { update: 'sessions', id, fields: { status: isLive(session) ? session.status : 'starting' } },
-        ...[...drafted].map((item): Change<Space> => ({ remove: 'items', id: item })),
       ],
       always: true,
       data: { session: id, text, attachments },
       blobs: attachments.map((attachment) => (typeof attachment === 'string' ? attachment : attachment.blob)),
     };
+    // They are private, and an event that removed them would lose its text for the other members.
+    const removals = [...drafted].map((item): Change<Space> => ({ remove: 'items', id: item }));
+    return [message, { type: 'items.write', label: message.label, changes: removals }];
   },
 };

@@ -48,3 +48,6 @@ export const DEFAULT_PREFERENCES: Preferences = {
 export function isLive({ status }: Pick<Session, 'status'>): boolean {
   return status === 'starting' || status === 'running';
 }
+
+/** An item whose id starts so is a file in a draft, which only its `user` can read. */
+export const DRAFT_FILE_PREFIX = 'attachment-';

@@ -149,14 +149,17 @@ const stepTool = (direction: Direction, title: string, description: string) =>
       description: z.string(),
       outcome: z.enum(['applied', 'partial', 'failed']),
       skipped: z.array(
-        z.object({ path: z.string(), reason: z.enum(['changed', 'gone', 'invalid', 'forbidden']) }),
+        z.object({
+          path: z.string().optional(),
+          reason: z.enum(['changed', 'gone', 'invalid', 'forbidden']),
+        }),
       ),
       ...counts,
     },
     async run({ space, entry }, backend) {
       const command = { type: `history.${direction}`, args: { entry } };
       const { events, history } = await backend.command(await streamOf(space, backend), command);
-      const { label, outcome, skipped = [] } = events.at(-1)!;
+      const { label = '', outcome, skipped = [] } = events.at(-1)!;
       const result = { description: label, outcome: outcome!, skipped: [...skipped], ...countsOf(history) };
       return outcome === 'failed'
         ? refused(`Could not ${direction}: ${describeSkips(skipped)}`, result)

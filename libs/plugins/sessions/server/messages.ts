@@ -2,7 +2,7 @@
 import { Injectable } from '@nestjs/common';
 import type { ColumnType } from 'kysely';
 import type { Event } from 'turnback/engine';
-import { Dispatcher, Log, Projections, type Projection, type Sender } from 'turnback/plugin';
+import { Dispatcher, Log, Projections, Reads, type Projection, type Sender } from 'turnback/plugin';
 import { kindNameOf } from 'turnback/protocol';
 import { space } from '../kind/index.js';
 
@@ -39,6 +39,7 @@ export class Messages {
   constructor(
     private readonly dispatcher: Dispatcher,
     private readonly log: Log,
+    private readonly reads: Reads,
     private readonly projections: Projections,
   ) {}
 
@@ -63,10 +64,7 @@ export class Messages {
       .orderBy('seq', 'desc')
       .limit(limit)
       .execute();
-    const events = await this.log.reader.pick(
-      stream,
-      rows.map(({ seq }) => Number(seq)),
-    );
-    return [...events.values()].reverse();
+    const seqs = rows.map(({ seq }) => Number(seq));
+    return (await this.reads.pick(sender, stream, seqs)).reverse();
   }
 }

@@ -50,7 +50,6 @@ const DRAIN_MS = 15_000;
 
 /** A quota without room for this much refuses before the call is paid for, not after. */
 const USUAL_IMAGE_BYTES = 4 * 1024 * 1024;
-const NO_SUCH_BLOB = '0'.repeat(64);
 
 const NO_SERVICE =
   'No image service is configured. In the server’s environment set TURNBACK_IMAGE_SERVICE=openai with ' +
@@ -190,7 +189,7 @@ export class Generations implements OnModuleDestroy {
     this.failures.delete(keyOf(call));
     let cost: Cost = 'none';
     const work = async () => {
-      await this.blobs.expect(call.stream, NO_SUCH_BLOB, USUAL_IMAGE_BYTES);
+      await this.blobs.expect(call.stream, USUAL_IMAGE_BYTES);
       await this.caps.spend(sender.actor, call, options);
       cost = 'unknown';
       const made = await callService(

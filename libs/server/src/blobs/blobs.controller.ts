@@ -4,7 +4,7 @@ import { ApiBody, ApiConsumes, ApiProduces, ApiTags } from '@nestjs/swagger';
 import type { z } from 'zod';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { isSha256, matching } from '#protocol/checks';
-import { Log } from '#log';
+import type { HeldBlob } from '#log/blobs/store';
 import { BLOB_TOO_LARGE, CHUNK_BYTES } from '#log/blobs/upload';
 import { BLOB_LIMITS, TurnbackError } from '#protocol';
 import { blobHead, readBatch, type BatchBlob } from '#protocol/blob-batch';
@@ -14,7 +14,7 @@ import { noSuchBlob } from '../dispatch/commit-batch.js';
 import { Unparsed, bodyOf } from '../http/raw-body.js';
 import { Responds, ValidBody, named } from '../http/route.js';
 import { UserLimits } from '../limits/user-limits.js';
-import { Blobs } from './blobs.js';
+import { Blobs, type StreamBlobs } from './blobs.js';
 
 const BYTES = 'application/octet-stream';
 const BINARY = { schema: { type: 'string', format: 'binary' } };
@@ -44,7 +44,6 @@ function sendBytes(reply: FastifyReply, bytes: AsyncIterable<Uint8Array>): void 
 export class BlobsController {
   constructor(
     private readonly blobs: Blobs,
-    private readonly log: Log,
     private readonly userLimits: UserLimits,
   ) {}
 
@@ -60,10 +59,10 @@ export class BlobsController {
     @Req() request: FastifyRequest,
   ): Promise<{ hash: string }> {
     checkHash(hash);
-    await this.blobs.admit(who, stream, 'write');
+    const blobs = await this.blobs.admit(who, stream, 'write');
     const size = Number(request.headers['content-length']);
-    if (size > CHUNK_BYTES && size <= BLOB_LIMITS.bytes) await this.blobs.expect(stream, hash, size);
-    await this.blobs.put(stream, [{ hash, bytes: bodyOf(request, BLOB_LIMITS.bytes, BLOB_TOO_LARGE) }]);
+    if (size > CHUNK_BYTES && size <= BLOB_LIMITS.bytes) await blobs.expect(hash, size);
+    await blobs.put([{ hash, bytes: bodyOf(request, BLOB_LIMITS.bytes, BLOB_TOO_LARGE) }]);
     return { hash };
   }
 
@@ -78,8 +77,8 @@ export class BlobsController {
     @Res() reply: FastifyReply,
   ): Promise<void> {
     checkHash(hash);
-    await this.blobs.admit(who, stream, 'read');
-    const { value: blob } = await this.log.blobs.read(stream, [hash]).next();
+    const blobs = await this.blobs.admit(who, stream, 'read');
+    const { value: blob } = await blobs.read([hash]).next();
     if (!blob) throw TurnbackError.from(noSuchBlob(stream, hash));
     sendBytes(reply.header('content-length', blob.size), blob.content());
   }
@@ -91,8 +90,8 @@ export class BlobsController {
     @Param('stream') stream: string,
     @ValidBody(Hashes) { hashes }: z.infer<typeof Hashes>,
   ) {
-    await this.blobs.admit(who, stream, 'write');
-    return { missing: await this.log.blobs.want(stream, hashes) };
+    const blobs = await this.blobs.admit(who, stream, 'write');
+    return { missing: await blobs.want(hashes) };
   }
 
   @Post('put')
@@ -101,8 +100,8 @@ export class BlobsController {
   @ApiConsumes(BYTES)
   @ApiBody(BINARY)
   async putBatch(@Who() who: Principal, @Param('stream') stream: string, @Req() request: FastifyRequest) {
-    await this.blobs.admit(who, stream, 'write');
-    return { stored: await this.userLimits.limitConcurrency(who, () => this.receiveBatch(stream, request)) };
+    const blobs = await this.blobs.admit(who, stream, 'write');
+    return { stored: await this.userLimits.limitConcurrency(who, () => this.receiveBatch(blobs, request)) };
   }
 
   @Post('get')
@@ -115,11 +114,11 @@ export class BlobsController {
     @ValidBody(Hashes) { hashes }: z.infer<typeof Hashes>,
     @Res() reply: FastifyReply,
   ): Promise<void> {
-    await this.blobs.admit(who, stream, 'read');
-    sendBytes(reply, this.batchOf(stream, [...new Set(hashes)]));
+    const blobs = await this.blobs.admit(who, stream, 'read');
+    sendBytes(reply, this.batchOf(blobs.read([...new Set(hashes)])));
   }
 
-  private async receiveBatch(stream: string, request: FastifyRequest): Promise<number> {
+  private async receiveBatch(blobs: StreamBlobs, request: FastifyRequest): Promise<number> {
     const pieces: Buffer[] = [];
     for await (const piece of bodyOf(request, BLOB_LIMITS.batchBytes, BATCH_TOO_LARGE)) pieces.push(piece);
     const batch: BatchBlob[] = [];
@@ -128,14 +127,14 @@ export class BlobsController {
       blob.children?.forEach(checkHash);
       if (batch.push(blob) > BLOB_LIMITS.batchBlobs) throw new TurnbackError('too_large', BATCH_TOO_LARGE);
     }
-    await this.blobs.put(stream, batch);
+    await blobs.put(batch);
     return batch.length;
   }
 
-  private async *batchOf(stream: string, hashes: string[]): AsyncGenerator<Uint8Array> {
+  private async *batchOf(blobs: AsyncIterable<HeldBlob>): AsyncGenerator<Uint8Array> {
     // Small blobs are sent together: a write for each would cost more than reading it.
     let [pieces, bytes] = [[] as Uint8Array[], 0];
-    for await (const { hash, size, content } of this.log.blobs.read(stream, hashes)) {
+    for await (const { hash, size, content } of blobs) {
       pieces.push(blobHead(hash, size));
       for await (const chunk of content()) {
         pieces.push(chunk);

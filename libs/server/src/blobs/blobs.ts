@@ -1,10 +1,13 @@
 import { hash as digest } from 'node:crypto';
+import { buffer } from 'node:stream/consumers';
 import { Inject, Injectable } from '@nestjs/common';
 import { Log } from '#log';
-import { quotaFull } from '#log/blobs/store';
+import { quotaFull, type HeldBlob } from '#log/blobs/store';
 import type { NewBlob } from '#log/blobs/upload';
 import { TurnbackError } from '#protocol';
+import { lackingBlobs } from '../access/blob-access.js';
 import { Scheduler } from '../scheduler.js';
+import { noSuchBlob } from '../dispatch/commit-batch.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
 import type { Sender } from '../dispatch/queued-command.js';
 import { OPTIONS, type Options } from '../options.js';
@@ -14,7 +17,24 @@ const QUOTA = 50 * 1024 ** 3;
 const GRACE_MS = 7 * 24 * 3600_000;
 const SWEEP_EVERY_MS = 10 * 60_000;
 
-/** Stores streams' blobs. Only `admit` checks membership, so a route must call it first. */
+/** A stream's blobs as one sender sees them. One that read rules hide from them is missing. */
+export interface StreamBlobs {
+  /** Those of these blobs that are there. */
+  read(hashes: readonly string[]): AsyncGenerator<HeldBlob, undefined>;
+  /** Which of these blobs must be uploaded. The others get a new grace period. */
+  want(hashes: readonly string[]): Promise<string[]>;
+  /** Rejects at once if a blob of this size would not fit, to avoid uploading it. */
+  expect(hash: string, size: number): Promise<void>;
+  /** Stores blobs after checking their hashes: all of them, or none and a `TurnbackError`. */
+  put(blobs: readonly NewBlob[]): Promise<void>;
+}
+
+export async function wholeBlob(blobs: AsyncGenerator<HeldBlob, undefined>): Promise<Buffer | undefined> {
+  const { value: blob } = await blobs.next();
+  return blob && buffer(blob.content());
+}
+
+/** Stores streams' blobs. A route goes through `admit`; the other methods act as the server itself. */
 @Injectable()
 export class Blobs {
   private readonly quota: number;
@@ -32,42 +52,60 @@ export class Blobs {
     scheduler.every('Sweeping blobs', Math.min(SWEEP_EVERY_MS, this.graceMs), sweep);
   }
 
-  /** Rejects unless the sender may read the stream's blobs, or add to them. */
-  admit(sender: Sender, stream: string, to: 'read' | 'write'): Promise<void> {
-    return this.dispatcher.read(sender, stream, ({ loaded }) => {
-      if (to === 'write' && !sender.privileged && loaded.model.role(sender.actor) === 'viewer') {
+  /** A stream's blobs for a sender. Rejects unless they may read them, or add to them. */
+  async admit(sender: Sender, stream: string, to: 'read' | 'write'): Promise<StreamBlobs> {
+    const { log, quota, dispatcher } = this;
+    const filter = await dispatcher.read(sender, stream, ({ unfiltered, filter }) => {
+      if (to === 'write' && !sender.privileged && unfiltered.model.role(sender.actor) === 'viewer') {
         throw new TurnbackError('forbidden', `A viewer can't add blobs to ${stream}`);
       }
+      return filter;
     });
+    const lacking = (hashes: readonly string[]) =>
+      lackingBlobs(log, stream, filter, hashes, (work) => dispatcher.read(sender, stream, work));
+    const visible = async (hashes: readonly string[]) => {
+      const hidden = new Set(filter && (await lacking(hashes)));
+      return hashes.filter((hash) => !hidden.has(hash));
+    };
+    return {
+      async *read(hashes) {
+        return yield* log.blobs.read(stream, await visible(hashes));
+      },
+      async want(hashes) {
+        const there = await visible(hashes);
+        const [shown, gone] = [new Set(there), new Set(await log.blobs.want(stream, there))];
+        return hashes.filter((hash) => !shown.has(hash) || gone.has(hash));
+      },
+      expect: async (hash, size) => {
+        if (!(await this.fits(stream, size)) && (await lacking([hash])).length) throw quotaFull(quota);
+      },
+      async put(blobs) {
+        if (!filter) return log.blobs.put(stream, blobs, quota);
+        const hashes = new Set(blobs.map(({ hash }) => hash));
+        const children = blobs.flatMap((blob) => blob.children ?? []).filter((hash) => !hashes.has(hash));
+        const [missing] = children.length ? await lacking(children) : [];
+        if (missing) throw TurnbackError.from(noSuchBlob(stream, missing));
+        await log.blobs.put(stream, blobs, quota);
+        await log.blobs.noteUploader(stream, [...hashes], await log.names.idFor(sender.actor));
+      },
+    };
   }
 
   /** Stores bytes in a stream that exists, and resolves to their hash. They stay if an event declares it. */
   async write(stream: string, bytes: Uint8Array): Promise<string> {
     const hash = digest('sha256', bytes);
-    await this.put(stream, [{ hash, bytes }]);
+    await this.log.blobs.put(stream, [{ hash, bytes }], this.quota);
     return hash;
   }
 
-  /** Stores blobs after checking their hashes: all of them, or none and a `TurnbackError`. */
-  put(stream: string, blobs: readonly NewBlob[]): Promise<void> {
-    return this.log.blobs.put(stream, blobs, this.quota);
-  }
-
-  /** Rejects at once if a blob of this size would not fit, to avoid uploading it. */
-  async expect(stream: string, hash: string, size: number): Promise<void> {
-    const { blobs } = this.log;
-    if ((await blobs.usage(stream)) + size > this.quota && (await blobs.lacking(stream, [hash])).length) {
-      throw quotaFull(this.quota);
-    }
+  /** Rejects if the quota has no room for this many more bytes. */
+  async expect(stream: string, size: number): Promise<void> {
+    if (!(await this.fits(stream, size))) throw quotaFull(this.quota);
   }
 
   /** A whole blob, if the stream holds it. */
-  async read(stream: string, hash: string): Promise<Buffer | undefined> {
-    const { value: blob } = await this.log.blobs.read(stream, [hash]).next();
-    if (!blob) return undefined;
-    const chunks: Buffer[] = [];
-    for await (const chunk of blob.content()) chunks.push(chunk);
-    return Buffer.concat(chunks);
+  read(stream: string, hash: string): Promise<Buffer | undefined> {
+    return wholeBlob(this.log.blobs.read(stream, [hash]));
   }
 
   /**
@@ -77,5 +115,9 @@ export class Blobs {
    */
   retain(stream: string, roots: readonly string[], seq: number, { erase = false } = {}): Promise<number> {
     return this.log.blobs.retain(stream, roots, seq, erase ? 0 : this.graceMs);
+  }
+
+  private async fits(stream: string, size: number): Promise<boolean> {
+    return (await this.log.blobs.usage(stream)) + size <= this.quota;
   }
 }

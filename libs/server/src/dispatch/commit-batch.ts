@@ -16,6 +16,7 @@ import {
   type Journal,
   type JsonObject,
   type MissingEvents,
+  type ReadFilter,
   type Refusal,
   type RefusalCode,
   type Role,
@@ -25,6 +26,7 @@ import { bytesOf, seal, sizeOf, type Append, type Row, type Stored, type LoadedS
 import { errorText } from '#local/failure';
 import type { NameRow, Names } from '#log/names';
 import { isTransient, type Cursor } from '#protocol';
+import { filterOf, previewFor, visibleTo } from '../access/live.js';
 import type { SizeLimits } from '../limits/sizes.js';
 import { LOG_MOVED, published, type Answer, type QueuedCommand, type Published } from './queued-command.js';
 
@@ -36,7 +38,10 @@ const CLOCK_SKEW_MS = 10_000;
 
 /** What must be read before a command can be decided: old events, whether the stream holds these blobs, or what `prepare` reads. */
 export type MissingData =
-  MissingEvents | { readonly blobs: readonly string[] } | { readonly unprepared: true };
+  | MissingEvents
+  | { readonly blobs: readonly string[] }
+  | { readonly unprepared: true }
+  | { readonly resent: readonly Stored[] };
 
 /** The refusal for a blob that a stream doesn't hold, whether or not another does. */
 export const noSuchBlob = (stream: string, hash: string) =>
@@ -82,6 +87,9 @@ export class CommitBatch {
   add(queued: QueuedCommand): MissingData | undefined {
     const { kind, stream, command } = queued.checked;
     const earlier = queued.earlier ?? this.byCommand.get(command.id);
+    const filter = filterOf(this.loaded, queued.sender);
+    if (earlier && filter && !queued.earlierVisible && earlier[0]!.event.actor === queued.sender.actor)
+      return { resent: earlier };
     if (earlier) return this.addStep(queued, this.answerResend(queued, earlier));
     if ((queued.atSeq ?? this.loaded.model.seq) !== this.loaded.model.seq)
       return this.addStep(queued, LOG_MOVED);
@@ -101,6 +109,7 @@ export class CommitBatch {
       actor,
       device,
       privileged,
+      filter,
       now: stampAfter(this.loaded.at),
       fetched: queued.fetched,
       ownWrites: queued.ownWrites,
@@ -121,7 +130,10 @@ export class CommitBatch {
     }
     if (command.dryRun) {
       this.bytes += sizeOf(facts);
-      return this.addStep(queued, { ...this.answer(queued, []), preview: facts });
+      return this.addStep(queued, {
+        ...this.answer(queued, []),
+        preview: filter ? previewFor(filter, facts) : facts,
+      });
     }
     if (!facts.length) return this.addStepWithoutEvents(queued, this.answer(queued, []));
     if (key) this.keys.push(key);
@@ -208,13 +220,13 @@ export class CommitBatch {
       const sealed = seal(fact, loaded.hash, provenance, this.idOf);
       const { row, event, json } = sealed;
       const bytes = bytesOf(row);
-      loaded.apply(event, bytes, this.journal);
+      const traced = loaded.apply(event, bytes, this.journal);
       this.bytes += bytes;
       this.rows.push(row);
       stored.push(sealed);
       for (const user of membersTouchedBy(event))
         (this.members ??= {})[user] = loaded.model.role(user) ?? null;
-      return published(loaded, event, json);
+      return published(loaded, event, traced, json);
     });
     if (stored.length) this.byCommand.set(checked.command.id, stored);
     return made;
@@ -228,7 +240,10 @@ export class CommitBatch {
     const sameRequest = row.request === null || equal(JSON.parse(row.request), JSON.parse(checked.request));
     if (event.actor === sender.actor && sameRequest) {
       if (checked.command.dryRun) return { ...this.answer(queued, []), preview: [] };
-      const events = earlier.map(({ event }) => ({ event, json: JSON.stringify(event) }));
+      const events = earlier.map(({ event: whole }, at) => {
+        const event = queued.earlierVisible?.[at] ?? whole;
+        return { event, json: JSON.stringify(event), scope: whole.scope };
+      });
       return this.answer(queued, events);
     }
     if (this.mayRead(queued))
@@ -242,9 +257,9 @@ export class CommitBatch {
     return sender.privileged ?? this.loaded.model.role(sender.actor) !== undefined;
   }
 
-  private summaryFor(queued: QueuedCommand): JsonObject | undefined {
+  private summaryFor(queued: QueuedCommand, filter: ReadFilter | undefined): JsonObject | undefined {
     const { kind } = queued.checked;
-    const { view } = this.loaded.model;
+    const { view } = filter ?? this.loaded.model;
     return this.mayRead(queued) ? kind.summary!(view as State) : undefined;
   }
 
@@ -252,15 +267,16 @@ export class CommitBatch {
     const { kind, stream, command } = queued.checked;
     const { model } = this.loaded;
     const scope =
-      events.find(({ event }) => event.scope)?.event.scope ??
-      scopeOf(kind, queued.sender, command.args as JsonObject);
+      events.find(({ scope }) => scope)?.scope ?? scopeOf(kind, queued.sender, command.args as JsonObject);
+    const history = this.mayRead(queued) ? model.history(scope) : NO_HISTORY;
+    const filter = filterOf(this.loaded, queued.sender);
     return {
       id: command.id,
       stream,
       seq: events.at(-1)?.event.seq ?? model.seq,
-      events,
-      history: summarize(this.mayRead(queued) ? model.history(scope) : NO_HISTORY),
-      summary: kind.summary && this.summaryFor(queued),
+      events: filter && !queued.earlierVisible ? events.map((each) => visibleTo(filter, each)) : events,
+      history: filter ? filter.summary(history) : summarize(history),
+      summary: kind.summary && this.summaryFor(queued, filter),
     };
   }
 }

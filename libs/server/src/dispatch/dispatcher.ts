@@ -2,7 +2,16 @@ import { randomUUID } from 'node:crypto';
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Subject, type Subscription } from 'rxjs';
-import { isRefusal, noSuchStream, refuse, tooOld, type Event, type Kind, type Refusal } from '#engine';
+import {
+  isRefusal,
+  noSuchStream,
+  refuse,
+  tooOld,
+  type Event,
+  type Kind,
+  type ReadFilter,
+  type Refusal,
+} from '#engine';
 import { Log, type Head, type LoadedStream } from '#log';
 import {
   STREAM_RULE,
@@ -13,6 +22,7 @@ import {
   type CommandResult,
   type Cursor,
 } from '#protocol';
+import { filterOf, filteredListener, lacksRules } from '../access/live.js';
 import { systemKind } from '../auth/system-kind.js';
 import { logFault } from '../scheduler.js';
 import { LogQuota } from '../limits/log-quota.js';
@@ -21,6 +31,7 @@ import { OPTIONS, type Options } from '../options.js';
 import { admitKind } from './admit-kind.js';
 import { checkCommand } from './check-command.js';
 import {
+  failedMigration,
   migrationOf,
   type Answer,
   type Checked,
@@ -45,11 +56,16 @@ const CLOSING = refuse('unavailable', 'The server is shutting down; send the sam
 
 /** A stream's committed state, which doesn't change for the duration of one read. */
 export interface View {
+  /** The whole stream. Reading this throws if read rules bind the reader, so that no route shows it by mistake. */
   readonly loaded: LoadedStream;
+  /** Set if read rules bind the reader. */
+  readonly filter: ReadFilter | undefined;
+  /** The whole stream, for code that sends on only what `filter` allows. */
+  readonly unfiltered: LoadedStream;
   readonly head: Head;
   /** Absent if this node hasn't loaded the stream's kind. */
   readonly kind: Kind | undefined;
-  /** Subscribes to every event after `head`, in order and with no gap. */
+  /** Subscribes to every event after `head`, in order and with no gap, as the reader sees it. */
   readonly subscribe: (listener: (notice: Notice) => void) => Subscription;
   /** Drops the commands that the reader's closed sockets left waiting on this node. */
   readonly dropAbandoned: () => void;
@@ -216,17 +232,35 @@ export class Dispatcher implements OnModuleDestroy {
       if (!allowed) throw TurnbackError.from(noSuchStream(stream));
       if (kind && schema.version > kind.version) throw TurnbackError.from(tooOld(kind, schema.version));
       if (kind && schema.version < kind.version) return NOT_MIGRATED;
+      const refusal = sender.privileged ? undefined : lacksRules(kind, schema);
+      if (refusal) throw TurnbackError.from(refusal);
+      const filter = filterOf(loaded, sender);
       const subscribe: View['subscribe'] = (listener) => {
-        const subscription = queue.feed.subscribe(listener);
+        const whileOpen = (notice: Notice) => void (subscription.closed || listener(notice));
+        const subscription = queue.feed.subscribe(
+          filter ? filteredListener(filter.who, whileOpen) : listener,
+        );
         subscription.add(() => this.dropIfIdle(queue));
         return subscription;
       };
       const dropAbandoned = () => queue.dropAbandonedBy(sender.actor);
-      return work({ loaded, head, kind, subscribe, dropAbandoned });
+      return work({
+        get loaded() {
+          if (filter) throw new TypeError(`${stream} has read rules: use Reads, or the view's filter`);
+          return loaded;
+        },
+        unfiltered: loaded,
+        filter,
+        head,
+        kind,
+        subscribe,
+        dropAbandoned,
+      });
     });
     if (result !== NOT_MIGRATED) return result;
     const answer = await new Promise((reply) => this.submit(migrationOf(kind!, stream, reply)));
-    if (isRefusal(answer)) throw TurnbackError.from(answer);
+    if (isRefusal(answer))
+      throw TurnbackError.from(sender.privileged ? answer : failedMigration(kind!, answer));
     return this.read(sender, stream, work);
   }
 
@@ -278,7 +312,11 @@ export class Dispatcher implements OnModuleDestroy {
 
   private queueOf(stream: string): StreamQueue {
     let queue = this.queues.get(stream);
-    if (!queue) this.queues.set(stream, (queue = new StreamQueue(stream, this.host)));
+    if (!queue)
+      this.queues.set(
+        stream,
+        (queue = new StreamQueue(stream, this.kinds.get(kindNameOf(stream)), this.host)),
+      );
     return queue;
   }
 

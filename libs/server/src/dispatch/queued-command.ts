@@ -2,13 +2,16 @@ import { randomUUID } from 'node:crypto';
 import {
   refuse,
   type noneFetched,
+  type AccessTracker,
   type Caller,
   type Event,
+  type FilteredEvent,
   type History,
   type Kind,
   type OwnWrites,
   type Refusal,
   type RefusalCode,
+  type TracedEvent,
 } from '#engine';
 import type { Stored, LoadedStream } from '#log';
 import type { CommandRequest, CommandResult } from '#protocol';
@@ -41,17 +44,30 @@ export interface Checked {
 export interface Published {
   readonly event: Event;
   readonly json: string;
+  readonly scope?: string;
   /** The history that it belongs to, as it then stood. */
   readonly history?: History;
+  /** Set if read rules may hide some of it. */
+  readonly traced?: TracedEvent;
+  /** Set if this is what one member's filter has made of it. */
+  readonly filtered?: FilteredEvent<Event>;
 }
 
 /** An event that has just been applied to `loaded`, ready to send. */
-export function published({ model }: LoadedStream, event: Event, json = JSON.stringify(event)): Published {
-  return { event, json, history: event.scope === undefined ? undefined : model.history(event.scope) };
+export function published(
+  { model }: LoadedStream,
+  event: Event,
+  traced?: TracedEvent,
+  json = JSON.stringify(event),
+): Published {
+  const { scope } = event;
+  return { event, json, scope, history: scope === undefined ? undefined : model.history(scope), traced };
 }
 
 /** What a stream's subscribers receive: its next events, or `reset` if their state no longer matches the log. */
-export type Notice = { readonly events: readonly Published[]; readonly origin?: object } | 'reset';
+export type Notice =
+  | { readonly events: readonly Published[]; readonly origin?: object; readonly access?: AccessTracker }
+  | 'reset';
 
 /** A command's result, before it is put on the wire. */
 export interface Answer extends Omit<CommandResult, 'events'> {
@@ -91,7 +107,7 @@ export interface QueuedCommand {
   /** The hash of the stream's last event when `prepare` last ran. */
   preparedAt?: string;
   /** The old events that the engine has asked for. */
-  fetched?: ReturnType<typeof noneFetched> & { bytes: number };
+  fetched?: ReturnType<typeof noneFetched> & { bytes: number; audiences: Set<number> };
   /** Whether the stream holds each blob that its events would declare. */
   hasBlob?: Map<string, boolean>;
   /** Its answer, if that is known without deciding it. It has no events. */
@@ -100,6 +116,8 @@ export interface QueuedCommand {
   answered?: RefusalCode | null;
   /** The events that a command with this id has already made. */
   earlier?: readonly Stored[];
+  /** Those events as the sender sees them today, if read rules bind them. */
+  earlierVisible?: readonly Event[];
 }
 
 /** The command that brings a stream up to its kind's version, unless it is there already. */
@@ -107,6 +125,16 @@ export function migrationOf(kind: Kind, stream: string, reply: QueuedCommand['re
   const command = { id: randomUUID(), type: 'stream.migrate', args: { version: kind.version } };
   const request = JSON.stringify({ type: command.type, args: command.args });
   return { checked: { stream, kind, command, request }, sender: SYSTEM, reply, migrates: true };
+}
+
+/** The refusal of a failed migration names a record, which read rules may hide from a member. */
+export function failedMigration(kind: Kind, refusal: Refusal): Refusal {
+  return kind.readRules && refusal.code === 'internal'
+    ? refuse(
+        'internal',
+        `The migration to version ${kind.version} failed, and changed nothing; an admin's read shows why`,
+      )
+    : refusal;
 }
 
 /** Has some of a kind's commands carried out elsewhere, and then submits their results. */

@@ -9,12 +9,32 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { Subject } from 'rxjs';
-import { isRefusal, noneFetched, recordsOf, refuse, type Event, type Fact, type Model } from '#engine';
+import {
+  AccessTracker,
+  type Kind,
+  type TracedEvent,
+  isRefusal,
+  noneFetched,
+  recordsOf,
+  refuse,
+  type Event,
+  type Fact,
+  type Model,
+} from '#engine';
 import { RejectedData, asEntry, sizeOf, type Head, type Log, type Stored, type LoadedStream } from '#log';
 import { TurnbackError, type Cursor } from '#protocol';
+import { lackingBlobs } from '../access/blob-access.js';
+import { filterOf, lacksRules } from '../access/live.js';
+import { Past } from '../access/past.js';
 import { logFault } from '../scheduler.js';
 import type { SizeLimits } from '../limits/sizes.js';
-import { migrationOf, published, type QueuedCommand, type Notice } from './queued-command.js';
+import {
+  failedMigration,
+  migrationOf,
+  published,
+  type QueuedCommand,
+  type Notice,
+} from './queued-command.js';
 import { CommitBatch, keyOf, type MissingData } from './commit-batch.js';
 
 /** What a queue needs from the dispatcher. */
@@ -55,6 +75,11 @@ const OVERLOADED = refuse(
 
 const NO_ROOM = refuse('unavailable', 'Too many large streams are in use; send the same request again');
 
+const TOO_MANY_RECORDS = refuse(
+  'too_large',
+  'Those events changed too many records to check your access to them at once',
+);
+
 const same = (a: Cursor, b: Cursor) => a.seq === b.seq && a.hash === b.hash;
 
 let reading: Promise<void> | undefined;
@@ -87,6 +112,8 @@ export class StreamQueue {
 
   constructor(
     readonly stream: string,
+    /** Absent if this node hasn't loaded it. */
+    private readonly kind: Kind | undefined,
     private readonly host: StreamQueueHost,
   ) {}
 
@@ -226,7 +253,7 @@ export class StreamQueue {
     this.lastPublished = loaded.cursor;
     this.commands.splice(0, batch.steps.length);
     for (const { queued, answer, made } of batch.steps) {
-      if (made.length) this.feed.next({ events: made, origin: queued.origin });
+      if (made.length) this.feed.next({ events: made, origin: queued.origin, access: loaded.access });
       queued.reply(answer);
     }
     this.host.onCommit(loaded, batch);
@@ -234,25 +261,39 @@ export class StreamQueue {
 
   /** Reads the old events or the blob references that deciding a command needs. */
   private async fetch(loaded: LoadedStream, queued: QueuedCommand, needed: MissingData): Promise<void> {
-    const { model } = loaded;
-    const { reader, blobs } = this.host.log;
+    const [{ model }, { log }] = [loaded, this.host];
+    const { reader } = log;
+    const filter = filterOf(loaded, queued.sender);
+    const past = filter && new Past(log, this.stream, filter);
     if ('unprepared' in needed) {
       queued.knownAnswer = await queued.prepare!(loaded);
       queued.preparedAt = loaded.hash;
       return;
     }
     if ('blobs' in needed) {
-      const lacking = new Set(await blobs.lacking(this.stream, needed.blobs));
+      const lacking = new Set(await lackingBlobs(log, this.stream, filter, needed.blobs));
       queued.hasBlob ??= new Map();
       for (const hash of needed.blobs) queued.hasBlob.set(hash, !lacking.has(hash));
       return;
     }
+    if ('resent' in needed) {
+      queued.earlierVisible = await past!.events(needed.resent.map(({ event }) => event));
+      return;
+    }
     const { missing } = needed;
     if ('migration' in missing) return this.migrateFirst(queued, model);
-    const fetched = (queued.fetched ??= { ...noneFetched(), bytes: 0 });
+    const fetched = (queued.fetched ??= { ...noneFetched(), bytes: 0, audiences: new Set() });
+    if ('audiences' in missing) {
+      const asked = fetched.audiences.size;
+      for (const { seq } of missing.audiences) fetched.audiences.add(seq);
+      // The tracker could not hold them all at once.
+      if (fetched.audiences.size === asked) queued.knownAnswer = TOO_MANY_RECORDS;
+      else await past!.audiences(missing.audiences);
+      return;
+    }
     if ('records' in missing) {
-      const past = await this.host.log.load(this.stream, await reader.head(this.stream), missing.at);
-      fetched.records.set(missing.at, recordsOf(past.model, missing.records));
+      const then = await log.load(this.stream, await reader.head(this.stream), missing.at);
+      fetched.records.set(missing.at, recordsOf(then.model, missing.records));
       return;
     }
     if ('entry' in missing) {
@@ -279,8 +320,9 @@ export class StreamQueue {
   private migrateFirst({ checked }: QueuedCommand, model: Model): void {
     const migration = migrationOf(checked.kind, this.stream, (answer) => {
       // The refusal names a record, which a stranger may not learn of.
-      if (isRefusal(answer))
-        this.drop(({ sender }) => sender.privileged ?? !!model.role(sender.actor), answer);
+      if (!isRefusal(answer)) return;
+      this.drop(({ sender }) => sender.privileged, answer);
+      this.drop(({ sender }) => !!model.role(sender.actor), failedMigration(checked.kind, answer));
     });
     this.commands.unshift(migration);
   }
@@ -297,7 +339,7 @@ export class StreamQueue {
     for (const queued of asked) {
       queued.earlier = made.get(queued.checked.command.id);
       queued.answered = answers.get(keyOf(queued)!);
-      queued.fetched = queued.hasBlob = undefined;
+      queued.fetched = queued.hasBlob = queued.earlierVisible = undefined;
     }
   }
 
@@ -329,6 +371,7 @@ export class StreamQueue {
     let loaded = extendsIt ? this.loaded : undefined;
     this.loaded = undefined;
     loaded ??= await log.load(this.stream, head, extendsIt ? from.seq : head.seq);
+    if (this.kind?.readRules) loaded.access ??= new AccessTracker(this.kind, loaded.model, head.baseline);
     await log.advance(loaded, head.seq, this.publish.bind(this, loaded));
     this.loaded = loaded;
     this.lastPublished = loaded.cursor;
@@ -341,11 +384,19 @@ export class StreamQueue {
     return { loaded, head };
   }
 
-  private publish(loaded: LoadedStream, page: readonly Stored[]): void {
+  private publish(
+    loaded: LoadedStream,
+    page: readonly Stored[],
+    traces: readonly (TracedEvent | undefined)[],
+  ): void {
     const { seq, hash } = page.at(-1)!.event;
     this.lastPublished = { seq, hash };
     if (!this.feed.observed) return;
     this.host.onRemoteEvent(page[0]!.event);
-    this.feed.next({ events: page.map(({ event }) => published(loaded, event)) });
+    // A newer node has given the stream read rules that this one can't apply.
+    const { schema } = loaded.model;
+    if (schema.declarations?.restricted && lacksRules(this.kind, schema)) return this.feed.next('reset');
+    const events = page.map(({ event }, at) => published(loaded, event, traces[at]));
+    this.feed.next({ events, access: loaded.access });
   }
 }

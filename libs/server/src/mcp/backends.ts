@@ -1,3 +1,4 @@
+import { hash as digest } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { Inject, Injectable } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
@@ -7,7 +8,7 @@ import { agentDevice, type Backend, type Method } from '#mcp/backend';
 import { PAGE, TurnbackError, type Problem } from '#protocol';
 import { CALLER } from '../auth/access.js';
 import type { Principal } from '../auth/authenticator.js';
-import { Blobs } from '../blobs/blobs.js';
+import { Blobs, wholeBlob } from '../blobs/blobs.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
 import { Reads } from '../streams/reads.js';
 import { OPTIONS, type Options } from '../options.js';
@@ -47,12 +48,12 @@ export class Backends {
           args: args as Record<string, string>,
         }),
       async upload(stream, bytes) {
-        await blobs.admit(agent, stream, 'write');
-        return blobs.write(stream, bytes);
+        const hash = digest('sha256', bytes);
+        await (await blobs.admit(agent, stream, 'write')).put([{ hash, bytes }]);
+        return hash;
       },
       async download(stream, sha256) {
-        await blobs.admit(agent, stream, 'read');
-        const bytes = await blobs.read(stream, sha256);
+        const bytes = await wholeBlob((await blobs.admit(agent, stream, 'read')).read([sha256]));
         if (!bytes) throw new TurnbackError('not_found', `${stream} holds no blob ${sha256}`);
         return bytes as Buffer<ArrayBuffer>;
       },

@@ -52,8 +52,8 @@ export class RemoteCommands implements OnModuleInit {
 
   /** Throws unless the sender is the stream's worker. */
   async assertWorker(sender: Sender, stream: string): Promise<void> {
-    const refusal = await this.dispatcher.read(sender, stream, ({ loaded }) =>
-      this.remoteOf(stream).checkWorker(loaded.model.view as State, sender),
+    const refusal = await this.dispatcher.read(sender, stream, ({ unfiltered, filter }) =>
+      this.remoteOf(stream).checkWorker((filter ?? unfiltered.model).view as State, sender),
     );
     if (refusal) throw TurnbackError.from(refusal);
   }

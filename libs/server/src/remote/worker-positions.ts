@@ -18,11 +18,11 @@ export class WorkerPositions {
 
   /** A worker with no position yet is sent the state. */
   check(sender: Sender, stream: string, after: Cursor | undefined): Promise<LogCheck> {
-    return this.dispatcher.read(sender, stream, async ({ head, loaded }) => {
+    return this.dispatcher.read(sender, stream, async ({ head, unfiltered, filter }) => {
       if (after && (await this.onlyGrew(stream, after, head))) return { head: positionOf(head) };
       const restored = after !== undefined && !(await this.holds(stream, after));
       const erasure = await this.lastErasure(stream, head.baseline, head);
-      const state = JSON.parse(JSON.stringify(loaded.model.state)) as RawState;
+      const state = JSON.parse(JSON.stringify(filter?.state() ?? unfiltered.model.state)) as RawState;
       return { head: positionOf(head), changed: { restored, erasure, state } };
     });
   }

@@ -7,13 +7,16 @@ import {
   type Direction,
   type Event,
   type Fact,
+  type History,
   type JsonObject,
+  type ReadFilter,
 } from '#engine';
 import { TIME_RULE, utcOf } from '#protocol/time';
 import { Log, LoadedStream, asEntry, type Head } from '#log';
 import { objectParts, stateParts } from '#log/json-pieces';
 import { GENESIS, PAGE, TurnbackError, type HistoryEntry, type Snapshot } from '#protocol';
-import { Dispatcher, type View } from '../dispatch/dispatcher.js';
+import { Past } from '../access/past.js';
+import { Dispatcher } from '../dispatch/dispatcher.js';
 import type { Sender } from '../dispatch/queued-command.js';
 import { wholeText, type JsonText } from '../http/large-json.js';
 import { UserLimits } from '../limits/user-limits.js';
@@ -22,19 +25,33 @@ import { UserLimits } from '../limits/user-limits.js';
 const SMALL_STATE = 256 * 1024;
 
 /**
- * The JSON of a stream's `Snapshot`, as the reader in `scope` sees it now. Later changes to `loaded` don't
- * affect it.
+ * The JSON of a stream's `Snapshot`, as the reader with this filter and `scope` sees it. Later changes to `loaded`
+ * don't affect it.
  */
-export function snapshotJson(loaded: LoadedStream, scope: string, more?: Partial<Snapshot>): JsonText {
+export function snapshotJson(
+  loaded: LoadedStream,
+  filter: ReadFilter | undefined,
+  scope: string,
+  more?: Partial<Snapshot>,
+): JsonText {
   const { stream, model, hash, stateBytes } = loaded;
-  const fields = { stream, seq: model.seq, hash, history: summarize(model.history(scope)), ...more };
-  if (stateBytes <= SMALL_STATE) return JSON.stringify({ ...fields, state: model.state });
-  const parts = objectParts(fields, 'state', stateParts(model.state));
+  const history = filter?.summary(model.history(scope)) ?? summarize(model.history(scope));
+  const isPast = model !== filter?.tracker.model;
+  const state = !filter
+    ? model.state
+    : isPast
+      ? filter.pastState(model.state, model.schema.version)
+      : filter.state();
+  const fields = { stream, seq: model.seq, hash, history, ...more };
+  if (stateBytes <= SMALL_STATE) return JSON.stringify({ ...fields, state });
+  const parts = objectParts(fields, 'state', stateParts(state));
   // Readers of one version share its records, but not their copies of all the histories.
   return more?.histories
     ? { parts, bytes: stateBytes + loaded.historyBytes }
     : { parts, bytes: stateBytes, key: hash };
 }
+
+const topsOf = ({ undo, redo }: History) => [...undo.recent.slice(-1), ...redo.recent.slice(-1)];
 
 export interface HistoryQuery {
   /** For each stack. Default 100, or all of a bounded history. */
@@ -61,20 +78,34 @@ export class Reads {
 
   /** The JSON of a `Snapshot`: now, or as of a `seq` or an ISO time. */
   async stateJson(sender: Sender, stream: string, at?: string): Promise<JsonText> {
-    const json = (loaded: LoadedStream, { kind }: Pick<View, 'kind'>) =>
-      snapshotJson(loaded, scopeOf(kind, sender));
-    if (at === undefined) return this.dispatcher.read(sender, stream, (view) => json(view.loaded, view));
-
-    const view = await this.dispatcher.read(sender, stream, ({ head, kind, loaded }) => ({
-      head,
-      kind,
-      clockJumps: loaded.clockJumps,
-    }));
-    const seq = await this.seqAt(stream, view.head, view.clockJumps, at);
-    if (!seq) return json(await this.beginning(stream), view);
-    return this.userLimits.limitConcurrency(sender, async () =>
-      json(await this.log.load(stream, view.head, seq), view),
+    if (at === undefined) {
+      return this.dispatcher.read(sender, stream, async ({ unfiltered, filter, kind }) => {
+        const scope = scopeOf(kind, sender);
+        if (filter) await new Past(this.log, stream, filter).entries(topsOf(unfiltered.model.history(scope)));
+        return snapshotJson(unfiltered, filter, scope);
+      });
+    }
+    const { head, kind, filter, clockJumps } = await this.dispatcher.read(
+      sender,
+      stream,
+      ({ head, kind, filter, unfiltered }) => ({
+        head,
+        kind,
+        filter,
+        clockJumps: unfiltered.clockJumps,
+      }),
     );
+    const scope = scopeOf(kind, sender);
+    const seq = await this.seqAt(stream, head, clockJumps, at);
+    if (!seq) return snapshotJson(await this.beginning(stream), undefined, scope);
+    return this.userLimits.limitConcurrency(sender, async () => {
+      const then = await this.log.load(stream, head, seq);
+      if (!filter) return snapshotJson(then, undefined, scope);
+      const past = this.pastOf(sender, stream, filter);
+      await past.state(then.model);
+      await past.entries(topsOf(then.model.history(scope)));
+      return this.dispatcher.read(sender, stream, () => snapshotJson(then, filter, scope));
+    });
   }
 
   /** The `seq` that `at` names, as a `seq` or an ISO time. The state there must not have been erased. */
@@ -93,9 +124,21 @@ export class Reads {
 
   /** A page of events, oldest first. */
   async events(sender: Sender, stream: string, after = 0, limit: number = PAGE.usual): Promise<Event[]> {
-    const head = await this.dispatcher.read(sender, stream, ({ head }) => head);
+    const { head, filter } = await this.dispatcher.read(sender, stream, (view) => view);
     const page = await this.log.reader.page(stream, after, Math.min(limit, head.seq - after));
-    return page.map(({ event }) => event);
+    const events = page.map(({ event }) => event);
+    if (!filter) return events;
+    return this.userLimits.limitConcurrency(sender, () => this.pastOf(sender, stream, filter).events(events));
+  }
+
+  /** The events at these positions, oldest first. */
+  async pick(sender: Sender, stream: string, seqs: readonly number[]): Promise<Event[]> {
+    const { filter } = await this.dispatcher.read(sender, stream, (view) => view);
+    const events = [...(await this.log.reader.pick(stream, seqs)).values()];
+    if (!filter) return events;
+    const [past, shown] = [this.pastOf(sender, stream, filter), [] as Event[]];
+    for (const event of events) shown.push(...(await past.events([event])));
+    return shown;
   }
 
   /** The sender's stacks, newest first. */
@@ -104,8 +147,13 @@ export class Reads {
     stream: string,
     { limit, before, args }: HistoryQuery = {},
   ): Promise<Record<Direction, HistoryEntry[]>> {
-    const history = await this.dispatcher.read(sender, stream, ({ loaded, kind }) =>
-      loaded.model.history(scopeOf(kind, sender, args)),
+    const { history, filter } = await this.dispatcher.read(
+      sender,
+      stream,
+      ({ unfiltered, kind, filter }) => ({
+        history: unfiltered.model.history(scopeOf(kind, sender, args)),
+        filter,
+      }),
     );
     const list = async (direction: Direction) => {
       const stack = history[direction];
@@ -113,15 +161,27 @@ export class Reads {
       const held = new Map<number, Fact>(stack.recent.map((event) => [event.seq, event]));
       const older = seqs.filter((seq) => !held.has(seq));
       for await (const event of this.log.reader.eventsAt(stream, older)) held.set(event.seq, asEntry(event));
-      return seqs.map((seq) => {
-        const { entry, type, label, at, madeAt } = held.get(seq)!;
-        return { entry: entry!, type, label, at: madeAt ?? at, seq };
-      });
+      let entries = seqs.map((seq) => held.get(seq)!);
+      if (filter) {
+        await this.pastOf(sender, stream, filter).entries(entries);
+        entries = await this.dispatcher.read(sender, stream, () => entries.map((each) => filter.entry(each)));
+      }
+      return entries.map(({ entry, type, label, at, madeAt, seq }) => ({
+        entry: entry!,
+        type,
+        label,
+        at: madeAt ?? at,
+        seq,
+      }));
     };
     return this.userLimits.limitConcurrency(sender, async () => ({
       undo: await list('undo'),
       redo: await list('redo'),
     }));
+  }
+
+  private pastOf(sender: Sender, stream: string, filter: ReadFilter): Past {
+    return new Past(this.log, stream, filter, (work) => this.dispatcher.read(sender, stream, work));
   }
 
   private async beginning(stream: string): Promise<LoadedStream> {

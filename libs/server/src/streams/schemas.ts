@@ -37,7 +37,7 @@ export const Patch = z.array(
 
 export const Skips = z.array(
   named('Skip', {
-    path: string,
+    path: string.optional().describe('Absent if the record is hidden'),
     reason: z.enum(['changed', 'gone', 'invalid', 'forbidden']),
     target: number.optional(),
   }),
@@ -77,12 +77,20 @@ export const EventSchema = named('Event', {
   blobs: strings.optional(),
   collections: strings.optional(),
   declarations: z
-    .object({ version: number.optional(), fields: z.record(string, z.record(string, z.any())) })
+    .object({
+      version: number.optional(),
+      restricted: z.literal(true).optional(),
+      fields: z.record(string, z.record(string, z.any())),
+    })
     .optional(),
   kindVersion: number.optional(),
   migratedTarget: z.object({ writes: Patch, inverse: Patch }).optional(),
   baseline: state.optional(),
   erased: z.literal(true).optional(),
+  hidden: z
+    .literal(true)
+    .optional()
+    .describe('Read rules hide it: it has only stream, seq, hash and empty writes'),
 } satisfies Fields<Omit<Event, 'unloaded'>>);
 
 export const EventPage = named('EventPage', { events: z.array(EventSchema) });

@@ -1,28 +1,27 @@
 import type { Subscription } from 'rxjs';
 import {
+  filterFor,
   keysOf,
-  movesOf,
   noSuchStream,
-  saveHistory,
-  scopeArgNames,
-  scopeOf,
-  summarize,
+  type AccessTracker,
+  type Event,
   type Fact,
   type History,
-  type SavedHistory,
+  type ReadFilter,
+  type Who,
 } from '#engine';
-import { sizeOf, type Log } from '#log';
-import { PAGE, problemOf, type Cursor, type Snapshot, type Subscribe, type Summaries } from '#protocol';
+import type { Log } from '#log';
+import { PAGE, problemOf, type Cursor, type HeldHistories, type Subscribe, type Summaries } from '#protocol';
+import { changesMember } from '../access/live.js';
+import { Past } from '../access/past.js';
 import type { View } from '../dispatch/dispatcher.js';
-import type { Notice, Sender } from '../dispatch/queued-command.js';
+import type { Notice, Published, Sender } from '../dispatch/queued-command.js';
 import { snapshotJson } from '../streams/reads.js';
+import { ClientHistories, isListed, summaryFor } from './held-histories.js';
 import { LARGE_FRAME, type SendBuffer } from './send-buffer.js';
 
 /** A client that is further behind than either of these gets a snapshot instead of events. */
 const CATCH_UP = { events: PAGE.most, bytes: 8 * 1024 * 1024 };
-
-/** How many bytes of `unloaded` history entries a snapshot carries in full. */
-const LARGE_ENTRIES_BYTES = 4 * 1024 * 1024;
 
 /** What a subscription needs from its connection. */
 export interface SubscriptionHost {
@@ -34,57 +33,62 @@ export interface SubscriptionHost {
 /** One connection's subscription to one stream. */
 export class StreamSubscription {
   private readonly unsent: string[] = [];
-  private readonly scope: string;
+  private readonly held: ClientHistories;
   private history: History;
   /** The histories that the unsent events belong to. Only for a kind whose args choose among unlimited histories. */
   private readonly changedHistories?: Map<string, History>;
   /** The hash of the last event in `unsent`. */
   private lastHash = '';
   private subscription?: Subscription;
+  /** Set if read rules bind the subscriber. */
+  private readonly who?: Who;
+  /** The tracker that the unsent events came with. Keeping it longer would keep the stream in memory. */
+  private access?: AccessTracker;
+  /** Set when the filter has kept from the client something that it needs in order to follow its histories. */
+  private historiesStale = false;
+  /** Set if the unsent events are not the same for all subscribers. */
+  private filtered = false;
 
   constructor(
     private readonly host: SubscriptionHost,
     private readonly sender: Sender,
     private readonly request: Subscribe,
-    { kind, loaded }: View,
+    { kind, unfiltered, filter }: View,
   ) {
-    this.scope = scopeOf(kind, sender);
-    this.history = loaded.model.history(this.scope);
-    if (request.stacks && kind?.history.depth === Infinity && scopeArgNames(kind, sender).length)
-      this.changedHistories = new Map();
+    this.held = new ClientHistories(kind, sender);
+    this.history = unfiltered.model.history(this.held.scope);
+    this.who = filter?.who;
+    if (request.stacks && this.held.unlimited && this.held.many) this.changedHistories = new Map();
   }
 
   /** Sends the first answer and subscribes. It runs inside a read, so nothing commits in between. */
   async start(view: View, log: Log): Promise<void> {
-    const { stream, after, pending } = this.request;
+    const { stream, after, pending, stacks } = this.request;
+    const { unfiltered: loaded, filter } = view;
+    const { model } = loaded;
     // The client resends what isn't listed as committed, so the copies from its previous socket must be dropped.
     if (pending?.length) view.dropAbandoned();
     // Another node may have gone past this head; those commands' events follow the answer.
     const committed =
       pending && (await log.reader.committed(stream, pending, this.sender.actor, view.head.seq));
-    const events = after && (await eventsSince(after, view, log));
+    const past = filter && new Past(log, stream, filter);
+    await past?.entries(this.held.entries(model));
+    const events = after && (await this.eventsSince(after, view, log, past));
     if (events) {
-      for (const { scope } of events)
-        if (scope) this.changedHistories?.set(scope, view.loaded.model.history(scope));
+      const [history, summaries] = [summaryFor(filter, this.history), this.takeSummaries(filter)];
+      const historyReset = this.historiesStale ? this.takeReset(filter!) : undefined;
       this.host.sendBuffer.send({
         event: 'events',
-        data: {
-          stream,
-          events,
-          history: summarize(this.history),
-          summaries: this.takeSummaries(),
-          committed,
-        },
+        data: { stream, events, history, summaries, historyReset, committed },
       });
     } else {
-      const idleMs = pending && Date.now() - Date.parse(view.loaded.at);
       const more = {
-        ...(await this.stacksOf(view, log)),
-        declarations: view.loaded.model.schema.declarations,
+        ...(stacks && this.held.of(model, filter, await this.held.largeEntries(model, log))),
+        declarations: model.schema.declarations,
         committed,
-        idleMs,
+        idleMs: pending && Date.now() - Date.parse(loaded.at),
       };
-      this.host.sendBuffer.sendJson('snapshot', snapshotJson(view.loaded, this.scope, more));
+      this.host.sendBuffer.sendJson('snapshot', snapshotJson(loaded, filter, this.held.scope, more));
     }
     this.subscription = view.subscribe((notice) => this.onNotice(notice));
   }
@@ -96,60 +100,100 @@ export class StreamSubscription {
 
   /** Sends the events received so far, as one frame. */
   readonly flush = (): void => {
-    if (!this.unsent.length) return;
-    const summaries = this.changedHistories ? `,"summaries":${JSON.stringify(this.takeSummaries())}` : '';
-    const history = JSON.stringify(summarize(this.history)) + summaries;
+    if (this.unsent.length) this.send();
+  };
+
+  private send(historyReset?: HeldHistories): void {
+    const { who, access, filtered } = this;
+    const filter = who && filterFor(access!, who);
+    [this.access, this.filtered] = [undefined, false];
+    let history = JSON.stringify(summaryFor(filter, this.history));
+    if (this.changedHistories) history += `,"summaries":${JSON.stringify(this.takeSummaries(filter))}`;
+    if (historyReset) history += `,"historyReset":${JSON.stringify(historyReset)}`;
     const events = this.unsent.splice(0);
     const [start, end] = [`{"stream":"${this.request.stream}","events":[`, `],"history":${history}}`];
     const bytes = events.reduce((sum, { length }) => sum + length, 0);
     if (bytes < LARGE_FRAME) return this.host.sendBuffer.sendJson('events', start + events.join() + end);
     // All the stream's subscribers share these strings, so they are not joined for each.
     const parts = [start, ...events.flatMap((json, at) => (at ? [',', json] : json)), end];
-    this.host.sendBuffer.sendJson('events', { parts, bytes, key: `${this.lastHash} ${events.length}` });
-  };
-
-  /** What a client needs beside a snapshot in order to show and undo each history that it may act in. */
-  private async stacksOf({ kind, loaded: { model } }: View, log: Log): Promise<Partial<Snapshot>> {
-    if (this.changedHistories)
-      return { summaries: model.scopes().map((scope) => [scope, summarize(model.history(scope))]) };
-    if (!this.request.stacks || kind?.history.depth === Infinity) return {};
-    const histories = scopeArgNames(kind, this.sender).length ? model.save().histories : undefined;
-    const stacks = histories ? undefined : saveHistory(this.history);
-    const held = histories?.map(([, history]) => history) ?? [stacks!];
-    await loadEntries(held, log);
-    const entries = held.flatMap(({ undo, redo }) => [...undo.recent, ...redo.recent]);
-    const marks = model.marks.save(entries.map((entry) => movesOf(model.schema, entry) ?? {}));
-    return { histories, stacks, marks };
+    const key = filtered ? undefined : `${this.lastHash} ${events.length}`;
+    this.host.sendBuffer.sendJson('events', { parts, bytes, key });
   }
 
-  private takeSummaries(): Summaries | undefined {
+  /** The events after a cursor as the subscriber sees them, unless it needs a snapshot. */
+  private async eventsSince(after: Cursor, view: View, log: Log, past?: Past): Promise<Event[] | undefined> {
+    // Until the log says that the kind has read rules, a cursor may come from before it had.
+    if (past && !view.unfiltered.model.schema.declarations?.restricted) return undefined;
+    const events = await loggedSince(after, view, log);
+    const changesRules = (event: Fact) =>
+      event.type === 'stream.migrate' ||
+      (past && (event.declarations ?? changesMember(event, this.sender.actor)));
+    if (!events || events.some(changesRules)) return undefined;
+    const filtered = past ? await past.catchUp(events) : [];
+    if (!filtered) return undefined;
+    return events.map((event, at) => {
+      const { scope } = event;
+      const history = scope === undefined ? undefined : view.unfiltered.model.history(scope);
+      if (scope) this.changedHistories?.set(scope, history!);
+      if (filtered[at]) this.noteFiltered(view.filter!, { scope, history, filtered: filtered[at] });
+      return filtered[at]?.event ?? event;
+    });
+  }
+
+  private takeSummaries(filter: ReadFilter | undefined): Summaries | undefined {
     const summaries =
       this.changedHistories &&
-      [...this.changedHistories].map(([scope, history]) => [scope, summarize(history)] as const);
+      [...this.changedHistories]
+        .filter(([, history]) => isListed(filter, history) || !(history.undo.size + history.redo.size))
+        .map(([scope, history]) => [scope, summaryFor(filter, history)] as const);
     this.changedHistories?.clear();
     return summaries;
   }
 
-  private onNotice(notice: Notice): void {
-    if (notice === 'reset') return this.end(true);
-    // The connection's own events travel in its result, which must not overtake earlier ones.
-    const own = notice.origin === this.host;
-    if (own) this.flush();
-    else if (!this.unsent.length) queueMicrotask(this.flush);
-    for (const { event, json, history } of notice.events) {
-      if (event.baseline) return this.end(true);
-      if (event.scope === this.scope) this.history = history!;
-      if (event.scope && !own) this.changedHistories?.set(event.scope, history!);
-      if (!own) {
-        this.unsent.push(json);
-        this.lastHash = event.hash;
-      }
-      if (this.isRemovedBy(event)) return this.end(false);
-    }
+  private takeReset(filter: ReadFilter): HeldHistories {
+    this.historiesStale = false;
+    return this.held.of(filter.tracker.model, filter);
   }
 
-  private isRemovedBy({ type, writes: [write] }: Fact): boolean {
-    return type === 'member.set' && write?.op === 'remove' && keysOf(write.path)[1] === this.sender.actor;
+  private onNotice(notice: Notice): void {
+    if (notice === 'reset') return this.end(true);
+    const { events, access } = notice;
+    for (const published of events)
+      if (published.filtered) this.noteFiltered(filterFor(access!, this.who!), published);
+    // Only after the last event of a commit are the model's histories those of the client's position.
+    const resets = this.historiesStale && events.at(-1)!.event.seq === access!.model.seq;
+    // The connection's own events travel in its result, which must not overtake earlier ones.
+    const own = notice.origin === this.host && !resets;
+    if (own) this.flush();
+    else if (!this.unsent.length) queueMicrotask(this.flush);
+    for (const { event, json, scope, history, filtered } of events) {
+      if (event.baseline) return this.end(true);
+      if (scope === this.held.scope) this.history = history!;
+      if (!own) {
+        if (scope) this.changedHistories?.set(scope, history!);
+        if (filtered) this.filtered = true;
+        this.unsent.push(json);
+        this.lastHash = event.hash;
+        this.access = access;
+      }
+      if (changesMember(event, this.sender.actor) && isRemoval(event)) return this.end(false);
+    }
+    if (resets) this.send(this.takeReset(filterFor(access!, this.who!)));
+  }
+
+  /** A client folds its histories from events, so it can't follow one through an event that the filter altered. */
+  private noteFiltered(
+    filter: ReadFilter,
+    published: Pick<Published, 'scope' | 'history' | 'filtered'>,
+  ): void {
+    if (!this.request.stacks || this.historiesStale) return;
+    const { scope, history, filtered } = published;
+    const { many, unlimited } = this.held;
+    const revealed = new Set(filtered!.revealed);
+    this.historiesStale =
+      filtered!.concealed.length > 0 ||
+      (revealed.size > 0 && (many || (!unlimited && this.held.mentions(filter.tracker.model, revealed)))) ||
+      (!unlimited && (many ? history !== undefined && isListed(filter, history) : scope === this.held.scope));
   }
 
   private end(resync: boolean): void {
@@ -162,22 +206,11 @@ export class StreamSubscription {
   }
 }
 
-/** Replaces the newest `unloaded` entries of these copies by their events, so that a client can predict their undo. */
-async function loadEntries(histories: readonly SavedHistory[], { reader }: Log): Promise<void> {
-  const stacks = histories.flatMap(({ undo, redo }) => [undo, redo]);
-  const unloaded = stacks.flatMap(({ recent }) => recent.filter((entry) => entry.unloaded));
-  const whole = new Map<number, Fact>();
-  let room = LARGE_ENTRIES_BYTES;
-  for (const { stream, seq } of unloaded.sort((a, b) => b.seq - a.seq)) {
-    const event = (await reader.pick(stream, [seq])).get(seq);
-    if (!event || (room -= sizeOf(event)) < 0) break;
-    whole.set(seq, event);
-  }
-  for (const stack of stacks) stack.recent = stack.recent.map((entry) => whole.get(entry.seq) ?? entry);
-}
+/** Whether a `member.set` removes the member, and not just one of their fields. */
+const isRemoval = ({ writes: [write] }: Fact) => write!.op === 'remove' && keysOf(write!.path).length === 2;
 
 /** The events after a cursor, unless it is far behind, not of this log, or before an erasure. */
-async function eventsSince({ seq, hash }: Cursor, { head, loaded: { stream } }: View, { reader }: Log) {
+async function loggedSince({ seq, hash }: Cursor, { head, unfiltered: { stream } }: View, { reader }: Log) {
   if (seq === head.seq) return hash === head.hash ? [] : undefined;
   const behind = head.seq - seq;
   if (behind < 0 || behind > CATCH_UP.events || seq < head.baseline) return undefined;

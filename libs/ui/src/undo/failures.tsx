@@ -35,7 +35,7 @@ function reasonsFor(stream: Stream<Kind>, skipped: readonly Skip[]): string[] {
     .slice(0, MAX_NAMED)
     .map(
       ({ path, reason }) =>
-        `${recordName(stream, path)} ${(reason === 'invalid' && invalid) || SKIP_REASONS[reason]}`,
+        `${path ? recordName(stream, path) : 'A hidden record'} ${(reason === 'invalid' && invalid) || SKIP_REASONS[reason]}`,
     );
   const more = skipped.length - MAX_NAMED;
   return more > 0 ? [...named, `and ${more.toLocaleString('en')} more`] : named;
@@ -73,7 +73,7 @@ export function keepFailure(
 /** Reports an undo, a redo or a forced one that was partial or failed. A predicted one has no `target` yet. */
 export function reportSkips(stream: Stream<Kind>, event: Fact): void {
   const { command: id, kind, outcome, target, skipped = [] } = event;
-  const label = labelOf(stream.name, event.label);
+  const label = labelOf(stream.name, event.label ?? event.type);
   const [partial, reasons] = [outcome === 'partial', reasonsFor(stream, skipped)];
   const changed = skipped
     .filter(({ reason }) => reason === 'changed' || reason === 'gone')

@@ -41,7 +41,10 @@ export function showReceipt(event: Fact, answer: Promise<{ outcome: string }>, r
         {isUndo ? 'Redo' : 'Undo'}
       </Button>
     );
-    toast(`${isUndo ? 'Undone' : 'Redone'}: ${labelOf(event.stream, event.label)}`, { id, action });
+    toast(`${isUndo ? 'Undone' : 'Redone'}: ${labelOf(event.stream, event.label ?? event.type)}`, {
+      id,
+      action,
+    });
   });
   const withdraw = () => {
     cancelAnimationFrame(frame);

@@ -5,12 +5,10 @@
 import { newId } from 'turnback/client';
 import { useStream } from 'turnback/react';
 import { me } from 'turnback/ui';
-import type { Attachment } from '../../kind/records.js';
+import { DRAFT_FILE_PREFIX, type Attachment } from '../../kind/records.js';
 import { showActionToast } from '../history/action-toast.js';
 import type { SpaceStream } from '../space.js';
 import type { Described } from './attachment.js';
-
-const PREFIX = 'attachment-';
 
 export type DraftFile = Required<Described> & { id: string; session: string; user: string };
 
@@ -25,7 +23,7 @@ export function useDraftFiles(space: SpaceStream, session: string): readonly Dra
   const items = useStream(space, (state) => state.items, Object.is) ?? {};
   // Other programs write items too.
   const isMine = ([id, item]: [string, Record<string, unknown>]) =>
-    id.startsWith(PREFIX) && item.id === id && item.session === session && item.user === me().user;
+    id.startsWith(DRAFT_FILE_PREFIX) && item.id === id && item.session === session && item.user === me().user;
   return Object.entries(items)
     .filter(isMine)
     .map(([, item]) => item as DraftFile)
@@ -38,7 +36,7 @@ export function addToDraft(space: SpaceStream, session: string, attachments: rea
   const files = attachments.map((attachment, place): DraftFile => {
     const described = typeof attachment === 'string' ? { blob: attachment } : attachment;
     // The id orders the draft's files.
-    const id = `${PREFIX}${(Date.now() + place).toString(36)}${newId()}`;
+    const id = `${DRAFT_FILE_PREFIX}${(Date.now() + place).toString(36)}${newId()}`;
     return { name: 'Attachment', type: '', size: 0, ...described, id, session, user: me().user };
   });
   const blobs = files.map(({ blob }) => blob);
