@@ -13,7 +13,7 @@ import {
 import { Wire } from './harness/wire.js';
 
 const USERS = scale(50, 4);
-const ROUNDS_EACH = scale(25, 3);
+const ROUNDS_EACH = scale(10, 3);
 const ISSUES = 20;
 const COMMENTS = 10;
 const [SMALL, LARGE] = [1000, scale(100_000, 3000)];
@@ -72,13 +72,15 @@ export default async function fields() {
 
   const rates = await alternate(
     { declared: await throughput(server, 'declared'), plain: await throughput(server, 'plain') },
-    { rounds: scale(9, 1) },
+    { rounds: scale(25, 1), warmUps: scale(2, 0) },
   );
   const [declared, plain] = [median(rates.declared), median(rates.plain)];
+  // The machine's speed drifts, so each round is compared with the one beside it.
+  const paired = median(rates.declared.map((rate, round) => rate / rates.plain[round]!));
   report(
     'Actions a second, on PostgreSQL',
     ['', 'Declared fields', 'None', 'Ratio'],
-    [[`${USERS} users`, declared, plain, ratio(declared, plain)]],
+    [[`${USERS} users`, declared, plain, ratio(paired, 1)]],
   );
 
   const [small, large] = [await removals(server, SMALL), await removals(server, LARGE)];
