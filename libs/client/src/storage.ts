@@ -51,7 +51,8 @@ export class JsonStore {
     private readonly onError: () => void,
   ) {}
 
-  async read<T>(prefix: string): Promise<Map<string, T>> {
+  /** `onSize` is told how large each entry is. */
+  async read<T>(prefix: string, onSize?: (key: string, size: number) => void): Promise<Map<string, T>> {
     const found = new Map<string, T>();
     if (!this.storage) return found;
     let timer;
@@ -63,6 +64,7 @@ export class JsonStore {
       for (const [key, text] of entries) {
         try {
           found.set(key, JSON.parse(text) as T);
+          onSize?.(key, text.length);
         } catch {
           this.report('one of its entries is damaged');
         }

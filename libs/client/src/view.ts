@@ -1,4 +1,5 @@
-import { equal, keysOf, type Patch, type RawState } from '#engine';
+import { equal, keysOf, type RawState } from '#engine';
+import { overlay } from './overlay.js';
 
 type Records = RawState[string];
 
@@ -15,7 +16,7 @@ export class View {
   private touched?: Map<string, Set<string>>;
 
   /** Notes the records of a patch; without one, all of them. */
-  touch(patch?: Patch): void {
+  touch(patch?: readonly { readonly path: string }[]): void {
     if (!patch) this.touched = undefined;
     for (const { path } of patch ?? []) {
       const [collection = '', id] = keysOf(path);
@@ -32,9 +33,7 @@ export class View {
     const next = bare<RawState>();
     for (const name in state) {
       const [old, now] = [shown[name], state[name]!];
-      if (!old) next[name] = copy(now);
-      else if (touched) next[name] = updated(old, now, touched.get(name) ?? []);
-      else next[name] = updated(old, now, new Set([...Object.keys(old), ...Object.keys(now)]));
+      next[name] = old ? updated(old, now, touched && (touched.get(name) ?? [])) : copy(now);
     }
     for (const name of collections) next[name] ??= shown[name] && isEmpty(shown[name]) ? shown[name] : bare();
     const same = Object.keys({ ...shown, ...next }).every((name) => shown[name] === next[name]);
@@ -45,11 +44,13 @@ export class View {
 /** How a collection came from the one before. It names that one by number, so as not to keep it alive. */
 interface Origin {
   readonly version: number;
+  readonly size: number;
   readonly from?: number;
-  readonly changed: readonly string[];
-  /** All its ids, if known. Listing those of a large object costs about as much as copying it. */
-  readonly ids?: readonly string[];
+  readonly changed?: readonly string[];
 }
+
+/** A collection of more records than this is not copied when it changes. */
+const LARGE = 5000;
 
 const origins = new WeakMap<object, Origin>();
 let versions = 0;
@@ -57,34 +58,30 @@ let versions = 0;
 /** The ids whose records differ, if `after` is the collection that directly followed `before`. */
 export function changedIds(before: object, after: object): readonly string[] | undefined {
   const origin = origins.get(after);
-  return origin?.from !== undefined && origin.from === origins.get(before)?.version
-    ? origin.changed
-    : undefined;
+  return origin?.from && origin.from === origins.get(before)?.version ? origin.changed : undefined;
 }
 
-function copy(records: Records, ids: readonly string[] = Object.keys(records)): Records {
-  const copied = bare<Records>();
+function copy(records: Records): Records {
+  const [copied, ids] = [bare<Records>(), Object.keys(records)];
   for (const id of ids) copied[id] = records[id]!;
+  origins.set(copied, { version: ++versions, size: ids.length });
   return copied;
 }
 
-function updated(old: Records, now: Records, touched: Iterable<string>): Records {
-  const changed = [...touched].filter((id) => !equal(old[id], now[id]));
+/** Without `touched`, any record may have changed. */
+function updated(old: Records, now: Records, touched?: Iterable<string>): Records {
+  const ids = touched ?? new Set([...Object.keys(old), ...Object.keys(now)]);
+  const changed = [...ids].filter((id) => !equal(old[id], now[id]));
   if (!changed.length) return old;
-  const origin = origins.get(old);
-  const ids = origin?.ids ?? Object.keys(old);
-  const next = copy(old, ids);
+  let { version: from, size = 0 } = origins.get(old) ?? {};
+  const isLarge = touched && size > LARGE;
+  const next = isLarge ? overlay(old, now, changed) : copy(old);
   for (const id of changed) {
-    const record = now[id];
-    if (record) next[id] = record;
+    size += Number(id in now) - Number(id in old);
+    if (isLarge) continue;
+    if (now[id]) next[id] = now[id];
     else delete next[id];
   }
-  const hasSameIds = changed.every((id) => id in old && id in next);
-  origins.set(next, {
-    version: ++versions,
-    from: origin?.version,
-    changed,
-    ids: hasSameIds ? ids : undefined,
-  });
+  origins.set(next, { version: ++versions, size, from, changed });
   return next;
 }

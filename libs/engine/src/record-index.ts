@@ -18,14 +18,15 @@ interface Row extends IndexRow {
   readonly group: string | null;
 }
 
-/** Past this many moved records, sorting afresh is cheaper than moving each. */
-const REBUILD_PAST = 1000;
+/** Past this many moved records, one pass over each of their groups is cheaper than moving each record. */
+const SPLICE_MOST = 100;
 
-const compare = (a: IndexRow, b: IndexRow) =>
+/** The order of an index's rows. */
+export const compareRows = (a: IndexRow, b: IndexRow) =>
   a.order === b.order ? (a.id < b.id ? -1 : Number(a.id > b.id)) : a.order < b.order ? -1 : 1;
 
 /** Where a row is, or would go, in a group. */
-export function placeOf(rows: readonly IndexRow[], row: IndexRow): number {
+export function placeOf(rows: readonly IndexRow[], row: IndexRow, compare = compareRows): number {
   let [low, high] = [0, rows.length];
   while (low < high) {
     const middle = (low + high) >>> 1;
@@ -35,64 +36,61 @@ export function placeOf(rows: readonly IndexRow[], row: IndexRow): number {
   return low;
 }
 
-/** An index that catches up when it is read, so that a write only notes its id. */
+/** A record's row in an index, if it has one. */
+export function rowOf(definition: IndexDefinition, id: string, record?: JsonObject): Row | undefined {
+  const group = record && definition.group(record);
+  return group === undefined ? undefined : { id, group, order: definition.order?.(record!) ?? '' };
+}
+
+/** An index that catches up when it is read, so that a write only notes its id. A group is sorted when it is read. */
 export class RecordIndex {
   readonly touched = new Set<string>();
   private readonly groups = new Map<string | null, Row[]>();
   private readonly placed = new Map<string, Row>();
+  private readonly unsorted = new Set<string | null>();
 
   constructor(
     readonly definition: IndexDefinition,
     private readonly records: Readonly<Record<string, JsonObject>>,
   ) {
-    this.rebuild();
+    for (const id in records) this.add(rowOf(definition, id, records[id]), true);
   }
 
   rows(group: string | null): readonly IndexRow[] {
     if (this.touched.size) this.catchUp();
-    return this.groups.get(group) ?? [];
+    const rows = this.groups.get(group) ?? [];
+    return this.unsorted.delete(group) ? rows.sort(compareRows) : rows;
   }
 
-  private rowOf(id: string): Row | undefined {
-    const record = this.records[id];
-    const group = record && this.definition.group(record);
-    return group === undefined ? undefined : { id, group, order: this.definition.order?.(record!) ?? '' };
-  }
-
-  private groupOf({ group }: Row): Row[] {
-    return this.groups.get(group) ?? this.groups.set(group, []).get(group)!;
-  }
-
-  private rebuild(): void {
-    this.groups.clear();
-    this.placed.clear();
-    for (const id in this.records) {
-      const row = this.rowOf(id);
-      if (!row) continue;
-      this.placed.set(id, row);
-      this.groupOf(row).push(row);
-    }
-    for (const rows of this.groups.values()) rows.sort(compare);
+  private add(row: Row | undefined, inBulk: boolean): void {
+    if (!row) return;
+    const { id, group } = row;
+    const rows = this.groups.get(group) ?? this.groups.set(group, []).get(group)!;
+    if (inBulk) this.unsorted.add(group);
+    if (this.unsorted.has(group)) rows.push(row);
+    else rows.splice(placeOf(rows, row), 0, row);
+    this.placed.set(id, row);
   }
 
   private catchUp(): void {
     const moved = [...this.touched]
-      .map((id) => ({ id, old: this.placed.get(id), row: this.rowOf(id) }))
+      .map((id) => ({ old: this.placed.get(id), row: rowOf(this.definition, id, this.records[id]) }))
       .filter(({ old, row }) => old?.group !== row?.group || old?.order !== row?.order);
     this.touched.clear();
-    if (moved.length > REBUILD_PAST) return this.rebuild();
-    for (const { id, old, row } of moved) {
-      if (old) {
-        const rows = this.groupOf(old);
-        rows.splice(placeOf(rows, old), 1);
-        if (!rows.length) this.groups.delete(old.group);
-        this.placed.delete(id);
-      }
-      if (row) {
-        const rows = this.groupOf(row);
-        rows.splice(placeOf(rows, row), 0, row);
-        this.placed.set(id, row);
-      }
+    const inBulk = moved.length > SPLICE_MOST;
+    const left = new Set(moved.flatMap(({ old }) => old ?? []));
+    const filtered = new Set<string | null>();
+    for (const old of left) {
+      const { id, group } = old;
+      this.placed.delete(id);
+      if (filtered.has(group)) continue;
+      let rows = this.groups.get(group)!;
+      if (inBulk || this.unsorted.has(group)) {
+        this.groups.set(group, (rows = rows.filter((row) => !left.has(row))));
+        filtered.add(group);
+      } else rows.splice(placeOf(rows, old), 1);
+      if (!rows.length) this.groups.delete(group);
     }
+    for (const { row } of moved) this.add(row, inBulk);
   }
 }
