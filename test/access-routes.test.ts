@@ -37,6 +37,7 @@ const PROBES = {
   'get state': ['', 'at=3', 'at=6'],
   'get events': ['', 'after=3'],
   'get history': [''],
+  'get records': ['collection=items&ids=attachment-kept'],
   'post commands': [
     { id: 'dry', type: 'history.revert', args: { seq: 4, force: true }, dryRun: true },
     {
@@ -88,7 +89,14 @@ test('no route under a stream gives it away', async () => {
     for (const input of PROBES[route])
       expect(`${route}: ${await ask(bob, route, input)}`).not.toContain(SECRET);
   // The same probes do find it for its owner.
-  for (const route of ['get state', 'get events', 'get history', 'get blobs/{sha256}', 'post blobs/get'])
+  for (const route of [
+    'get state',
+    'get events',
+    'get history',
+    'get records',
+    'get blobs/{sha256}',
+    'post blobs/get',
+  ])
     expect(await ask(ada, route, PROBES[route][0])).toContain(SECRET);
   await socket.caughtUp(6);
   expect(text(socket.frames)).not.toContain(SECRET);

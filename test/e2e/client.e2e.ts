@@ -34,16 +34,20 @@ test('in a page, the client with RxJS is under 25 KB gzipped, and has nothing th
 const executablePath = findProgram('chromium');
 
 describeIf(executablePath, 'Chromium')('in a browser', () => {
-  let server, browser, script;
+  const bundled = (name) => {
+    const script = join(tempFolder(), 'page.js');
+    execFileSync(bin('rolldown'), [fixture(name), '--file', script, '--minify'], { cwd: ROOT });
+    return script;
+  };
+  let server, browser, listScript;
   beforeAll(async () => {
-    script = join(tempFolder(), 'page.js');
-    execFileSync(bin('rolldown'), [fixture('list-page.tsx'), '--file', script, '--minify'], { cwd: ROOT });
+    listScript = bundled('list-page.tsx');
     [server, browser] = await Promise.all([startServer(), chromium.launch({ executablePath })]);
     atEnd(() => browser.close());
   });
 
   /** A browser profile of a new user who has three sessions. Its sockets can be refused, and its pages still load. */
-  async function profile() {
+  async function profile(script = listScript) {
     const user = await server.user();
     for (const id of ['a', 'b', 'c']) await user.run('session.create', { id, title: id });
     const context = await browser.newContext({ permissions: ['local-network-access'] });
@@ -86,6 +90,29 @@ describeIf(executablePath, 'Chromium')('in a browser', () => {
     expect(await page.getByRole('searchbox').inputValue()).toBe('kept');
     await page.keyboard.press('Alt+r');
     await shows(page, 'a mine c');
+  });
+
+  test('useQuery loads a window, grows it, finds it after a reload with no server, and lets go on unmounting', async () => {
+    const { user, context, open } = await profile(bundled('query-page.tsx'));
+    const sessions = Object.entries((await user.state()).sessions);
+    const [first, ...rest] = sessions
+      .sort(([, a], [, b]) => (a.position < b.position ? -1 : 1))
+      .map(([id]) => id);
+    const page = await open();
+    const held = (page) => page.evaluate(async () => Object.keys((await stream.synced()).sessions));
+    expect(await held(page)).toEqual([first]);
+    await page.getByRole('button').click();
+    await user.run('session.rename', { id: first, title: 'remote' });
+    await shows(page, ['remote', ...rest].join(' '));
+    expect(await page.getByRole('button').count()).toBe(0);
+
+    await page.evaluate(() => client.saved());
+    await context.setOffline(true);
+    await page.reload();
+    await shows(page, 'remote');
+    await context.setOffline(false);
+    await page.evaluate(() => root.unmount());
+    expect(await held(page)).toEqual([]);
   });
 
   test.each(['online', 'offline'])(

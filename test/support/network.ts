@@ -16,14 +16,18 @@ class Link {
   up = [];
   down = [];
   sent = [];
+  /** Every text that the server sent, whether or not it arrived. */
+  received = [];
   opened = false;
   ended = false;
   listeners = {};
 
   constructor(services, device) {
     this.device = device;
+    device.links.push(this);
     const push = (text) => {
       this.down.push(text);
+      if (text) this.received.push(text);
       this.flow();
     };
     const wire = {
@@ -97,6 +101,7 @@ class Link {
 /** A client with a network of its own. Its mode is `online`, `offline`, `deaf` (nothing arrives) or `manual`. */
 class Device {
   refusals = [];
+  links = [];
 
   constructor(network, user, { mode = 'online', storage = memoryStorage(), ...options } = {}) {
     Object.assign(this, { network, user, mode, storage, options });

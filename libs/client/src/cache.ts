@@ -17,8 +17,8 @@ interface CachedEvent {
   readonly summaries?: Summaries;
 }
 
-/** The events may grow to half the checkpoint's size, and always to this many characters. */
-const MIN_TAIL = 100_000;
+/** The events may grow to half the checkpoint's size, and always to 100,000 characters. */
+const roomAfter = (checkpoint: number) => Math.max(100_000, checkpoint / 2);
 
 /** The prefix of all that is cached. */
 export const CACHE = keyOf('cache');
@@ -32,10 +32,10 @@ export async function dropErased(
 ): Promise<void> {
   const prefix = CACHE + keyOf(user);
   for (const [key, { model }] of await store.read<Partial<Checkpoint>>(prefix)) {
-    const stream = key.slice(prefix.length, -1);
+    const stream = key.slice(prefix.length).split('\n')[0]!;
     if (!model || isOpen(stream)) continue;
     const [event] = await rest.events(stream, { after: model.seq - 1, limit: 1 }).catch(() => []);
-    const keys = event?.erased ? [...(await store.read(key)).keys()] : [];
+    const keys = event?.erased ? [...(await store.read(prefix + keyOf(stream))).keys()] : [];
     if (!isOpen(stream)) for (const each of keys) store.set(each);
   }
 }
@@ -56,7 +56,10 @@ export class Cache {
 
   /** Fills an empty replica. */
   async load(replica: Replica): Promise<void> {
-    const found = await this.store.read<Checkpoint | CachedEvent>(this.key);
+    let room = 0;
+    const found = await this.store.read<Checkpoint | CachedEvent>(this.key, (key, size) => {
+      room += key === this.key ? roomAfter(size) : -size;
+    });
     const checkpoint = found.get(this.key) as Checkpoint | undefined;
     found.delete(this.key);
     this.tail = [...found.keys()];
@@ -68,8 +71,7 @@ export class Cache {
       replica.confirm(cached.event);
       replica.describe(cached.summary, cached.summaries);
     }
-    // Short visits must not grow the tail for ever.
-    this.room = this.tail.length < 100 ? MIN_TAIL : 0;
+    this.room = room;
   }
 
   append(cached: CachedEvent): void {
@@ -83,7 +85,7 @@ export class Cache {
   compact(replica: Replica): void {
     if (this.room > 0 || !this.store.storage || !replica.cursor.seq) return;
     this.clear();
-    this.room = Math.max(MIN_TAIL, this.store.set(this.key, replica.checkpoint()) / 2);
+    this.room = roomAfter(this.store.set(this.key, replica.checkpoint()));
   }
 
   /** Drops the events that other tabs stored up to a snapshot's `seq`, since they may have been erased. */

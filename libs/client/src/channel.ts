@@ -1,8 +1,9 @@
 import { Observable, Subject } from 'rxjs';
 import type { Event, Fact, Kind } from '#engine';
-import { TurnbackError } from '#protocol';
+import { TurnbackError, type IndexQuery, type Query } from '#protocol';
 import type { Connection } from './connection.js';
-import type { OutboxItem } from './outbox.js';
+import type { Queries } from './held.js';
+import type { Outbox, OutboxItem } from './outbox.js';
 import { Sync, type Submission, type SyncContext } from './sync.js';
 
 type Settle = NonNullable<OutboxItem['settle']>;
@@ -24,12 +25,19 @@ export class Channel {
   sync?: Sync;
   /** False if it is open only until its outbox is empty. */
   wanted = false;
+  /** Whether it holds only the records of its queries. */
+  partial = false;
   ended = false;
   readonly changes = new Subject<void>();
   readonly events = new Subject<Event>();
 
-  private loading?: Promise<Sync>;
+  private loading?: Sync;
   private readonly early = new Map<string, [Submission, Settle]>();
+  /** By handle, each open query and the name of its window. */
+  private readonly open = new Map<object, readonly [name: string, query: Query]>();
+  private queriesChanged = false;
+  /** The user's commands. They outlast a `Sync` that is replaced because `partial` changed. */
+  private outbox?: Outbox;
   private notifyScheduled = false;
   private notified = 0;
 
@@ -39,22 +47,46 @@ export class Channel {
   ) {}
 
   get pending(): number {
-    return this.early.size + (this.sync?.outbox.size ?? 0);
+    return this.early.size + (this.outbox?.size ?? 0);
+  }
+
+  /** The open queries by name, each with the largest limit that is asked for. */
+  get queries(): Queries {
+    const queries: Record<string, Query> = {};
+    const limitOf = (query?: Query) => (query as IndexQuery | undefined)?.limit ?? 0;
+    for (const [name, query] of this.open.values())
+      if (limitOf(query) >= limitOf(queries[name])) queries[name] = query;
+    return queries;
+  }
+
+  /** Opens or changes a handle's query, or closes it. The changes of one tick are sent together. */
+  setQuery(handle: object, query?: readonly [name: string, query: Query]): void {
+    if (query) this.open.set(handle, query);
+    else this.open.delete(handle);
+    this.queriesChanged = true;
+    this.changed();
   }
 
   /** Whether the command with this id awaits its answer. */
   holds(id: string): boolean {
-    return this.early.has(id) || this.sync?.outbox.get(id) !== undefined;
+    return this.early.has(id) || this.outbox?.get(id) !== undefined;
   }
 
   /** Loads a user's cache. `prepare` runs before any new command is queued. */
   async start(context: Omit<SyncContext, 'kind' | 'changed'>, prepare: (sync: Sync) => void): Promise<void> {
-    const sync = new Sync({ ...context, kind: () => this.kind, changed: (events) => this.changed(events) });
-    const loading = (this.loading = sync.load().then(() => sync));
-    await loading;
-    if (this.loading !== loading) return;
+    this.sync?.setOnline(false);
+    this.sync = undefined;
+    const queries = this.partial ? () => (this.wanted ? this.queries : undefined) : undefined;
+    const sync = new Sync(
+      { ...context, queries, kind: () => this.kind, changed: (events) => this.changed(events) },
+      this.outbox,
+    );
+    const isWanted = () => this.loading === sync;
+    this.loading = sync;
+    await sync.load(isWanted);
+    if (!isWanted()) return;
     prepare(sync);
-    this.sync = sync;
+    [this.sync, this.outbox] = [sync, sync.outbox];
     for (const [given, settle] of this.early.values()) sync.submit(given, settle);
     this.early.clear();
     this.changed();
@@ -62,10 +94,10 @@ export class Channel {
 
   /** Forgets the user. Their commands stay in storage, but their promises reject with `why`. */
   stop(why: TurnbackError): void {
-    const { sync } = this;
-    sync?.setOnline(false);
-    this.sync = this.loading = undefined;
-    for (const item of sync?.outbox.all() ?? []) item.settle?.(why);
+    const { outbox } = this;
+    this.sync?.setOnline(false);
+    this.sync = this.loading = this.outbox = undefined;
+    for (const item of outbox?.all() ?? []) item.settle?.(why);
     for (const [, settle] of this.early.values()) settle(why);
     this.early.clear();
     this.changed();
@@ -98,8 +130,17 @@ export class Channel {
     this.notifyScheduled = true;
     void Promise.resolve().then(() => {
       [this.notifyScheduled, this.notified] = [false, 0];
+      if (this.queriesChanged) this.sync?.sendQueries();
+      this.queriesChanged = false;
       this.changes.next();
     });
+  }
+
+  /** Throws why the server won't show the stream, if it has said. */
+  raiseRefusal(): void {
+    const { sync, connection, pending } = this;
+    if (connection.state === 'unauthorized') throw connection.error!;
+    if (sync?.error && sync.live && !pending) throw sync.error;
   }
 
   /** Resolves once `holds` does, and rejects with what it throws, or when the stream is closed. */

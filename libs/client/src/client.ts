@@ -28,6 +28,11 @@ export interface ClientOptions extends ServerOptions {
   readonly storage?: Storage | false;
 }
 
+export interface OpenOptions {
+  /** With `queries`, the stream holds `members` and the records of its open queries. Default: all its records. */
+  readonly sync?: 'queries';
+}
+
 export interface Status {
   readonly connection: ConnectionState;
   /** Who is signed in. Until the server answers, it is who was last time. */
@@ -119,19 +124,24 @@ export class Client {
 
   /**
    * The handle of a stream; the same one each time until it is closed. With its kind, commands are
-   * typed and take effect at once. Without, the state moves only when the server says so.
+   * typed and take effect at once. Without, the state moves only when the server says so. A stream that is open keeps its `sync`.
    */
-  open<K extends Kind = AnyKind>(stream: string, kind?: K): Stream<K> {
+  open<K extends Kind = AnyKind>(stream: string, kind?: K, { sync }: OpenOptions = {}): Stream<K> {
     if (!isStreamName(stream)) throw new TurnbackError('invalid', `A stream is named ${STREAM_RULE}`);
     if (kind && kind.name !== kindNameOf(stream)) {
       throw new TurnbackError('invalid', `${stream} is not of the kind ${kind.name}`);
     }
-    const { channel, handle } = this.streams.get(stream) ?? this.add(stream);
-    channel.wanted = true;
-    if (kind && !channel.kind) {
-      channel.kind = kind;
-      channel.sync?.rebase();
-    }
+    if (sync && sync !== 'queries') throw new TurnbackError('invalid', 'sync must be “queries”, or absent');
+    const { channel, handle } = this.streams.get(stream) ?? this.add(stream, !!sync);
+    const { wanted, kind: known } = channel;
+    [channel.wanted, channel.kind] = [true, known ?? kind];
+    if (!wanted && channel.partial !== !!sync) {
+      channel.partial = !!sync;
+      void this.start(channel);
+    } else if (channel.partial && (!wanted || channel.kind !== known)) {
+      // The queries that are opened in this tick go with the new subscription.
+      void Promise.resolve().then(() => channel.sync?.adopt([]));
+    } else if (channel.kind !== known) channel.sync?.rebase();
     return handle as unknown as Stream<K>;
   }
 
@@ -173,8 +183,9 @@ export class Client {
     account?.locks.release();
   }
 
-  private add(stream: string) {
+  private add(stream: string, partial: boolean) {
     const channel = new Channel(stream, this.connection);
+    channel.partial = partial;
     const handle = new Stream(channel, this.rest, (command, answer) =>
       this.report({ stream, command, label: command.type, restored: false }, answer),
     );
@@ -249,7 +260,7 @@ export class Client {
       if (account !== this.account) return;
       for (const stream of new Set(stored.map((queued) => queued.stream))) {
         const commands = stored.filter((queued) => queued.stream === stream);
-        const { sync } = (this.streams.get(stream) ?? this.add(stream)).channel;
+        const { sync } = (this.streams.get(stream) ?? this.add(stream, !!commands.at(-1)!.partial)).channel;
         if (sync) sync.adopt(commands);
         else this.adopted.set(stream, [...(this.adopted.get(stream) ?? []), ...commands]);
       }

@@ -1,6 +1,6 @@
 import { Observable } from 'rxjs';
 import type { Event } from '#engine';
-import { isTransient, PAGE, type TurnbackError } from '#protocol';
+import { isTransient, PAGE, TurnbackError } from '#protocol';
 import type { Channel } from './channel.js';
 import type { Rest } from './rest.js';
 
@@ -9,6 +9,7 @@ const RETRY_MS = 1000;
 /** Every event after a `seq`, in order. What the socket skips, as a snapshot does, is read over REST. */
 export function follow(channel: Channel, rest: Rest, after: number): Observable<Event> {
   return new Observable((subscriber) => {
+    if (channel.partial) throw new TurnbackError('invalid', 'follow needs a stream that is loaded whole');
     let seq = after;
     let head = 0;
     let reading = false;

@@ -1,10 +1,18 @@
 export { isTransient, TurnbackError } from '#protocol';
-export type { CommandResult, HistoryEntry, Identity, Membership, Snapshot } from '#protocol';
-export { createClient, type Client, type ClientOptions, type Refused, type Status } from './client.js';
+export type { CommandResult, HistoryEntry, Identity, Membership, Query, Row, Snapshot } from '#protocol';
+export {
+  createClient,
+  type Client,
+  type ClientOptions,
+  type OpenOptions,
+  type Refused,
+  type Status,
+} from './client.js';
 export { Connection, type ConnectionListener, type ConnectionState } from './connection.js';
 export { newId } from './ids.js';
 export { indexedDbStorage } from './indexed-db.js';
 export type { Fetch, ServerOptions, Socket } from './options.js';
+export type { LiveQuery } from './query.js';
 export type { HistoryView } from './replica.js';
 export { Rest } from './rest.js';
 export { sqliteStorage, type SqliteDatabase } from './sqlite.js';

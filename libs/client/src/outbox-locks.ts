@@ -11,7 +11,8 @@ import { keyOf, OUTBOX, type JsonStore } from './storage.js';
 
 export class OutboxLocks {
   private readonly held = new Map<string, () => void>();
-  private own?: string;
+  /** The lane that this client appends to. Set by `adopt`. */
+  own?: string;
   private order = 0;
   private released = false;
 
@@ -44,6 +45,13 @@ export class OutboxLocks {
     return { lane: this.own!, order: (this.order = Math.max(this.order + 1, Date.now())) };
   }
 
+  /** Whether no other client is using a lane. */
+  async isClosed(lane: string): Promise<boolean> {
+    const release = this.held.has(lane) ? () => {} : await this.claim(lane);
+    release?.();
+    return !!release;
+  }
+
   release(): void {
     this.released = true;
     for (const release of this.held.values()) release();
@@ -51,10 +59,14 @@ export class OutboxLocks {
 
   private async take(lane: string): Promise<boolean> {
     if (this.held.has(lane)) return false;
-    const { storage } = this.store;
-    const release = storage?.claim ? await storage.claim(keyOf(this.user, lane)) : () => {};
+    const release = await this.claim(lane);
     if (this.released) release?.();
     else if (release) this.held.set(lane, release);
     return this.held.has(lane);
+  }
+
+  private async claim(lane: string): Promise<(() => void) | undefined> {
+    const { storage } = this.store;
+    return storage?.claim ? storage.claim(keyOf(this.user, lane)) : () => {};
   }
 }

@@ -16,6 +16,8 @@ export interface Queued {
   readonly version?: number | null;
   /** The version whose shape `seen` has, if that is another. */
   readonly seenVersion?: number;
+  /** Set if its stream was opened with `sync: 'queries'`, so that sending it later doesn't load the whole stream. */
+  readonly partial?: true;
   /** A lane is one client's queue. Its commands are sent by one client at a time, in `order`. */
   readonly lane: string;
   readonly order: number;

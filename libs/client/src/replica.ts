@@ -8,7 +8,6 @@ import {
   equal,
   byRecord,
   isRefusal,
-  migratedCommand,
   Model,
   pathOf,
   rewind,
@@ -21,6 +20,7 @@ import {
   type Event,
   type Fact,
   type HistorySummary,
+  type IndexRow,
   type Journal,
   type JsonObject,
   type Kind,
@@ -51,7 +51,7 @@ export interface Checkpoint {
 }
 
 /** How many of the user's latest commands a replica remembers. */
-const RECENT = 100;
+export const RECENT = 100;
 
 /** How many commands' scope args are kept, so that a toast can undo a command by its id alone. */
 const SCOPED = 1000;
@@ -72,20 +72,6 @@ const listed = ({ recent }: Stack): HistoryEntry[] =>
     .map(({ entry, type, label, at, madeAt, seq }) => ({ entry: entry!, type, label, at: madeAt ?? at, seq }))
     .reverse();
 
-/** A command as its action will see it: migrated, and with a Standard Schema's defaults. Undefined if it is invalid. */
-function asParsed(kind: Kind, command: Command): Command | undefined {
-  try {
-    command = migratedCommand(kind, command);
-  } catch {
-    return undefined;
-  }
-  const schema = kind.actions.get(command.type)?.args;
-  if (!schema || !('~standard' in schema)) return command;
-  const result = schema['~standard'].validate(command.args);
-  if ('then' in result) return void result.catch(() => {});
-  return result.issues ? undefined : { ...command, args: result.value };
-}
-
 export class Replica {
   /** The last confirmed event. */
   cursor: Cursor = { seq: 0, hash: GENESIS };
@@ -97,13 +83,13 @@ export class Replica {
   /** The user's latest commands that the confirmed state includes. One may still be in a stored outbox. */
   recent: string[] = [];
 
-  private model = new Model();
+  protected model = new Model();
   private readonly journal: Journal = [];
   private predicted: Fact[] = [];
   /** Whether the predictions begin with a migration. */
   private migrated = false;
   private shownPredicted?: readonly Fact[];
-  private readonly view = new View();
+  protected readonly view = new View();
   private readonly shownHistories = new Map<string, HistoryView>();
   /** By path, the confirmed records that predictions have replaced. */
   private readonly replaced = new Map<string, JsonObject | undefined>();
@@ -111,7 +97,7 @@ export class Replica {
 
   constructor(
     private readonly stream: string,
-    private readonly caller: Caller,
+    protected readonly caller: Caller,
   ) {}
 
   /** The version of the kind whose shape the state has. */
@@ -148,7 +134,7 @@ export class Replica {
   /** Remembers the args that pick a command's history. */
   noteScope(kind: Kind | undefined, command: Command): void {
     if (typeof kind?.history.scope !== 'function') return;
-    const args = (asParsed(kind, command) ?? command).args as JsonObject;
+    const args = (kind.prediction.asParsed(kind, command) ?? command).args as JsonObject;
     const names = scopeArgNames(kind, this.caller, args);
     const { scopeArgs } = this;
     scopeArgs.set(command.id, Object.fromEntries(names.map((name) => [name, args[name]])));
@@ -166,6 +152,11 @@ export class Replica {
     return this.replaced.has(path) ? this.replaced.get(path) : this.model.get(collection, id);
   };
 
+  /** The rows of one group of an index, with the predictions. */
+  rows(kind: Kind, index: string, group: string | null): readonly IndexRow[] {
+    return kind.prediction.rowsOf(this.model, kind.indexes[index]!, group);
+  }
+
   /** A recorder for the next command to be predicted. Undefined until the stream has been loaded. */
   seenRecorder(): SeenRecorder | undefined {
     return this.model.seq ? new SeenRecorder(this.model, this.get) : undefined;
@@ -180,7 +171,7 @@ export class Replica {
   decide(kind: Kind | undefined, command: Command, now: string): Fact[] | Refusal | undefined {
     if (!kind || (!this.model.seq && command.type !== 'stream.create')) return undefined;
     if (command.type.startsWith('history.') && !holdsHistory(kind)) return undefined;
-    const parsed = asParsed(kind, command);
+    const parsed = kind.prediction.asParsed(kind, command);
     const decided =
       parsed && kind.decide(kind, this.model, parsed, { ...this.caller, stream: this.stream, now });
     // A transient refusal means that this kind is older than the stream.
@@ -199,10 +190,8 @@ export class Replica {
     this.migrate(kind);
     recorder?.noteNamed(command.args, !kind);
     let decided = this.decide(kind && recorder ? recorder.watching(kind, command.type) : kind, command, now);
-    // After an undo whose writes are unknown, a conflict in the next undo may be false.
-    const blocked = !Array.isArray(decided) || decided.some(({ skipped }) => skipped?.length);
-    if (!decided || (blocked && this.predicted.some(({ unloaded }) => unloaded)))
-      decided = this.moveOnly(kind, command, now) ?? decided;
+    if (holdsHistory(kind) && (!decided || this.isUnsure(decided)))
+      decided = kind.prediction.moveOnly(kind, this.model, this.caller, command, now) ?? decided;
     if (!decided || isRefusal(decided)) return decided;
     for (const fact of decided) {
       for (const { collection, id } of byRecord(fact.writes)) {
@@ -219,10 +208,10 @@ export class Replica {
   /** Rolls back every prediction. Call it before any of the methods below. */
   retract(): void {
     rewind(this.journal);
+    this.view.touch([...this.replaced.keys()].map((path) => ({ path })));
     this.replaced.clear();
     if (this.migrated) this.view.touch();
     this.migrated = false;
-    for (const { writes } of this.predicted) this.view.touch(writes);
     if (this.predicted.length) [this.predicted, this.shownPredicted] = [[], undefined];
   }
 
@@ -263,15 +252,29 @@ export class Replica {
   }
 
   /** It shares the live state, so serialise it at once. */
-  checkpoint(): Checkpoint {
+  checkpoint(model = this.model.save()): Checkpoint {
     const { cursor, summary, summaries, recent } = this;
     return {
-      model: this.model.save(),
+      model,
       hash: cursor.hash,
       summary,
       summaries: summaries && [...summaries],
       recent,
     };
+  }
+
+  /** After an undo whose writes are unknown, a conflict in the next undo may be false. */
+  protected isUnsure(decided: Fact[] | Refusal): boolean {
+    const blocked = isRefusal(decided) || decided.some(({ skipped }) => skipped?.length);
+    return blocked && this.predicted.some(({ unloaded }) => unloaded);
+  }
+
+  /** Changes a record as a prediction does, but with no event. */
+  protected suppose(collection: string, id: string, after: JsonObject | undefined): void {
+    const [path, before] = [pathOf(collection, id), this.get(collection, id)];
+    this.replaced.set(path, before);
+    this.model.suppose([{ collection, id, before, after }], this.journal);
+    this.view.touch([{ path }]);
   }
 
   /** Predicts the migration of a state that is older than the kind, as a stored one is after an app's update. */
@@ -287,30 +290,6 @@ export class Replica {
       // The server's migration will fail too, and say why.
       rewind(journal);
     }
-  }
-
-  /** Predicts an undo or redo whose writes are unknown: only its entry moves, so the next undo targets the next entry. */
-  private moveOnly(kind: Kind | undefined, { id, type, args }: Command, at: string): Fact[] | undefined {
-    const direction = (['undo', 'redo'] as const).find((each) => type === `history.${each}`);
-    if (!direction || !holdsHistory(kind)) return undefined;
-    const { recent } = this.model.history(scopeOf(kind, this.caller, args as JsonObject))[direction];
-    const target = recent.find(({ entry }) => entry === (args as JsonObject).entry);
-    if (!target) return undefined;
-    const move = { kind: direction, target: target.seq, madeAt: target.madeAt ?? target.at };
-    const effect = { outcome: 'applied', skipped: [], writes: [], inverse: [], unloaded: true } as const;
-    const notCopied = { joins: undefined, marks: undefined, declarations: undefined };
-    return [
-      {
-        ...target,
-        ...notCopied,
-        ...this.caller,
-        seq: this.model.seq + 1,
-        command: id,
-        at,
-        ...move,
-        ...effect,
-      },
-    ];
   }
 
   private apply(fact: Fact, journal?: Journal): void {

@@ -7,14 +7,10 @@ import {
   keysOf,
   pathOf,
   TOO_MUCH,
-  viewThrough,
-  type Action,
   type JsonObject,
   type Kind,
   type Model,
   type Seen,
-  type State,
-  type Write,
 } from '#engine';
 import { COMMAND_LIMITS } from '#protocol';
 
@@ -44,32 +40,19 @@ export class SeenRecorder {
 
   /** A copy of the kind in which this action is wrapped to note the records that it reads or changes. */
   watching(kind: Kind, type: string): Kind {
-    const action = kind.actions.get(type);
-    if (!action || type.startsWith('history.')) return kind;
-    const run: Action['run'] = (state, args, context) => {
-      const read: Model['get'] = (collection, id) => {
-        if (this.reads < MAX_READS && this.note(collection, id)) this.reads++;
-        return state[collection]![id];
-      };
-      const peek: Model['get'] = (collection, id) => this.model.get(collection, id);
-      const asked = action.run(viewThrough(state, read, peek) as State, args, context);
-      for (const plan of [asked].flat() as Partial<Write>[]) {
-        for (const change of plan.changes ?? [])
-          this.note(
-            'put' in change ? change.put : 'update' in change ? change.update : change.remove,
-            change.id,
-          );
-      }
-      return asked;
-    };
-    return { ...kind, actions: new Map(kind.actions).set(type, { ...action, run }) };
+    return kind.prediction.watching(kind, type, this.model, (collection, id, isRead) => {
+      if (!isRead) this.note(collection, id);
+      else if (this.reads < MAX_READS && this.note(collection, id)) this.reads++;
+    });
   }
 
-  /** Notes a record. Returns false if it was noted already. */
+  /** Notes a record. Returns false if it was noted already, or can't be. */
   note(collection: string, id: string): boolean {
     const path = pathOf(collection, id);
     if (this.seen[path]) return false;
     const versions = new Set([this.model.get(collection, id), this.confirmed(collection, id)]);
+    // A record that isn't loaded was not seen, not even as absent.
+    if (this.model.partial && ![...versions].some(Boolean)) return false;
     this.seen[path] = [...versions].map((record) => (abridged(record) ?? null) as JsonObject | null);
     return true;
   }

@@ -13,16 +13,24 @@ import {
   type JsonObject,
   type Kind,
   type Outcome,
+  type RecordOf,
   type Shape,
   type Skip,
   type StateOf,
   type TypeOf,
 } from '#engine';
-import { COMMAND_LIMITS, TurnbackError, type CommandRequest, type CommandResult } from '#protocol';
+import {
+  COMMAND_LIMITS,
+  TurnbackError,
+  type CommandRequest,
+  type CommandResult,
+  type Query,
+} from '#protocol';
 import { observe, type Channel } from './channel.js';
 import { follow } from './follow.js';
 import { newId } from './ids.js';
 import { messageOf } from './options.js';
+import { LiveQuery } from './query.js';
 import { holdsHistory, type HistoryView } from './replica.js';
 import type { Rest } from './rest.js';
 import { Serial } from './serial.js';
@@ -152,14 +160,24 @@ export class Stream<K extends Kind = AnyKind> {
 
   /** Resolves once there is a state, from storage or the server. Rejects if the server won't give one. */
   async ready(): Promise<StateOf<K>> {
-    await this.channel.until(() => this.state ?? this.raiseRefusal());
+    await this.channel.until(() => this.state ?? this.channel.raiseRefusal());
     return this.state!;
   }
 
-  /** Resolves once the server has answered every command and is sending events. It waits while offline. */
+  /** Resolves once the server has answered every command and query, and is sending events. It waits while offline. */
   async synced(): Promise<StateOf<K>> {
-    await this.channel.until(() => (this.status.live && !this.channel.pending) || this.raiseRefusal());
+    const { channel } = this;
+    const hasQueries = () =>
+      !channel.sync?.held || !channel.wanted || equal(channel.sync.held.queries, channel.queries);
+    await channel.until(
+      () => (this.status.live && !channel.pending && hasQueries()) || channel.raiseRefusal(),
+    );
     return this.state!;
+  }
+
+  /** Opens a live list of records. On a stream opened with `sync: 'queries'`, this is what loads them. */
+  query<const Q extends Query>(query: Q): LiveQuery<RecordOf<K, Q>> {
+    return new LiveQuery(this.channel, query);
   }
 
   /** Shows a command's effect at once and sends it when it can. Rejects with a `TurnbackError` if refused. */
@@ -288,7 +306,9 @@ export class Stream<K extends Kind = AnyKind> {
     this.channel.sync?.replica.noteScope(this.channel.kind, command);
     const result = await this.rest.command(this.name, { ...command, version: this.channel.kind?.version });
     this.channel.sync?.retry();
-    await this.channel.until(() => this.seq >= result.seq || this.isOffline() || this.status.error);
+    // With queries, other users' events may never move the cursor.
+    const seq = this.channel.partial && !result.events.length ? 0 : result.seq;
+    await this.channel.until(() => this.seq >= seq || this.isOffline() || this.status.error);
     return result;
   }
 
@@ -303,12 +323,6 @@ export class Stream<K extends Kind = AnyKind> {
   private isOffline(): boolean {
     const { connection, ended } = this.channel;
     return ended || (connection.state !== 'online' && connection.state !== 'connecting');
-  }
-
-  private raiseRefusal(): void {
-    const { sync, connection, pending } = this.channel;
-    if (connection.state === 'unauthorized') throw connection.error!;
-    if (sync?.error && sync.live && !pending) throw sync.error;
   }
 }
 

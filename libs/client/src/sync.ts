@@ -6,12 +6,32 @@
  * confirm the events, drop the answered commands, predict the rest. Observers never see the steps between,
  * and a command stops being predicted in the batch that confirms it, so nothing flickers.
  */
-import { isRefusal, OwnWrites, UNSEEN, type Command, type Event, type Fact, type Kind } from '#engine';
-import { TurnbackError, type CommandResult, type ErrorData, type Events, type ServerFrame } from '#protocol';
+import {
+  byRecord,
+  equal,
+  isRefusal,
+  patched,
+  OwnWrites,
+  UNSEEN,
+  type Command,
+  type Event,
+  type Fact,
+  type Kind,
+} from '#engine';
+import {
+  TurnbackError,
+  type CommandResult,
+  type ErrorData,
+  type Events,
+  type Rows,
+  type ServerFrame,
+} from '#protocol';
 import { Cache } from './cache.js';
 import type { Connection } from './connection.js';
+import { Held, type Queries } from './held.js';
 import type { OutboxLocks } from './outbox-locks.js';
 import { Outbox, versioned, type OutboxItem, type Queued } from './outbox.js';
+import { PartialReplica } from './partial-replica.js';
 import { holdsHistory, Replica } from './replica.js';
 import type { JsonStore } from './storage.js';
 import { trimSeen } from './seen-recorder.js';
@@ -31,6 +51,8 @@ export interface SyncContext {
   readonly store: JsonStore;
   readonly locks: OutboxLocks;
   readonly kind: () => Kind | undefined;
+  /** Only for a stream that holds the records of its queries. It gives those; or nothing, to keep the stored ones. */
+  readonly queries?: () => Queries | undefined;
   readonly changed: (confirmed?: readonly Event[]) => void;
   readonly answered: (item: OutboxItem, answer: CommandResult | TurnbackError) => void;
 }
@@ -44,10 +66,12 @@ const COMMANDS_PER_MS = 25;
 export class Sync {
   readonly replica: Replica;
   readonly outbox: Outbox;
+  /** Only with `queries`. It takes the place of the cache. */
+  readonly held?: Held;
   /** The error with which the server refused the subscription. */
   error?: TurnbackError;
 
-  private readonly cache: Cache;
+  private readonly cache?: Cache;
   private readonly ownWrites = new OwnWrites();
   private inbox: ServerFrame[] = [];
   private timer?: ReturnType<typeof setTimeout>;
@@ -59,11 +83,15 @@ export class Sync {
   private confirmed: Event[] = [];
   private answers: [OutboxItem, CommandResult | TurnbackError][] = [];
 
-  constructor(private readonly context: SyncContext) {
-    const { stream, store, device, locks } = context;
-    this.replica = new Replica(stream, { actor: locks.user, device });
-    this.outbox = new Outbox(store, locks.user);
-    this.cache = new Cache(store, locks.user, stream);
+  constructor(
+    private readonly context: SyncContext,
+    outbox = new Outbox(context.store, context.locks.user),
+  ) {
+    const { stream, store, device, locks, queries } = context;
+    const replica = new (queries ? PartialReplica : Replica)(stream, { actor: locks.user, device });
+    [this.replica, this.outbox] = [replica, outbox];
+    if (replica instanceof PartialReplica) this.held = new Held(replica, store, locks, stream);
+    else this.cache = new Cache(store, locks.user, stream);
   }
 
   /** Whether the server has answered on this socket, so that new commands are sent immediately. */
@@ -71,8 +99,21 @@ export class Sync {
     return this.online && !this.openSubscribes;
   }
 
-  load(): Promise<void> {
-    return this.cache.load(this.replica);
+  load(isWanted: () => boolean): Promise<void> {
+    return this.held?.load(isWanted) ?? this.cache!.load(this.replica);
+  }
+
+  /** Tells the server which queries have been opened, changed or closed since it was last told. */
+  sendQueries(): void {
+    const { held, context } = this;
+    const wanted = this.online && context.queries?.();
+    if (!held || !wanted) return;
+    const changed = Object.keys({ ...held.asked, ...wanted }).filter(
+      (name) => !equal(held.asked[name], wanted[name]),
+    );
+    const queries = Object.fromEntries(changed.map((name) => [name, wanted[name] ?? null]));
+    held.asked = wanted;
+    if (changed.length) context.connection.send('query', { stream: context.stream, queries });
   }
 
   /** Takes over stored commands. */
@@ -113,7 +154,17 @@ export class Sync {
     const version = kind()?.version ?? null;
     const seenVersion = this.replica.version === version ? undefined : this.replica.version;
     const item: OutboxItem = {
-      queued: { stream, command, at, label, seen, version, seenVersion, ...locks.next() },
+      queued: {
+        stream,
+        command,
+        at,
+        label,
+        seen,
+        version,
+        seenVersion,
+        partial: this.held && true,
+        ...locks.next(),
+      },
       settle,
     };
     // Online, the server decides, since its state may be newer. Offline, a command that is invalid now is
@@ -140,7 +191,7 @@ export class Sync {
     clearTimeout(this.timer);
     replica.retract();
     for (const frame of this.inbox.splice(0)) this.take(frame);
-    this.cache.compact(replica);
+    this.cache?.compact(replica);
 
     const passed = outbox.passed();
     for (const item of outbox.all()) {
@@ -157,27 +208,71 @@ export class Sync {
 
   private take({ event, data }: ServerFrame): void {
     if (event === 'error') return this.takeError(data);
-    if (event === 'snapshot') {
+    if (this.held) {
+      if (event === 'rows') this.takeRows(data);
+      else if (event === 'resubscribe' && this.live) this.subscribe();
+      else if (event === 'result') this.takeResult(data, this.noteOwn(data));
+    } else if (event === 'snapshot') {
       const hadState = this.replica.cursor.seq > 0;
       this.replica.reset(data);
-      this.changedAt = Date.now() - (data.idleMs ?? 0);
-      this.cache.clear();
-      if (hadState) void this.cache.dropUpTo(data.seq);
-      for (const item of this.outbox.all()) item.events = undefined;
-      this.subscribed(data.committed);
+      this.cache!.clear();
+      if (hadState) void this.cache!.dropUpTo(data.seq);
+      this.restarted(data);
     } else if (event === 'events') {
       this.takeEvents(data);
       this.subscribed(data.committed);
     } else if (event === 'result') {
-      const item = this.outbox.get(data.id);
-      const isLoaded = this.replica.cursor.seq > 0 && !this.error;
-      // If earlier events are missing, the command stays predicted until the new subscription supplies them.
-      if (this.takeEvents({ ...data, summaries: this.summariesIn(data) }) || !isLoaded)
-        this.answer(item, data);
-      else if (item) item.sent = false;
-      // If the stream was missing, this command has created it.
-      this.retry();
+      const isLoaded = this.isLoaded;
+      this.takeResult(data, this.takeEvents({ ...data, summaries: this.summariesIn(data) }) || !isLoaded);
     }
+  }
+
+  private get isLoaded(): boolean {
+    return this.replica.cursor.seq > 0 && !this.error;
+  }
+
+  /** If the state doesn't include it yet, the command stays predicted until the new subscription does. */
+  private takeResult(result: CommandResult, isIncluded: boolean): void {
+    const item = this.outbox.get(result.id);
+    if (isIncluded) this.answer(item, result);
+    else if (item) item.sent = false;
+    // If the stream was missing, this command has created it.
+    this.retry();
+  }
+
+  private takeRows(rows: Rows): void {
+    // The last `subscribe` said what is held, so nothing may change that until its answer.
+    if (this.openSubscribes > (rows.committed ? 1 : 0)) {
+      if (rows.committed) this.openSubscribes--;
+      return;
+    }
+    this.held!.take(rows);
+    this.markIncluded(rows.commands ?? []);
+    if (rows.committed) this.restarted(rows);
+  }
+
+  /** Notes the events of a result, whose writes come in a `rows` frame before it. Returns false if that is missing. */
+  private noteOwn({ id, seq, events }: CommandResult): boolean {
+    if (events.length && seq > this.replica.cursor.seq && this.isLoaded && !this.live) return false;
+    const { seen } = this.outbox.get(id)?.queued ?? {};
+    for (const event of events) {
+      const get = (collection: string, id: string) => {
+        const record = byRecord(event.inverse).find(
+          (each) => each.collection === collection && each.id === id,
+        );
+        return record && patched({}, record);
+      };
+      if (seen && this.outbox.size > 1) this.ownWrites.note({ get }, seen, event);
+      this.confirmed.push(event);
+    }
+    return true;
+  }
+
+  /** Handles an answer to `subscribe` that replaced the state. */
+  private restarted({ committed, idleMs = 0 }: Pick<Rows, 'committed' | 'idleMs'>): void {
+    this.changedAt = Date.now() - idleMs;
+    for (const item of this.outbox.all()) item.events = undefined;
+    this.subscribed(committed);
   }
 
   /** A result describes the history that its events belong to. */
@@ -202,7 +297,7 @@ export class Sync {
       if (!item) this.changedAt = Date.now();
       replica.confirm(event);
       const own = summaries?.filter(([scope]) => scope === event.scope);
-      this.cache.append({ after: hash, event, summary: history, summaries: own });
+      this.cache!.append({ after: hash, event, summary: history, summaries: own });
       this.confirmed.push(event);
     }
     replica.describe(history, summaries);
@@ -210,8 +305,8 @@ export class Sync {
       const { model, recent: committed } = replica.checkpoint();
       const { state, declarations } = model;
       replica.reset({ stream, ...replica.cursor, state, declarations, history, committed, ...historyReset });
-      this.cache.clear();
-      void this.cache.dropUpTo(model.seq);
+      this.cache!.clear();
+      void this.cache!.dropUpTo(model.seq);
     }
     return true;
   }
@@ -234,7 +329,7 @@ export class Sync {
     if (error.code === 'not_found') {
       this.replica.reset();
       this.changedAt = 0;
-      this.cache.clear();
+      (this.held ?? this.cache)!.clear();
     } else if (error.code === 'internal') {
       // What committed is still unknown, so nothing may be sent on this socket.
       this.online = false;
@@ -296,12 +391,19 @@ export class Sync {
   private subscribe(): void {
     const { cursor, summaries } = this.replica;
     const lacksHistories = !summaries && typeof this.context.kind()?.history.scope === 'function';
+    const { held, context } = this;
+    const from = held
+      ? {
+          queries: (held.asked = context.queries!() ?? held.queries),
+          have: held.have,
+          version: context.kind()?.version,
+        }
+      : { after: cursor.seq && !lacksHistories ? cursor : undefined, stacks: true };
     this.openSubscribes++;
-    this.context.connection.send('subscribe', {
-      stream: this.context.stream,
-      after: cursor.seq && !lacksHistories ? cursor : undefined,
+    context.connection.send('subscribe', {
+      stream: context.stream,
       pending: this.outbox.window().map(({ queued }) => queued.command.id),
-      stacks: true,
+      ...from,
     });
   }
 

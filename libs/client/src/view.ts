@@ -73,7 +73,8 @@ function updated(old: Records, now: Records, touched?: Iterable<string>): Record
   const ids = touched ?? new Set([...Object.keys(old), ...Object.keys(now)]);
   const changed = [...ids].filter((id) => !equal(old[id], now[id]));
   if (!changed.length) return old;
-  let { version: from, size = 0 } = origins.get(old) ?? {};
+  const origin = origins.get(old);
+  let size = origin?.size ?? 0;
   const isLarge = touched && size > LARGE;
   const next = isLarge ? overlay(old, now, changed) : copy(old);
   for (const id of changed) {
@@ -82,6 +83,6 @@ function updated(old: Records, now: Records, touched?: Iterable<string>): Record
     if (now[id]) next[id] = now[id];
     else delete next[id];
   }
-  origins.set(next, { version: ++versions, size, from, changed });
+  origins.set(next, { version: ++versions, size, from: origin?.version, changed });
   return next;
 }

@@ -7,13 +7,17 @@ import type { Declarations, Field } from './fields/field.js';
 import { asStored, isObject, type JsonObject } from './json.js';
 import type { Collection, HistoryPolicy, Kind, KindDefinition } from './kind.js';
 import { migrate } from './migrations.js';
+import { prediction } from './prediction.js';
 
 type Actions<S> = Record<string, Pick<Action<S, never>, 'run'> & Omit<Action<S>, 'run'>>;
 
 /** Checks a kind's definition and fills in its defaults. Throws, naming the kind and the cause. */
-export function defineKind<S, A extends Actions<S>, Scope extends HistoryPolicy['scope'] = 'actor'>(
-  definition: KindDefinition<S, A, Scope>,
-): Kind<S, Omit<CommonActions<Scope>, keyof A> & A> {
+export function defineKind<
+  S,
+  A extends Actions<S>,
+  Scope extends HistoryPolicy['scope'] = 'actor',
+  I extends Record<string, keyof S> = Record<string, keyof S>,
+>(definition: KindDefinition<S, A, Scope, I>): Kind<S, Omit<CommonActions<Scope>, keyof A> & A, I> {
   if (!isObject(definition as unknown)) {
     throw new TypeError(
       `A kind must be made by defineKind({ name, collections, actions }), not be ${typeof definition}`,
@@ -58,6 +62,7 @@ export function defineKind<S, A extends Actions<S>, Scope extends HistoryPolicy[
     ),
     decide,
     migrate,
+    prediction,
   };
 }
 

@@ -100,6 +100,7 @@ function guard(
   let wanted: Edit[] = [];
   for (const record of byRecord(target.inverse)) {
     const restored = restoredRecord(model, record, left, force);
+    if (restored === 'gone' && model.partial) continue;
     if (typeof restored === 'string')
       skipped.push({ path: pathOf(record.collection, record.id), reason: restored });
     else if (restored) wanted.push(restored);

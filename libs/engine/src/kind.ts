@@ -6,7 +6,7 @@ import type { Fact } from './event.js';
 import type { Declarations, Field, Fields } from './fields/field.js';
 import type { JsonObject } from './json.js';
 import type { Model } from './model.js';
-import type { IndexDefinition } from './record-index.js';
+import type { IndexDefinition, IndexRow } from './record-index.js';
 import type { Refusal } from './refusal.js';
 
 export interface HistoryPolicy {
@@ -73,7 +73,7 @@ export interface Migration<S = Shape> {
   readonly commands?: Readonly<Record<string, (args: any) => { type: string; args?: object }>>;
 }
 
-export interface KindDefinition<S, A, Scope = HistoryPolicy['scope']> {
+export interface KindDefinition<S, A, Scope = HistoryPolicy['scope'], I = unknown> {
   /** The part of a stream's name before the colon. */
   readonly name: string;
   /** Raise it to change a record's shape or a field's declaration. Default 1. */
@@ -82,7 +82,7 @@ export interface KindDefinition<S, A, Scope = HistoryPolicy['scope']> {
   readonly migrations?: NoInfer<Readonly<Record<number, Migration<S>>>>;
   /** Every kind also has `members`. */
   readonly collections: { readonly [C in keyof S]: Collection<S[C]> };
-  readonly indexes?: NoInfer<Record<string, { [C in keyof S]: IndexDefinition<S[C], C> }[keyof S]>>;
+  readonly indexes?: { readonly [N in keyof I]: IndexDefinition<NoInfer<S[I[N] & keyof S]>, I[N]> };
   /** Who may make its streams: `anyone`, the default, or only the server itself. */
   readonly create?: 'anyone' | 'system';
   readonly history?: Omit<HistoryPolicy, 'scope'> & { readonly scope?: Scope | HistoryPolicy['scope'] };
@@ -99,8 +99,26 @@ export interface KindDefinition<S, A, Scope = HistoryPolicy['scope']> {
   readonly actions: A | ((action: ActionHelper<S>) => A);
 }
 
-/** A kind, ready for the engine. `S` and `A` carry its types to clients. */
-export interface Kind<S = unknown, A = unknown> {
+/** The rest of what a client needs in order to predict commands. */
+export interface Prediction {
+  /** A command as its action will see it: migrated, and with a Standard Schema's defaults. Undefined if it is invalid. */
+  asParsed(kind: Kind, command: Command): Command | undefined;
+  /** A copy of the kind in which one action tells `note` of the records that it reads or changes. */
+  watching(
+    kind: Kind,
+    type: string,
+    model: Model,
+    note: (collection: string, id: string, isRead?: boolean) => void,
+  ): Kind;
+  /** A copy of the kind in which one action makes its history entry and changes nothing. */
+  entryOnly(kind: Kind, type: string): Kind;
+  /** An undo or redo whose writes are unknown: only its entry moves, so the next undo targets the next entry. */
+  moveOnly(kind: Kind, model: Model, caller: Caller, command: Command, at: string): Fact[] | undefined;
+  rowsOf(model: Model, index: IndexDefinition, group: string | null): readonly IndexRow[];
+}
+
+/** A kind, ready for the engine. `S`, `A` and `I` carry its types to clients. */
+export interface Kind<S = unknown, A = unknown, I = unknown> {
   readonly name: string;
   readonly collections: readonly string[];
   readonly version: number;
@@ -132,11 +150,29 @@ export interface Kind<S = unknown, A = unknown> {
     command: string,
     context: Pick<CommandContext, 'stream' | 'now'>,
   ) => Iterable<Fact[]>;
-  readonly types?: { readonly shape: S; readonly actions: A };
+  readonly prediction: Prediction;
+  readonly types?: { readonly shape: S; readonly actions: A; readonly indexes: I };
 }
 
 /** The state of a kind's streams. */
 export type StateOf<K extends Kind> = State<NonNullable<K['types']>['shape']>;
+
+/** By the name of each of a kind's indexes, its collection. */
+type IndexesOf<K extends Kind> = NonNullable<K['types']>['indexes'];
+
+type CollectionOf<K extends Kind, Q> = Q extends { readonly collection: infer C }
+  ? C
+  : Q extends { readonly index: infer N extends keyof IndexesOf<K> }
+    ? IndexesOf<K>[N]
+    : string;
+
+/** The type of the records that a query gives. */
+export type RecordOf<K extends Kind, Q> =
+  CollectionOf<K, Q> extends infer C extends keyof StateOf<K>
+    ? StateOf<K>[C] extends Readonly<Record<string, infer R>>
+      ? R
+      : never
+    : JsonObject;
 
 type ActionsOf<K extends Kind> = NonNullable<K['types']>['actions'];
 

@@ -18,7 +18,7 @@ import { deepFreeze, type JsonObject } from './json.js';
 import { Marks, type SavedMarks } from './marks.js';
 import { byRecord, patched, type Edit } from './patch.js';
 import { plainRevertOf, type PlainRevert } from './plain-reverts.js';
-import { RecordIndex, type IndexDefinition, type IndexRow } from './record-index.js';
+import type { IndexDefinition, RecordIndex } from './record-index.js';
 import { Referrers } from './referrers.js';
 
 /** A model as JSON: what a snapshot holds. */
@@ -61,8 +61,11 @@ export class Model {
   schema = NO_SCHEMA;
   marks = new Marks();
   plainReverts: PlainRevert[] = [];
+  /** Set on a client that holds only some of the records. One that is missing may then exist. */
+  partial = false;
   private histories = new Map<string, History>();
-  private readonly indexes = new Map<IndexDefinition, RecordIndex>();
+  /** Those that `rowsOf` has built. */
+  readonly indexes = new Map<IndexDefinition, RecordIndex>();
   /** By collection and field. */
   private readonly referrerIndexes = new Map<string, Map<string, Referrers>>();
 
@@ -164,18 +167,15 @@ export class Model {
     return this.histories.get(scope) ?? NO_HISTORY;
   }
 
+  /** Replaces a history, and the marks of its entries, with a copy from another model. */
+  setHistory(scope: string, history?: SavedHistory, marks: SavedMarks = []): void {
+    this.histories.set(scope, history ? loadHistory(history) : NO_HISTORY);
+    for (const [key, mark] of marks) this.marks.move({ [key]: [null, mark] });
+  }
+
   /** The scopes of all its histories. */
   scopes(): string[] {
     return [...this.histories.keys()];
-  }
-
-  /** The rows of one group of an index, in order. The index is built when it is first read. */
-  rows(definition: IndexDefinition, group: string | null): readonly IndexRow[] {
-    const records = this.state[definition.of];
-    if (!records) return [];
-    let index = this.indexes.get(definition);
-    if (!index) this.indexes.set(definition, (index = new RecordIndex(definition, records)));
-    return new Proxy(index.rows(group), READ_ONLY);
   }
 
   /** The records whose field points at an id. The index is built when it is first read. */

@@ -16,7 +16,17 @@ export { describeSkips } from './guard.js';
 export type { HistorySummary } from './history.js';
 export { equal, isObject, type Json, type JsonObject } from './json.js';
 export { collection } from './kind.js';
-export type { ArgsOf, Collection, Kind, KindDefinition, Migration, Rule, StateOf, TypeOf } from './kind.js';
+export type {
+  ArgsOf,
+  Collection,
+  Kind,
+  KindDefinition,
+  Migration,
+  RecordOf,
+  Rule,
+  StateOf,
+  TypeOf,
+} from './kind.js';
 export { ID_RULE, byRecord, isId, isPath, keysOf, patched } from './patch.js';
 export type { Op, Patch, RecordOps } from './patch.js';
 export { placeOf } from './record-index.js';

@@ -35,12 +35,15 @@ function lookUp(edits: readonly Edit[]): (collection: string, id: string) => Edi
   return (collection, id) => edited.get(`${collection}/${id}`);
 }
 
-/** Reads the records as these edits would leave them. */
-export function readAfter(model: Pick<Model, 'get'>, edits: readonly Edit[]): Model['get'] {
+/** Reads the records as these edits would leave them. Those that a partial model lacks are taken to exist. */
+export function readAfter(
+  model: Pick<Model, 'get'> & { readonly partial?: boolean },
+  edits: readonly Edit[],
+): Model['get'] {
   const editOf = lookUp(edits);
   return (collection, id) => {
     const edit = editOf(collection, id);
-    return edit ? edit.after : model.get(collection, id);
+    return edit ? edit.after : (model.get(collection, id) ?? (model.partial ? {} : undefined));
   };
 }
 

@@ -1,15 +1,25 @@
 import type { Context } from './action.js';
 import { deepFreeze } from './json.js';
 import type { Kind, RuleInput } from './kind.js';
-import type { Model } from './model.js';
+import { READ_ONLY, type Model } from './model.js';
 import type { Edit } from './patch.js';
+import { RecordIndex, type IndexDefinition, type IndexRow } from './record-index.js';
+
+/** The rows of one group of an index, in order. The index is built when it is first read. */
+export function rowsOf(model: Model, definition: IndexDefinition, group: string | null): readonly IndexRow[] {
+  const records = model.state[definition.of];
+  if (!records) return [];
+  let index = model.indexes.get(definition);
+  if (!index) model.indexes.set(definition, (index = new RecordIndex(definition, records)));
+  return new Proxy(index.rows(group), READ_ONLY);
+}
 
 /** Reads a kind's indexes, by name, on one model. */
 export function indexesOf(kind: Kind, model: Model): Context['index'] {
   return (name, group) => {
     const definition = kind.indexes[name];
     if (!definition) throw new TypeError(`the kind has no index named ${name}`);
-    return model.rows(definition, group);
+    return rowsOf(model, definition, group);
   };
 }
 

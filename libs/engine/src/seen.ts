@@ -25,14 +25,23 @@ const sortKeys = (_key: string, value: unknown) =>
   isObject(value) ? Object.fromEntries(Object.entries(value).sort(byKey)) : value;
 
 /** Two multiplicative hashes of 32 bits. Not cryptographic, because it must be synchronous in a browser. */
-function digest(text: string): string {
+function hashes(text: string): string[] {
   let [a, b] = [1, text.length];
   for (let i = 0; i < text.length; i++) {
     const code = text.charCodeAt(i);
     a = Math.imul(a ^ code, 0x01000193);
     b = Math.imul(b + code, 0x5bd1e995) ^ (b >>> 15);
   }
-  return `#${(a >>> 0).toString(36)}.${(b >>> 0).toString(36)}`;
+  return [a, b].map((hash) => (hash >>> 0).toString(36));
+}
+
+const digest = (text: string) => `#${hashes(text).join('.')}`;
+
+/** At most ten characters that stand for a value's JSON, by which a client tells the server what it holds. */
+export function fingerprint(value: unknown): string {
+  return hashes(JSON.stringify(value))
+    .map((hash) => hash.slice(-5))
+    .join('');
 }
 
 /** A value with each long text replaced by its digest, and each long list by a list of its digest. */

@@ -5,4 +5,4 @@ export { Log } from './log.js';
 export { Reader, parseHead, parseRow, type Head, type Stored } from './reader.js';
 export type { Tables } from './tables.js';
 export { sizeOf } from './size.js';
-export { LoadedStream, asEntry, bytesOf } from './loaded-stream.js';
+export { LoadedStream, asEntry, bytesOf, withoutPatches } from './loaded-stream.js';

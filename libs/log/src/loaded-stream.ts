@@ -33,7 +33,11 @@ export function bytesOf({ body, request }: Row): number {
 /** An event as a history holds it in memory. The engine asks for an `unloaded` one again when it needs it. */
 export function asEntry(event: Fact): Fact {
   // The entry of a group is made from all its events, so no one of them could stand in for it.
-  if (event.group !== undefined || sizeOf(event) <= ENTRY_IN_MEMORY.bytes) return event;
+  return event.group !== undefined || sizeOf(event) <= ENTRY_IN_MEMORY.bytes ? event : withoutPatches(event);
+}
+
+/** An `unloaded` entry: enough of an event to list it, and to move it between the stacks. */
+export function withoutPatches(event: Fact): Fact {
   const { stream, seq, command, kind, type, actor, device, at, madeAt } = event;
   const { entry, scope, depth, tag, target, outcome, redoable } = event;
   const label = event.label.slice(0, ENTRY_IN_MEMORY.label).toWellFormed();

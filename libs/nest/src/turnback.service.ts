@@ -9,6 +9,7 @@ import {
   type Event,
   type JsonObject,
   type Kind,
+  type RecordOf,
   type Shape,
   type StateOf,
   type TypeOf,
@@ -22,6 +23,8 @@ import {
   type CommandResult,
   type HistoryEntry,
   type Membership,
+  type Query,
+  type RecordPage,
   type Snapshot,
 } from '#protocol';
 import { Dispatcher, SYSTEM as SERVER, Tokens, type Sender } from '#server';
@@ -29,6 +32,7 @@ import { RESERVED_USERS } from '#server/auth/tokens';
 import { FirstSignIns } from '#server/plugins/first-sign-ins';
 import type { Any, Projection } from '#server/projections/projection';
 import { Projections } from '#server/projections/projections';
+import { Records } from '#server/queries/records';
 import { Reads } from '#server/streams/reads';
 import type { InnerApp } from './backend.js';
 
@@ -110,6 +114,19 @@ export class TurnbackService {
       for (const name of this.#dispatcher.kinds.get(kindNameOf(stream))?.collections ?? [])
         snapshot.state[name] ??= {};
       return snapshot as Snapshot<unknown> as Snapshot<StateOf<K>>;
+    });
+  }
+
+  /** One page of a query's rows. For the next, give its `cursor` as `after`. */
+  records<K extends Kind = Untyped, const Q extends Query = Query>(
+    who: Who,
+    stream: string,
+    query: Q & { readonly after?: string | null },
+  ): Promise<RecordPage<RecordOf<K, Q>>> {
+    return this.#as(who, stream, async (sender) => {
+      const given = copyOf({ ...query, after: query?.after ?? undefined });
+      const page = await this.#backend.app.get(Records).page(sender, stream, given);
+      return copyOf(page) as RecordPage<unknown> as RecordPage<RecordOf<K, Q>>;
     });
   }
 

@@ -3,6 +3,7 @@
  *
  *     hello      ─▶  welcome, or error and close
  *     subscribe  ─▶  events from the cursor on, or snapshot; then events as they commit
+ *     query      ─▶  rows, which a subscription with queries gets in place of snapshots and events
  *     command    ─▶  result or error
  *     ping       ─▶  pong, which also comes unasked during a slow upload
  *
@@ -22,6 +23,7 @@ import type {
   SavedModel,
 } from '#engine';
 import type { Problem } from './problem.js';
+import type { Query, Rows } from './queries.js';
 
 /** A position in a stream's log. */
 export interface Cursor {
@@ -66,6 +68,12 @@ export interface Subscribe {
   readonly pending?: readonly string[];
   /** Asks for the entries of the caller's bounded history with a snapshot. */
   readonly stacks?: boolean;
+  /** By a name of the client's choice. With it, even if empty, the subscription gets `rows` frames. */
+  readonly queries?: Readonly<Record<string, Query>>;
+  /** With `queries`: the fingerprints of the records and history entries that the client holds, between spaces. */
+  readonly have?: string;
+  /** With `queries`: the version of the client's kind. */
+  readonly version?: number;
 }
 
 /** Where args pick among unlimited histories, for a client that asked for `stacks`: summaries by scope. */
@@ -127,6 +135,8 @@ export type ClientFrame =
   | Frame<'hello', { readonly token: string; readonly device?: string; readonly parts?: boolean }>
   | Frame<'subscribe', Subscribe>
   | Frame<'unsubscribe', { readonly stream: string }>
+  /** Opens or replaces the queries of these names, and closes those that are `null`. */
+  | Frame<'query', { readonly stream: string; readonly queries: Readonly<Record<string, Query | null>> }>
   | Frame<'command', CommandRequest & { readonly stream: string }>
   | Frame<'ping', Record<string, never>>;
 
@@ -134,6 +144,9 @@ export type ServerFrame =
   | Frame<'welcome', Identity & { readonly expiresAt?: string }>
   | Frame<'snapshot', Snapshot>
   | Frame<'events', Events>
+  | Frame<'rows', Rows>
+  /** A subscription with queries has ended, since a patch can't say what changed. Subscribe again. */
+  | Frame<'resubscribe', { readonly stream: string }>
   | Frame<'result', CommandResult>
   | Frame<'error', ErrorData>
   /** A piece of a long frame's text, if `hello` asked for `parts`. A browser shows nothing of a message until it is whole. */

@@ -2,4 +2,5 @@ export * from './device.js';
 export * from './frames.js';
 export * from './limits.js';
 export * from './problem.js';
+export type * from './queries.js';
 export * from './stream-name.js';

@@ -9,6 +9,9 @@ export const COMMAND_LIMITS = {
 /** How many events one page holds unless asked otherwise, and at most. */
 export const PAGE = { usual: 100, most: 1000 } as const;
 
+/** A query's rows, unless asked otherwise and at most; and one client's queries and their records on one stream. */
+export const QUERY_LIMITS = { usual: 100, most: 10_000, open: 5000, records: 200_000 } as const;
+
 /** The `hash` at `seq` 0. */
 export const GENESIS = '0'.repeat(64);
 

@@ -1,7 +1,17 @@
 import { useCallback, useMemo, useRef, useSyncExternalStore } from 'react';
 import type { Observable } from 'rxjs';
-import type { Client, HistoryView, Moved, Pending, Status, Stream, StreamStatus } from '#client';
-import type { Direction, Fact, JsonObject, Kind, StateOf } from '#engine';
+import type {
+  Client,
+  HistoryView,
+  LiveQuery,
+  Moved,
+  Pending,
+  Query,
+  Status,
+  Stream,
+  StreamStatus,
+} from '#client';
+import type { Direction, Fact, JsonObject, Kind, RecordOf, StateOf } from '#engine';
 
 /** Whether two lists or objects hold the same things. It is how selections are compared by default. */
 export function shallowEqual(a: unknown, b: unknown): boolean {
@@ -54,6 +64,38 @@ export function useStream<K extends Kind, T = StateOf<K>>(
     };
   }, [stream, select, isEqual]);
   return useValue(stream.changes$, read);
+}
+
+/** What `useQuery` gives. It is the same object until one of these changes. */
+export type QueryResult<R> = Pick<LiveQuery<R>, 'rows' | 'more' | 'loaded' | 'error'>;
+
+/** Keeps a query open while the component is mounted. Raising its `limit` keeps the rows that are there. */
+export function useQuery<K extends Kind, const Q extends Query>(
+  stream: Stream<K>,
+  query: Q,
+): QueryResult<RecordOf<K, Q>> {
+  // A query is written in place, so it is a new object in each render.
+  const json = JSON.stringify(query);
+  const [subscribe, read] = useMemo(() => {
+    const open = () => stream.query(JSON.parse(json) as Q);
+    // React may discard a render, so this one only reads. A query that is closed in its own tick is never sent.
+    const reader = open();
+    reader.close();
+    let last: QueryResult<RecordOf<K, Q>>;
+    return [
+      (notify: () => void) => {
+        const [opened, subscription] = [open(), stream.changes$.subscribe(notify)];
+        subscription.add(() => opened.close());
+        return () => subscription.unsubscribe();
+      },
+      () => {
+        const { rows, more, loaded, error } = reader;
+        const next = { rows, more, loaded, error };
+        return shallowEqual(last, next) ? last : (last = next);
+      },
+    ];
+  }, [stream, json]);
+  return useSyncExternalStore(subscribe, read, read);
 }
 
 /**

@@ -20,6 +20,7 @@ import { McpModule } from './mcp/mcp.module.js';
 import { MetricsModule } from './metrics/metrics.module.js';
 import { OPTIONS, type Options } from './options.js';
 import { RemoteModule } from './remote/remote.module.js';
+import { QueriesModule } from './queries/queries.module.js';
 import { StreamsModule } from './streams/streams.module.js';
 import { SyncModule } from './sync/sync.module.js';
 import { WebModule } from './web/web.module.js';
@@ -32,7 +33,7 @@ class ConfigModule {}
 @Module({
   // prettier-ignore
   imports: [
-    LimitsModule, AuthModule, StreamsModule, BlobsModule, SyncModule, MetricsModule, AdminModule, RechecksModule,
+    LimitsModule, AuthModule, StreamsModule, QueriesModule, BlobsModule, SyncModule, MetricsModule, AdminModule, RechecksModule,
     ShutdownTimeoutModule, RemoteModule, McpModule, WebModule,
   ],
   providers: [

@@ -17,7 +17,7 @@ function look<T>(value: T): T {
   looked = true;
   return value;
 }
-const ANYONE: Who = Object.freeze({
+const ANYONE: Who = /* @__PURE__ */ Object.freeze({
   get user() {
     return look('');
   },
@@ -28,7 +28,7 @@ const ANYONE: Who = Object.freeze({
     return look([]);
   },
 });
-const ANY_RECORD: JsonObject = new Proxy(
+const ANY_RECORD: JsonObject = /* @__PURE__ */ new Proxy(
   {},
   {
     get: () => look(undefined),

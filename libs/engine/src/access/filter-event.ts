@@ -19,13 +19,14 @@ export interface FilteredEvent<E> {
 export type Held = Map<string, boolean>;
 
 /** What a partly hidden event keeps: its envelope, and what a client needs in order to fold it. */
-const KEPT = [
-  ...Object.entries(EVENT_FIELDS).flatMap(([field, part]) =>
-    part === 'envelope' && field !== 'blobs' ? field : [],
-  ),
-  ...['hash', 'conflict', 'actions', 'failed', 'joins', 'targets', 'marks', 'madeAt'],
-  ...['collections', 'declarations', 'kindVersion'],
-] as (keyof Event)[];
+const KEPT = /* @__PURE__ */ (() =>
+  [
+    ...Object.entries(EVENT_FIELDS).flatMap(([field, part]) =>
+      part === 'envelope' && field !== 'blobs' ? field : [],
+    ),
+    ...['hash', 'conflict', 'actions', 'failed', 'joins', 'targets', 'marks', 'madeAt'],
+    ...['collections', 'declarations', 'kindVersion'],
+  ] as (keyof Event)[])();
 
 function stripped<E extends Fact>(event: E, more: Partial<Fact>): E {
   const kept = KEPT.map((field) => [field, (event as Partial<Event>)[field]] as const);

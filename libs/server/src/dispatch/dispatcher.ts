@@ -35,6 +35,7 @@ import {
   migrationOf,
   type Answer,
   type Checked,
+  type Commit,
   type QueuedCommand,
   type Notice,
   type Relay,
@@ -67,6 +68,8 @@ export interface View {
   readonly kind: Kind | undefined;
   /** Subscribes to every event after `head`, in order and with no gap, as the reader sees it. */
   readonly subscribe: (listener: (notice: Notice) => void) => Subscription;
+  /** The same a commit at a time, and unfiltered. */
+  readonly watch: (listener: (commit: Commit | 'reset') => void) => Subscription;
   /** Drops the commands that the reader's closed sockets left waiting on this node. */
   readonly dropAbandoned: () => void;
 }
@@ -243,6 +246,12 @@ export class Dispatcher implements OnModuleDestroy {
         subscription.add(() => this.dropIfIdle(queue));
         return subscription;
       };
+      const watch: View['watch'] = (listener) => {
+        const subscription = queue.feed.subscribe((notice) => notice === 'reset' && listener(notice));
+        subscription.add(() => this.dropIfIdle(queue));
+        subscription.add(queue.commits.subscribe(listener));
+        return subscription;
+      };
       const dropAbandoned = () => queue.dropAbandonedBy(sender.actor);
       return work({
         get loaded() {
@@ -254,6 +263,7 @@ export class Dispatcher implements OnModuleDestroy {
         head,
         kind,
         subscribe,
+        watch,
         dropAbandoned,
       });
     });

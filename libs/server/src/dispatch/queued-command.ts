@@ -69,6 +69,12 @@ export type Notice =
   | { readonly events: readonly Published[]; readonly origin?: object; readonly access?: AccessTracker }
   | 'reset';
 
+/** Events that became durable together, and the stream as they left it. Read `loaded` at once: it moves on. */
+export interface Commit {
+  readonly loaded: LoadedStream;
+  readonly notices: readonly Exclude<Notice, 'reset'>[];
+}
+
 /** A command's result, before it is put on the wire. */
 export interface Answer extends Omit<CommandResult, 'events'> {
   readonly events: readonly Published[];

@@ -32,6 +32,7 @@ import {
   failedMigration,
   migrationOf,
   published,
+  type Commit,
   type QueuedCommand,
   type Notice,
 } from './queued-command.js';
@@ -99,6 +100,8 @@ function socketsRead(): Promise<void> {
 
 export class StreamQueue {
   readonly feed = new Subject<Notice>();
+  /** The same events a commit at a time, before any of its commands is answered. */
+  readonly commits = new Subject<Commit>();
   /** The last event that subscribers have been sent. */
   lastPublished: Cursor | undefined;
   /** Set while the queue has work. */
@@ -252,6 +255,10 @@ export class StreamQueue {
     this.batchSize = Infinity;
     this.lastPublished = loaded.cursor;
     this.commands.splice(0, batch.steps.length);
+    if (this.commits.observed) {
+      const notices = batch.steps.map(({ queued, made }) => ({ events: made, origin: queued.origin }));
+      this.commits.next({ loaded, notices });
+    }
     for (const { queued, answer, made } of batch.steps) {
       if (made.length) this.feed.next({ events: made, origin: queued.origin, access: loaded.access });
       queued.reply(answer);
@@ -397,6 +404,7 @@ export class StreamQueue {
     const { schema } = loaded.model;
     if (schema.declarations?.restricted && lacksRules(this.kind, schema)) return this.feed.next('reset');
     const events = page.map(({ event }, at) => published(loaded, event, traces[at]));
+    this.commits.next({ loaded, notices: [{ events }] });
     this.feed.next({ events, access: loaded.access });
   }
 }

@@ -266,11 +266,12 @@ export class Connection implements SubscriptionHost, Origin {
     if (event === 'hello') return this.hello(data);
     if (!this.auth) throw new TurnbackError('unauthorized', 'The first frame must be hello {token, device}');
     if (event === 'ping') return this.sendBuffer.send({ event: 'pong', data: {} });
-    if (event !== 'subscribe' && event !== 'unsubscribe') {
+    if (event !== 'subscribe' && event !== 'unsubscribe' && event !== 'query') {
       throw new TurnbackError('invalid', `There is no frame named “${event.slice(0, 128)}”`);
     }
     const request = readSubscribe(data);
     if (isRefusal(request)) throw TurnbackError.from(request);
+    if (event === 'query') return this.subscriptions.query(this.auth, request);
     this.subscriptions.remove(request.stream);
     if (event === 'unsubscribe') return;
     await this.subscriptions.add(this.auth, request).finally(() => {

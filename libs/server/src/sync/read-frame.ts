@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { isObject, isRefusal, refuse, type JsonObject, type Refusal } from '#engine';
+import { isId, isObject, isRefusal, refuse, type JsonObject, type Refusal } from '#engine';
 import { COMMAND_LIMITS, isStreamName, type Subscribe } from '#protocol';
-import { flag, ids, streamName, string, whole } from '#protocol/checks';
+import { flag, ids, matching, streamName, string, whole } from '#protocol/checks';
 import { checkArgs } from '../dispatch/check-args.js';
 import { parseJson } from '../http/parse-json.js';
 import { TOO_LARGE } from '../http/problems.js';
@@ -51,13 +51,20 @@ const subscribe = z.looseObject({
   after: z.object({ seq: whole(0), hash: string }, 'must be {seq, hash}').optional(),
   pending: ids.optional(),
   stacks: flag.optional(),
+  // Each query is checked when it is opened, so that a bad one fails alone.
+  queries: matching<Subscribe['queries']>(
+    (value) => isObject(value) && Object.keys(value).every(isId),
+    'an object whose keys are ids',
+  ).optional(),
+  have: string.optional(),
+  version: whole(1).optional(),
 });
 
 export function readSubscribe(data: JsonObject): Subscribe | Refusal {
   const checked = checkArgs(subscribe, data, 'subscribe');
   if (isRefusal(checked)) return checked;
-  const { stream, after, pending, stacks } = checked.args;
+  const { stream, after, pending, stacks, queries, have, version } = checked.args;
   if (pending && pending.length > MOST_PENDING)
     return refuse('too_large', `pending may hold at most ${MOST_PENDING} ids`);
-  return { stream, after, pending, stacks };
+  return { stream, after, pending, stacks, queries, have, version };
 }

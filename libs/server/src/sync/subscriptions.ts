@@ -3,6 +3,8 @@ import type { Log } from '#log';
 import { TurnbackError, type Subscribe } from '#protocol';
 import type { Dispatcher, View } from '../dispatch/dispatcher.js';
 import { PER_USER, type UserUsage } from '../limits/user-limits.js';
+import type { QueryRouters } from '../queries/query-router.js';
+import { QuerySubscription } from '../queries/query-subscription.js';
 import { StreamSubscription, type SubscriptionHost } from './stream-subscription.js';
 import type { SocketAuth } from './socket-auth.js';
 
@@ -11,13 +13,17 @@ const MAX_STREAMS = 1000;
 export interface SubscriptionServices {
   readonly dispatcher: Dispatcher;
   readonly log: Log;
+  readonly routers: QueryRouters;
   /** Limits how many subscriptions start at once, so that a mass reconnect doesn't starve commits. */
   readonly limitSubscribes: LimitFunction;
 }
 
 /** The streams that one connection follows. */
 export class Subscriptions {
-  private readonly active = new Map<string, { subscription: StreamSubscription; usage: UserUsage }>();
+  private readonly active = new Map<
+    string,
+    { subscription: StreamSubscription | QuerySubscription; usage: UserUsage }
+  >();
   private closed = false;
 
   constructor(
@@ -39,10 +45,15 @@ export class Subscriptions {
         `A user may have ${PER_USER.subscriptions} subscriptions on one node`,
       );
     }
-    const { limitSubscribes, dispatcher, log } = this.services;
+    const { limitSubscribes, dispatcher, log, routers } = this.services;
     const start = async (view: View) => {
-      const subscription = new StreamSubscription(this.host, principal, request, view);
-      await subscription.start(view, log);
+      const subscription = request.queries
+        ? new QuerySubscription(this.host, principal, request, view, routers, usage)
+        : new StreamSubscription(this.host, principal, request, view);
+      await subscription.start(view, log).catch((error: unknown) => {
+        subscription.stop();
+        throw error;
+      });
       if (this.closed) return subscription.stop();
       this.active.set(request.stream, { subscription, usage });
       usage.subscriptions++;
@@ -50,6 +61,18 @@ export class Subscriptions {
     await limitSubscribes(() =>
       this.closed ? undefined : dispatcher.read(principal, request.stream, start),
     );
+  }
+
+  /** Answers a `query`. One that crossed the end of its subscription on the way needs no answer. */
+  async query({ principal }: SocketAuth, { stream, queries }: Subscribe): Promise<void> {
+    const { subscription } = this.active.get(stream) ?? {};
+    if (!queries || subscription instanceof StreamSubscription)
+      throw new TurnbackError(
+        'invalid',
+        'query needs queries, and a subscription that was made with queries',
+      );
+    if (subscription)
+      await this.services.dispatcher.read(principal, stream, (view) => subscription.change(queries, view));
   }
 
   remove(stream: string): void {

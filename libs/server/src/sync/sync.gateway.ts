@@ -10,6 +10,7 @@ import { Dispatcher } from '../dispatch/dispatcher.js';
 import { SendBudget } from '../limits/send-budget.js';
 import { UserLimits } from '../limits/user-limits.js';
 import { OPTIONS, type Options } from '../options.js';
+import { QueryRouters } from '../queries/query-router.js';
 import { CLOSE, Connection, type Services } from './connection.js';
 import type { Transport } from './send-buffer.js';
 import { SocketMonitor, senderWithPings } from './socket-monitor.js';
@@ -44,6 +45,7 @@ export class SyncGateway implements OnGatewayConnection, BeforeApplicationShutdo
       dispatcher,
       log,
       logger,
+      routers: new QueryRouters(),
       userLimits,
       tokens,
       limitSubscribes: pLimit(SUBSCRIBING_AT_ONCE),
