@@ -1,5 +1,4 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { scrub } from '#audit';
 import { collection, defineKind } from '#engine';
@@ -8,6 +7,7 @@ import { space } from '#plugins/sessions/kind/index';
 import { studio } from '#plugins/studio/kind/index';
 import { workspace } from '#plugins/workspace/kind/index';
 import { describePostgres, postgresUrl, sql, startServer, turnback, waitFor } from './support/index.js';
+import { filesIn, filesWith } from './support/traces.js';
 
 const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex');
 
@@ -21,13 +21,6 @@ const put = (user, id, value, blobs?) =>
 
 const erase = (user, request = {}) =>
   user.server.admin.post(`/v1/admin/streams/${user.stream}/erase`, request);
-
-const filesIn = (folder) =>
-  readdirSync(folder, { recursive: true, withFileTypes: true })
-    .filter((entry) => entry.isFile())
-    .map((entry) => join(entry.parentPath, entry.name));
-
-const filesWith = (text, folder) => filesIn(folder).filter((file) => readFileSync(file).includes(text));
 
 /** Puts a word in rows, in TOAST, in an index and in blobs, and then takes it out of the state. */
 async function spread(user, word) {

@@ -1,7 +1,9 @@
 /** The first half of verification: the lines are exactly those that the manifest's heads commit to. */
+import type { Fact } from '#engine';
+import { covers, erasedBy } from '#log/erased-ranges';
 import { begin, type ExportFile } from './export-file.js';
-import { decoded, encoded, parseLine } from './line.js';
-import { checkErasure, checkLink, startOf, type Link } from './link.js';
+import { LINE_START, decoded, encoded, parseLine } from './line.js';
+import { UNCOVERED, checkLink, startOf, type Link } from './link.js';
 import { isSigned, type Heads, type Manifest } from './manifest.js';
 
 /** The first thing that is wrong with an export. The manifest's own faults have no stream. */
@@ -35,7 +37,7 @@ export function describeFault(
  */
 export function checkChain(file: ExportFile, earlier: Heads = {}, only?: string): Fault | undefined {
   const { manifest, lines } = begin(file);
-  const checkNext = linkCheckerFor(manifest);
+  const checkNext = linkCheckerFor(file, manifest);
   let last: Pick<Fault, 'stream' | 'seq'> = {};
 
   for (const [stream, [end]] of Object.entries(manifest.heads)) {
@@ -79,7 +81,8 @@ export function checkChain(file: ExportFile, earlier: Heads = {}, only?: string)
  * Returns a function that parses the line after a link, and throws if it is not the one that the manifest
  * commits to.
  */
-export function linkCheckerFor({ heads, names = {} }: Manifest) {
+export function linkCheckerFor(file: ExportFile, { heads, names = {} }: Manifest) {
+  let erasures: ReturnType<typeof lastErasures> | undefined;
   const ids = new Map(Object.entries(names).map(([id, name]) => [encoded(name), id]));
   const idOf = (name: string) => {
     const id = ids.get(name);
@@ -96,9 +99,25 @@ export function linkCheckerFor({ heads, names = {} }: Manifest) {
     row.scope &&= idOf(row.scope);
     checkLink(previous, row, true);
     if (row.seq === end && row.hash !== endHash) throw new Error('its hash is not the one that was signed');
-    checkErasure(previous, row, row.seq === end);
+    if (row.body === null) {
+      const erasure = (erasures ??= lastErasures(file)).get(row.stream);
+      if (!erasure || row.seq >= erasure.seq || !covers(erasedBy(erasure), row.seq))
+        throw new Error(UNCOVERED);
+    }
     return row;
   };
+}
+
+/** By stream, its last erasure. These lines are checked in their turn, like any others. */
+function lastErasures(file: ExportFile): Map<string, Pick<Fact, 'seq' | 'erases'>> {
+  const found = new Map<string, Pick<Fact, 'seq' | 'erases'>>();
+  const { lines } = begin(file);
+  for (let line; (line = lines.read('latin1')) !== undefined;) {
+    if (LINE_START.exec(line)?.[5] !== 'stream.erase' || isCut(line)) continue;
+    const { stream, seq, baseline, erases } = JSON.parse(line) as Fact;
+    if (baseline) found.set(stream, { seq, erases });
+  }
+  return found;
 }
 
 function isCut(line: string): boolean {

@@ -55,7 +55,7 @@ export function checkMeaning(file: ExportFile, onProgress?: OnProgress): Meaning
         fault: { stream, seq: at, line: lines.number - (Math.min(seq, end) - at), cause },
       };
     }
-    if (verifier.erased) report.erased.push({ stream, from: 1, to: verifier.erased });
+    for (const [from, to] of verifier.erased) report.erased.push({ stream, from, to });
   }
   return report;
 }

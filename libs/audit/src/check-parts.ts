@@ -72,7 +72,7 @@ export async function readChecked<T>(
 /** Checks parts until none is left, and says whether those that it took were valid. */
 export function checkParts({ file, only, start, partBytes, taken }: PartsTask): boolean {
   const { manifest } = begin(file);
-  const checkNext = linkCheckerFor(manifest);
+  const checkNext = linkCheckerFor(file, manifest);
   const streams = only ? [only] : Object.keys(manifest.heads);
   const successors = new Map(streams.map((stream, at) => [stream, streams[at + 1]]));
 

@@ -11,10 +11,11 @@ import { sql } from 'kysely';
 import { LRUCache } from 'lru-cache';
 import { Model, emptyState, equal, noSuchStream, type Event, type RawState } from '#engine';
 import type { Head, Log, Stored } from '#log';
+import { covers, erasedBy, type Ranges } from '#log/erased-ranges';
 import { unpack } from '#log/snapshots';
 import { GENESIS, PAGE, TurnbackError, isStreamName, type Cursor } from '#protocol';
 import { KeyedQueue } from '#protocol/keyed-queue';
-import { checkErasure, checkLink, startOf, type Link } from './link.js';
+import { UNCOVERED, checkLink, startOf, type Link } from './link.js';
 import type { Heads, Manifest } from './manifest.js';
 
 const HASH_BYTES = 32;
@@ -36,6 +37,8 @@ interface CheckedStream extends Head {
   /** The time of its last event, and the `seq` of each that is stamped earlier than the one before it. */
   readonly at: string;
   readonly clockJumps: readonly number[];
+  /** The events that its last erasure covers. */
+  readonly erased: Ranges;
   /** The hash of each event, by `seq` from 0. */
   readonly hashes: Buffer;
   /** By `seq`: the digest of a snapshot's bytes, or `null` if its state is not the log's. */
@@ -149,21 +152,25 @@ export class CheckedLog {
     const hashes: Buffer[] = [known?.hashes ?? Buffer.from(GENESIS, 'hex')];
     const clockJumps = [...(known?.clockJumps ?? [])];
     let at = known?.at ?? '';
-    let previous: Link = known?.seq ? { ...known, body: '' } : startOf(stream);
+    let previous: Link = known?.seq ? known : startOf(stream);
+    let erased = known?.erased ?? [];
+    const missing: [from: number, to: number][] = [];
 
     for await (const page of this.pages(stream, previous.seq, head.seq)) {
       for (const stored of page) {
         const { row, event } = stored;
         checkAt(stream, previous.seq + 1, () => {
           checkLink(previous, row);
-          // An erasure that is still emptying rows already covers them, so they count as erased.
-          if (row.seq < head.baseline) row.body = null;
-          checkErasure(previous, row, row.seq === head.seq);
+          if (row.seq === head.baseline && !event.baseline)
+            throw new Error('the state starts from it, and it is no erasure');
           checkNames(stored);
         });
         if (row.at < at) clockJumps.push(row.seq);
         [previous, at] = [row, row.at];
-        if (row.body === null) continue;
+        if (event.baseline) erased = erasedBy(event);
+        if (row.body === null && missing.at(-1)?.[1] === row.seq - 1) missing.at(-1)![1]++;
+        else if (row.body === null) missing.push([row.seq, row.seq]);
+        if (row.body === null || row.seq < head.baseline) continue;
         model.apply(withoutHistory(event));
         const body = saved.has(row.seq) && (await this.snapshotAt(stream, row.seq));
         if (!body) continue;
@@ -174,8 +181,12 @@ export class CheckedLog {
       }
       hashes.push(Buffer.from(page.map(({ row }) => row.hash).join(''), 'hex'));
     }
+    for (const [from, to] of missing) {
+      for (let seq = from; seq <= to; seq++)
+        if (!covers(erased, seq)) throw new Altered({ stream, seq, cause: UNCOVERED });
+    }
     if (previous.hash === head.hash)
-      return { ...head, stream, at, clockJumps, hashes: Buffer.concat(hashes), snapshots };
+      return { ...head, stream, erased, at, clockJumps, hashes: Buffer.concat(hashes), snapshots };
     throw new Altered({ stream, seq: head.seq, cause: 'its hash is not that of the stream’s head' });
   }
 
@@ -236,12 +247,12 @@ const withoutHistory = ({ seq, writes, baseline, collections }: Event) =>
 
 /** Checks that an event is the one that the checked chain has at `seq`. */
 function checkEvent(checked: CheckedStream, stored: Stored, seq = stored.row.seq): void {
-  const { stream, baseline } = checked;
+  const { stream, erased } = checked;
   const { row } = stored;
   checkAt(stream, seq, () => {
     checkLink({ stream, seq: seq - 1, hash: hashAt(checked, seq - 1) }, row);
     if (row.hash !== hashAt(checked, seq)) throw new Error('it was changed after it was checked');
-    if (row.body === null && seq >= baseline) throw new Error('its body is missing');
+    if (row.body === null && !covers(erased, seq)) throw new Error('its body is missing');
     checkNames(stored);
   });
 }

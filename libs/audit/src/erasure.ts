@@ -1,20 +1,34 @@
 /**
- * Erasure. Inverses repeat old values, so it empties all of a stream's earlier events.
+ * Erasure. It empties all of a stream's earlier events, or for a person those that hold anything of theirs.
  *
  * First a `stream.erase` event, with the scrubbed state as its baseline, goes through the write path like
- * any other. Then the projections are reset and every earlier event is emptied, in short idempotent steps.
+ * any other. Then the projections are reset and the events that it lists are emptied, in short idempotent steps.
  * Last, `purge.ts` takes the old rows out of the database's files.
  */
 import { sql } from 'kysely';
 import type { Fact } from '#engine';
 import type { Log } from '#log';
+import { LONG_RUNNING } from '#log/database/watchdog';
+import { erasedBy, type Ranges } from '#log/erased-ranges';
 import type { BlobNotes } from './kept-blobs.js';
 import { dropFromIndex } from './word-index.js';
 
 /** How many events one statement empties. */
 const STEP = 5000;
 
-/** Empties all that lies before the erasure event at `seq`. It is idempotent. */
+function* stepsOf(ranges: Ranges): Generator<number[]> {
+  let step: number[] = [];
+  for (const [from, to] of ranges) {
+    for (let seq = from; seq <= to; seq++) {
+      if (step.push(seq) < STEP) continue;
+      yield step;
+      step = [];
+    }
+  }
+  if (step.length) yield step;
+}
+
+/** Empties all that the erasure event at `seq` covers. It is idempotent. */
 export async function finishErasure({ db, reader, blobs }: Log, stream: string, seq: number): Promise<void> {
   await db.transaction().execute(async (tx) => {
     // A plain update would not wait for a snapshot that is being saved.
@@ -25,32 +39,40 @@ export async function finishErasure({ db, reader, blobs }: Log, stream: string, 
   });
   await sql`delete from turnback.snapshots where stream = ${stream} and seq < ${seq}`.execute(db);
 
-  const empty = (from: number, to: number) =>
-    sql`
-      update turnback.events set salt = null, body = null, request = null
-      where stream = ${stream} and seq >= ${from} and seq < ${to} and body is not null`.execute(db);
-  const last = seq - 1;
-  for (let from = 1; from < last; from += STEP) await empty(from, Math.min(from + STEP, last));
   const erasure: Fact & BlobNotes = (await reader.pick(stream, [seq])).get(seq)!;
-  // If a later erasure has overtaken this one, the choice of blobs is that one's.
-  if (!erasure.erased) await blobs.retain(stream, erasure.blobs ?? [], erasure.blobsAsOf ?? seq, 0);
-  // The last body marks the erasure as unfinished, so it is emptied together with the last steps.
+  // A later erasure has overtaken this one, and covers all that it did.
+  if (erasure.erased) return;
+  for (const seqs of stepsOf(erasedBy(erasure))) {
+    await sql`
+      update turnback.events set salt = null, body = null, request = null
+      where stream = ${stream} and seq = any(${seqs}::bigint[]) and body is not null`.execute(db);
+  }
+  const { rows: declared } = await sql<{ hash: string }>`
+    ${sql.raw(LONG_RUNNING)} select distinct string_to_table(blobs, ',') as hash from turnback.events
+    where stream = ${stream} and seq <= ${seq} and seq >= ${erasure.erases ? 1 : seq} and body is not null`.execute(
+    db,
+  );
+  await blobs.retain(
+    stream,
+    declared.map(({ hash }) => hash),
+    erasure.blobsAsOf ?? seq,
+    0,
+  );
   await db.transaction().execute(async (tx) => {
     await dropFromIndex(tx, stream);
     await sql`delete from turnback.mailbox where stream = ${stream}`.execute(tx);
-    await sql`
-      update turnback.events set salt = null, body = null, request = null
-      where stream = ${stream} and seq = ${last}`.execute(tx);
+    await sql`update turnback.streams set erased = greatest(erased, ${seq}) where stream = ${stream}`.execute(
+      tx,
+    );
     await sql`insert into turnback.purges values (${stream}, ${seq}) on conflict do nothing`.execute(tx);
   });
 }
 
-/** The erasures that a crash interrupted. */
+/** The erasures that a crash interrupted: the latest of each stream. */
 export async function unfinishedErasures({ db }: Log): Promise<{ stream: string; seq: number }[]> {
   const { rows } = await sql<{ stream: string; seq: string }>`
-    select stream, seq from turnback.events erasure where type = 'stream.erase' and body like '%"baseline":%' and (
-      select body is not null from turnback.events where stream = erasure.stream and seq = erasure.seq - 1)`.execute(
-    db,
-  );
+    select stream, max(e.seq) as seq from turnback.events e join turnback.streams s using (stream)
+    where type = 'stream.erase' and case when e.seq > s.erased then body like '%"baseline":%' end
+    group by stream`.execute(db);
   return rows.map(({ stream, seq }) => ({ stream, seq: Number(seq) }));
 }

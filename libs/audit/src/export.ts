@@ -1,6 +1,7 @@
 /** Writes an export: the signed manifest, then every event up to its heads, a page at a time. */
 import { sql } from 'kysely';
 import type { Head, Log } from '#log';
+import { covers } from '#log/erased-ranges';
 import { PAGE, TurnbackError } from '#protocol';
 import { formatLine } from './line.js';
 import type { Signer, Signing } from './signer.js';
@@ -35,18 +36,19 @@ export async function exportLog(
 }
 
 async function* linesOf(log: Log, stream: string, head: Head, nameOf: (id: string) => string) {
+  const erased = await log.reader.erasedAsOf(stream, head.baseline);
   for (let after = 0; after < head.seq;) {
     const rows = await log.reader.rows(stream, after, Math.min(PAGE.most, head.seq - after));
     // Gaps are left for the verifier to report.
     after = rows.at(-1)?.seq ?? after + PAGE.most;
-    const emptied = rows.some(({ seq, body }) => body === null && seq >= head.baseline);
+    const emptied = rows.some(({ seq, body }) => body === null && !covers(erased, seq));
     if (emptied && (await log.reader.head(stream)).baseline > head.baseline) {
       throw new TurnbackError('conflict', `${stream} was erased during the export; export again`);
     }
     let text = '';
     // An erasure that is still emptying rows already covers them, so they count as erased.
     for (const row of rows)
-      text += `${formatLine(row.seq < head.baseline ? { ...row, body: null } : row, nameOf)}\n`;
+      text += `${formatLine(covers(erased, row.seq) ? { ...row, body: null } : row, nameOf)}\n`;
     yield text;
   }
 }

@@ -9,6 +9,7 @@ import { hash as digest } from 'node:crypto';
 import { sql } from 'kysely';
 import {
   byRecord,
+  equal,
   isObject,
   own,
   patched,
@@ -19,6 +20,7 @@ import {
   type RawState,
 } from '#engine';
 import type { Log } from '#log';
+import { erasedUpTo } from '#log/erased-ranges';
 
 /** Blobs that a record refers to other than by hash, and the fields that may be the reference. */
 interface Holding {
@@ -35,8 +37,13 @@ export interface BlobNotes {
   readonly blobsAsOf?: number;
 }
 
-/** Chooses the blobs that stay when a state is replaced by its scrubbed baseline. */
-export type BlobChooser = (state: RawState, baseline: RawState) => { blobs: string[]; data: BlobNotes };
+/** Chooses the blobs that stay when a state is replaced by its scrubbed baseline. In a person's erasure, a blob of that
+ * `author` goes if any field that may refer to it is blanked, and those that surviving entries have `named` stay. */
+export type BlobChooser = (
+  state: RawState,
+  baseline: RawState,
+  person?: { author: string; named: Iterable<string> },
+) => { blobs: string[]; data: BlobNotes };
 
 /** A page of events ends once it holds this much. */
 const PAGE = { bytes: 8 * 1024 * 1024, events: 1000 };
@@ -52,7 +59,8 @@ const digestOf = (value: unknown) => digest('sha1', JSON.stringify(value ?? null
 
 /** The events up to `seq` that declare blobs and still have their bodies. */
 async function* declarations({ db, reader }: Log, stream: string, seq: number): AsyncGenerator<Fact> {
-  for (let after = Math.max(0, (await reader.head(stream)).baseline - 1); after < seq;) {
+  const { baseline } = await reader.head(stream);
+  for (let after = erasedUpTo(await reader.erasedAsOf(stream, baseline)); after < seq;) {
     const { rows } = await sql<{ seq: string }>`
       select seq from (
         select seq, sum(bytes) over (order by seq) - bytes as before from (
@@ -94,25 +102,31 @@ export async function blobChooser(
   byHashOnly: boolean,
 ): Promise<BlobChooser> {
   const held = new Set(named);
-  const written: { holding: Holding; digests: Map<string, string> }[] = [];
+  const written: { holding: Holding; actor: string; digests: Map<string, string> }[] = [];
   for await (const event of declarations(log, stream, seq)) {
     for (const hash of event.blobs!) held.add(hash);
     for (const [holding, values] of byHashOnly ? [] : holdingsOf(event)) {
       const digests = new Map(holding.fields.map((field) => [field, digestOf(own(values, field))]));
-      written.push({ holding, digests });
+      written.push({ holding, actor: event.actor, digests });
     }
   }
   // Drop hashes with no stored blob: they are ordinary text, or the stream has released the blob.
   for (const gone of await log.blobs.lacking(stream, [...held])) held.delete(gone);
 
-  return (state, baseline) => {
-    const holdings = written.flatMap(({ holding, digests }) => {
+  return (state, baseline, person) => {
+    const holdings = written.flatMap(({ holding, actor, digests }) => {
       const [was, is] = [state, baseline].map((each) => valueAt(each, holding.record));
       if (!isObject(was) || !isObject(is)) return [];
       const fields = holding.fields.filter((field) => digests.get(field) === digestOf(own(was, field)));
+      if (actor === person?.author && fields.some((field) => !equal(own(was, field), own(is, field))))
+        return [];
       return fields.length ? [{ ...holding, fields }] : [];
     });
-    const kept = new Set([...hashesIn(baseline), ...holdings.flatMap(({ blobs }) => blobs)]);
+    const kept = new Set([
+      ...hashesIn(baseline),
+      ...holdings.flatMap(({ blobs }) => blobs),
+      ...(person?.named ?? []),
+    ]);
     return {
       blobs: [...kept].filter((hash) => held.has(hash)),
       data: { holdings: holdings.length ? holdings : undefined, blobsAsOf: seq },

@@ -3,28 +3,20 @@ import { commitmentOf, hashOf, type Row } from '#log/chain';
 import { GENESIS } from '#protocol/limits';
 
 /** As much of a row as the next one is checked against. */
-export type Link = Pick<Row, 'stream' | 'seq' | 'hash' | 'body'>;
+export type Link = Pick<Row, 'stream' | 'seq' | 'hash'>;
 
-const UNCOVERED = 'its body is missing, and no erasure covers it';
+/** Removing a body breaks no hash. So only those that the stream's last erasure covers may be missing. */
+export const UNCOVERED = 'its body is missing, and no erasure covers it';
 
 /** What comes before a stream's first event. */
-export const startOf = (stream: string): Link => ({ stream, seq: 0, hash: GENESIS, body: null });
+export const startOf = (stream: string): Link => ({ stream, seq: 0, hash: GENESIS });
 
 /** Throws the cause, unless a row comes right after `previous` and is as it was hashed. See `hashFields` for `asBytes`. */
-export function checkLink(previous: Omit<Link, 'body'>, row: Row, asBytes = false): void {
+export function checkLink(previous: Link, row: Row, asBytes = false): void {
   if (row.stream !== previous.stream || row.seq !== previous.seq + 1) {
     throw new Error(`it is missing or out of place; this line holds ${row.stream} seq ${row.seq}`);
   }
   if (row.body !== null) row.commitment = commitmentOf(row, asBytes);
   if (hashOf(previous.hash, row, asBytes) !== row.hash)
     throw new Error('it was changed: its hash does not match');
-}
-
-/** Removing a body breaks no hash. So bodies may be missing only from a stream's start up to an erasure. */
-export function checkErasure(previous: Link, row: Row, isLast: boolean): void {
-  if (row.body === null) {
-    if (previous.body !== null || isLast) throw new Error(UNCOVERED);
-  } else if (previous.seq && previous.body === null && row.type !== 'stream.erase') {
-    throw new Error('the bodies before it are missing, and no erasure covers them');
-  }
 }

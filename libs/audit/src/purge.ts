@@ -11,7 +11,17 @@ import type { Database } from '#log/database/database';
 import { LONG_RUNNING } from '#log/database/watchdog';
 import { poll } from '#protocol/retry';
 
-const TEXT_TABLES = ['events', 'snapshots', 'mailbox', 'search_blocks'];
+const TEXT_TABLES = [
+  'events',
+  'snapshots',
+  'mailbox',
+  'search_blocks',
+  'names',
+  'meta',
+  'members',
+  'sign_in_codes',
+  'devices',
+];
 const BLOB_TABLES = ['blobs', 'blob_chunks'];
 
 /** A rewrite locks the table exclusively, so on PostgreSQL larger tables are left for the operator to rewrite. */
@@ -70,9 +80,13 @@ function limitsOf(tables: readonly Table[]): string[] {
   ];
 }
 
-/** Messages that say where erased data is expected to remain after a purge of this stream. */
-export async function purgeLimits(db: Db, { removeLeftovers }: Files, stream: string): Promise<string[]> {
-  return removeLeftovers ? [] : limitsOf(await tablesOf(db, [stream]));
+/** Messages that say where erased data is expected to remain after a purge of these streams. */
+export async function purgeLimits(
+  db: Db,
+  { removeLeftovers }: Files,
+  streams: readonly string[],
+): Promise<string[]> {
+  return removeLeftovers ? [] : limitsOf(await tablesOf(db, streams));
 }
 
 /** Runs the pending purges. Resolves to messages that say where erased data remains, or undefined if none was pending. */

@@ -24,7 +24,7 @@ export function replay(file: ExportFile, stream: string, at?: Point, onProgress?
   if (last > end) throw absent(`There is no event ${last} in ${stream}; the last is ${end}.`);
 
   let line = lines.seek(stream);
-  const model = new Model();
+  let model = new Model();
   for (let seq = 1; ; seq++, line = lines.read('latin1')) {
     const start = LINE_START.exec(line ?? '');
     if (start?.[1] !== stream || Number(start[2]) !== seq) throw damaged(file, `${stream} lacks seq ${seq}`);
@@ -37,12 +37,13 @@ export function replay(file: ExportFile, stream: string, at?: Point, onProgress?
     } catch {
       throw damaged(file, `${stream} seq ${seq}, in line ${lines.number}, can't be read`);
     }
-    if (event.erased && model.seq) throw damaged(file, `the body of ${stream} seq ${seq} is missing`);
     if (seq > last) {
       if (event.collections) return { stream, seq: 0, state: emptyState(event.collections) };
       break;
     }
-    if (!event.erased) model.apply(event);
+    // The state is unknown from a missing body until the next erasure.
+    if (event.erased) model = model.seq ? new Model() : model;
+    else if (model.seq || event.baseline || event.collections) model.apply(event);
     if (seq === last) break;
   }
   if (!model.seq) throw absent(`That part of ${stream} was erased.`);

@@ -1,6 +1,7 @@
 /** Works out what must be revoked or erased again after a restore, from the revocations that the log has lost. */
 import { whoOf, type Model, type Role } from '#engine';
 import type { Log } from '#log';
+import { isPseudonym, newPseudonym } from '#log/names';
 import type { Revocation } from './revocations.js';
 
 export interface RestoreRepairs {
@@ -8,7 +9,8 @@ export interface RestoreRepairs {
   readonly commands: {
     stream: string;
     type: string;
-    args: { id: string } | { user: string; role: Role | null; groups?: readonly string[] };
+    args:
+      { id: string; pseudonym?: string } | { user: string; role: Role | null; groups?: readonly string[] };
   }[];
   /**
    * The streams whose erased events are back. The erased text is stored nowhere, so an admin must repeat the
@@ -22,7 +24,13 @@ const RANKS = [null, 'viewer', 'editor', 'owner'];
 export async function restoreRepairs(log: Log, lost: readonly Revocation[]): Promise<RestoreRepairs> {
   const { commands, erased }: RestoreRepairs = { commands: [], erased: [] };
   let credentials: Model | undefined;
-  for (const { stream, type, at, tokens, user, createdAt, role, groups } of lost) {
+  for (const { stream, type, at, tokens, user, createdAt, role, groups, erasedId } of lost) {
+    if (type === 'user.erased') {
+      const [name] = (await log.names.lookUp([erasedId ?? ''])).values();
+      if (name && !isPseudonym(name))
+        commands.push({ stream, type: 'user.erase', args: { id: name, pseudonym: newPseudonym() } });
+      continue;
+    }
     if (tokens) {
       const head = credentials ? undefined : await log.reader.head(stream);
       const held = (credentials ??= (await log.load(stream, head!, head!.seq)).model);

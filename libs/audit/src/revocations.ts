@@ -3,19 +3,21 @@
  * erased. So each node also notes those events in its home folder. A note whose event is not in the log
  * was lost in a restore.
  *
- * The file is JSON Lines, only ever added to, and named after the log that it belongs to.
+ * The file is JSON Lines, named after the log that it belongs to. It is only added to, but for the names that an
+ * erasure takes out.
  */
 import { appendFileSync, existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { sql, type Kysely } from 'kysely';
 import { byRecord, keysOf, patched, type Event, type Role } from '#engine';
-import { privateFolder, readPrivateFile } from '#local/home';
+import { privateFolder, readPrivateFile, writePrivateFile } from '#local/home';
 import type { Tables } from '#log';
+import { isPseudonym } from '#log/names';
 
 const SYSTEM_STREAM = 'system:admin';
 
 /** As the index `events_revocations` lists them. */
-const TYPES = ['token.revoke', 'token.surrender', 'user.remove', 'member.set', 'stream.erase'];
+const TYPES = ['token.revoke', 'token.surrender', 'user.remove', 'member.set', 'stream.erase', 'user.erased'];
 
 const PAGE = 5000;
 
@@ -29,18 +31,33 @@ export interface Revocation extends Pick<Event, 'hash' | 'stream' | 'seq' | 'at'
   /** Each is absent if the event left it as it was. */
   readonly role?: Role | null;
   readonly groups?: readonly string[];
+  /** The id that an erased person's name had. */
+  readonly erasedId?: string;
 }
 
 /** Marks a restore into a home that had not followed the log: revocations before this time may be unknown. */
 type Gap = { readonly unknownUntil: string };
 
-type Noted = Pick<Event, 'hash' | 'stream' | 'seq' | 'at' | 'type' | 'writes' | 'inverse'>;
+type Noted = Pick<Event, 'hash' | 'stream' | 'seq' | 'at' | 'type' | 'command' | 'writes' | 'inverse'> & {
+  details?: { id?: string };
+};
 type Position = { epoch: number; xid: string; stream: string; seq: string };
-type Row = { hash: string; type: string; at: string; body: string | null };
+type Row = { hash: string; command: string; type: string; at: string; body: string | null };
 
-function revocationOf({ hash, stream, seq, at, type, writes, inverse }: Noted): Revocation | undefined {
+function revocationOf({
+  hash,
+  stream,
+  seq,
+  at,
+  type,
+  writes,
+  inverse,
+  details,
+  command,
+}: Noted): Revocation | undefined {
   const about = { hash, stream, seq, at, type };
-  if (type === 'stream.erase') return about;
+  // A person's erasure has one note for all its streams, and names their commands after the pseudonym.
+  if (type === 'stream.erase') return isPseudonym(command.split('/')[0]!) ? undefined : about;
   if (type === 'member.set') {
     const member = byRecord(writes).find(({ collection, id }) => collection === 'members' && id);
     if (!member) return undefined;
@@ -49,6 +66,7 @@ function revocationOf({ hash, stream, seq, at, type, writes, inverse }: Noted): 
     return { ...about, user: member.id, role, groups: setsGroups ? groups : undefined };
   }
   if (stream !== SYSTEM_STREAM) return undefined;
+  if (type === 'user.erased') return { ...about, erasedId: details?.id };
   const removed = (collection: string) =>
     inverse.filter(({ op, path }) => op === 'add' && keysOf(path)[0] === collection && !keysOf(path)[2]);
   const [user] = removed('users');
@@ -134,7 +152,7 @@ export class RevocationNotes {
     for (let after: Position | undefined = { ...from, stream: '', seq: '0' }; after;) {
       // An erasure's body is a whole state, and its note needs none of it.
       const { rows }: { rows: (Position & Row)[] } = await sql<Position & Row>`
-        select epoch, xid, stream, seq, hash, type, at, case when type <> 'stream.erase' then body end as body
+        select epoch, xid, stream, seq, hash, command, type, at, case when type <> 'stream.erase' then body end as body
         from turnback.events
         where type in (${sql.join(TYPES.map((type) => sql.lit(type)))})
           and (epoch, xid, stream, seq) > (${after.epoch}, ${after.xid}::xid8, ${after.stream}, ${after.seq})
@@ -152,6 +170,26 @@ export class RevocationNotes {
     }
     this.next = horizon[0]!;
     return found;
+  }
+
+  /** Takes erased people's names out of the notes: those that the log neither knows nor has in the noted event. */
+  async forgetErased(): Promise<void> {
+    const named = readLines(this.file).flatMap((line) =>
+      'user' in line ? { hash: line.hash, stream: line.stream, seq: line.seq, name: line.user } : [],
+    );
+    if (!named.length) return;
+    const { rows } = await sql<{ hash: string }>`
+      select hash from json_to_recordset(${JSON.stringify(named)}::json) as note (hash text, stream text, seq bigint, name text)
+      where (select body is null and e.hash = note.hash from turnback.events e where e.stream = note.stream and e.seq = note.seq)
+        and not exists (select from turnback.names where name = note.name)
+        and not exists (select from turnback.members where member = note.name)`.execute(this.db);
+    if (!rows.length) return;
+    const erased = new Set(rows.map(({ hash }) => hash));
+    const kept = readLines(this.file).flatMap((line) => {
+      if (!('hash' in line) || !erased.has(line.hash)) return line;
+      return line.tokens ? { ...line, user: undefined, createdAt: undefined } : [];
+    });
+    writePrivateFile(this.file, kept.map((line) => `\n${JSON.stringify(line)}`).join(''));
   }
 
   /** The notes whose events the log has lost, oldest first, except those that a later note supersedes. */

@@ -148,7 +148,7 @@ function rewrite(
 }
 
 /** Two items of a set that are blanked become one. */
-function withDistinctItems(schema: Schema, collection: string, record: JsonObject): JsonObject {
+export function withDistinctItems(schema: Schema, collection: string, record: JsonObject): JsonObject {
   const fields = Object.entries(record).map(([field, value]) => {
     const isSet = Array.isArray(value) && schema.typeOf(collection, field).merges;
     return [field, isSet ? [...new Set<Json>(value)] : value] as const;
@@ -183,7 +183,7 @@ function excerpts(before: string, after: string): { before: string; after: strin
  * The records that break the kind's rules or declarations, with the reasons. Unchanged records are checked too, since they
  * may refer to a removed one. A violation that existed before the erasure is ignored.
  */
-function brokenRules(kind: Kind, state: RawState, baseline: RawState): Map<string, string> {
+export function brokenRules(kind: Kind, state: RawState, baseline: RawState): Map<string, string> {
   const [old, scrubbed] = [state, baseline].map((each) => new Model({ seq: 0, state: each, histories: [] }));
   const schema = new Schema(kind.declarations);
   const looseLink = (model: Model, collection: string, record: JsonObject | undefined) => {

@@ -29,8 +29,10 @@ import {
   type Schema,
   type Skip,
 } from '#engine';
+import { covers, erasedBy, merged, type Ranges } from '#log/erased-ranges';
 import { VerificationError, checkAction, checkJoin, inverseOf, sameItems } from './check-action.js';
 import { unescaped } from './line.js';
+import { UNCOVERED } from './link.js';
 
 /** What could not be worked out from the log alone. */
 export interface Trusted {
@@ -51,8 +53,6 @@ interface Request {
   readonly args?: { readonly entry?: string; readonly force?: boolean; readonly seq?: number };
 }
 
-const UNCOVERED = 'its body is missing, and no erasure covers it';
-
 /** A place where a stream's time goes back: the server's clock was wrong before it, or from it on. */
 export interface ClockJump {
   readonly stream: string;
@@ -62,9 +62,13 @@ export interface ClockJump {
 }
 
 export class UndoVerifier {
-  /** How many of the stream's first events are erased. */
-  erased = 0;
-  private readonly model = new Model();
+  /** The events that the stream's latest erasure covers. */
+  erased: Ranges = [];
+  private model = new Model();
+  /** Set from an event whose body is missing until the next erasure. The state between is unknown, so it is taken on trust. */
+  private gap?: number;
+  /** The `seq` of that erasure. */
+  private baseline = 0;
   private at = '';
   /** The command of the latest migration. */
   private migration?: string;
@@ -89,10 +93,10 @@ export class UndoVerifier {
     }
     this.at = event.at;
 
-    if (event.erased) {
-      if (this.model.seq) throw new VerificationError(UNCOVERED);
-      this.erased++;
-      return;
+    if (this.gap === undefined && (event.erased || this.needsErased(event))) this.gap = event.seq;
+    if (this.gap !== undefined) {
+      if (!event.baseline) return;
+      [this.model, this.gap] = [new Model(), undefined];
     }
     const { schema } = this.model;
     if (event.declarations) this.model.declare(event.declarations, event.seq);
@@ -117,7 +121,14 @@ export class UndoVerifier {
 
   /** Call it after the stream's last event. */
   close(): void {
-    if (this.erased && !this.model.seq) throw new VerificationError(UNCOVERED, 1);
+    if (this.gap !== undefined) throw new VerificationError(UNCOVERED, this.gap);
+  }
+
+  /** Whether an event takes back one from before the latest erasure, which only a later one has emptied. */
+  private needsErased({ seq, target, targets = target === undefined ? [] : [target] }: Fact): boolean {
+    return targets.some(
+      (each) => each < this.baseline && each < seq && !covers(this.erased, each) && this.recall(each).erased,
+    );
   }
 
   private get request(): Request {
@@ -132,12 +143,20 @@ export class UndoVerifier {
   private checkStart(event: Fact): void {
     const erases = event.type === 'stream.erase' && event.baseline && !event.writes.length;
     if (erases && event.seq > 1) {
-      // Earlier bodies that remain prove nothing about the new state, so they count as erased too.
-      this.erased = event.seq - 1;
+      // The bodies that it covers count as erased, even if they are still there.
+      [this.erased, this.baseline] = [erasedBy(event), event.seq];
+      const [first, last] = [this.erased[0]?.[0] ?? 0, this.erased.at(-1)?.[1] ?? 0];
+      if (first < 1 || last >= event.seq || !equal(merged(this.erased), this.erased))
+        throw new VerificationError('its list of erased events is not one of earlier events, in order');
       return;
     }
-    if (!this.model.seq) this.close();
-    if (event.seq > 1 || event.type !== 'stream.create' || event.baseline || !event.collections) {
+    if (
+      event.seq > 1 ||
+      event.type !== 'stream.create' ||
+      event.baseline ||
+      event.survivors ||
+      !event.collections
+    ) {
       throw new VerificationError('only stream.create, as the first event, and an erasure may start a state');
     }
     this.checkAction(event);
@@ -250,7 +269,7 @@ export class UndoVerifier {
   private checkRevert(event: Fact): void {
     const seqs = event.targets ?? [event.target!];
     const targets = seqs.map((seq, i) => {
-      const inOrder = seq > this.erased && seq < (seqs[i - 1] ?? event.seq);
+      const inOrder = seq > 0 && !covers(this.erased, seq) && seq < (seqs[i - 1] ?? event.seq);
       const target = inOrder ? this.recall(seq) : undefined;
       if (
         target?.entry === undefined ||

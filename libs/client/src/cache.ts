@@ -5,7 +5,7 @@
  * follows, so any mix of their writes reads back as a valid position in the log.
  */
 import type { Event, HistorySummary } from '#engine';
-import type { Summaries } from '#protocol';
+import type { Membership, Summaries } from '#protocol';
 import type { Checkpoint, Replica } from './replica.js';
 import type { Rest } from './rest.js';
 import { keyOf, type JsonStore } from './storage.js';
@@ -26,16 +26,18 @@ export const CACHE = keyOf('cache');
 /** Drops the caches of a user's streams that were erased while they were not open. An open one gets a snapshot. */
 export async function dropErased(
   store: JsonStore,
-  rest: Pick<Rest, 'events'>,
+  rest: Pick<Rest, 'streams'>,
   user: string,
   isOpen: (stream: string) => boolean,
 ): Promise<void> {
   const prefix = CACHE + keyOf(user);
+  let streams: Promise<Membership[]> | undefined;
   for (const [key, { model }] of await store.read<Partial<Checkpoint>>(prefix)) {
     const stream = key.slice(prefix.length).split('\n')[0]!;
     if (!model || isOpen(stream)) continue;
-    const [event] = await rest.events(stream, { after: model.seq - 1, limit: 1 }).catch(() => []);
-    const keys = event?.erased ? [...(await store.read(prefix + keyOf(stream))).keys()] : [];
+    streams ??= rest.streams().catch(() => []);
+    const { baseline = 0 } = (await streams).find((each) => each.stream === stream) ?? {};
+    const keys = model.seq < baseline ? [...(await store.read(prefix + keyOf(stream))).keys()] : [];
     if (!isOpen(stream)) for (const each of keys) store.set(each);
   }
 }

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Who } from './access/rules.js';
-import type { Direction, RawState, Role } from './event.js';
+import type { Direction, Fact, RawState, Role } from './event.js';
 import type { History } from './history.js';
 import type { JsonObject } from './json.js';
 import type { IndexRow } from './record-index.js';
@@ -78,6 +78,8 @@ export interface Write<S = Shape> extends Extras {
   readonly type?: string;
   /** For `stream.erase` only: the state that replaces all earlier events. */
   readonly baseline?: RawState;
+  /** For `stream.erase` only: what else its event carries on. */
+  readonly erasure?: Pick<Fact, 'erases' | 'survivors' | 'authors'>;
 }
 
 /** Undo or redo the top `steps` entries (default 1), or the one named by `entry`. */

@@ -94,8 +94,16 @@ function* faultsOfMigrations(
 function* faultsOfCollection(name: string, options: unknown, collections: unknown[]): Generator<string> {
   if (isFunction(options)) yield `the collection ${name} is a function; call it, as in collection()`;
   if (!isObject(options)) return;
-  yield* unknownFields(options, ['fields'], `the collection ${name}`);
-  const { fields = {} } = options;
+  yield* unknownFields(options, ['fields', 'personal', 'users'], `the collection ${name}`);
+  const { fields = {}, personal = [], users = [] } = options;
+  for (const [list, listed] of Object.entries({ personal, users })) {
+    if (!Array.isArray(listed) || !listed.every((field) => typeof field === 'string'))
+      return yield `${list} of ${name} must be a list of its fields, such as ['title']`;
+  }
+  for (const field of personal as string[]) {
+    if (isObject(Object(fields)[field]) || (users as string[]).includes(field))
+      yield `the field ${field} of ${name} is a link, a stamp or one of its users, so it can't be personal`;
+  }
   if (!isObject(fields)) return yield `the fields of ${name} must be an object, such as { votes: 'counter' }`;
   for (const [field, declared] of Object.entries(fields)) {
     const what = `the field ${field} of ${name}`;

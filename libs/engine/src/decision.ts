@@ -178,6 +178,9 @@ export class Decision {
       kindVersion: this.kind.declarations?.version,
       migratedTarget: event.migratedTarget,
       baseline: event.baseline,
+      erases: event.erases,
+      survivors: event.survivors,
+      authors: event.authors,
     } satisfies Fact & EveryField<'envelope' | 'body'>;
     this.events.push(data ? { ...fact, ...extraFields(data) } : fact);
   }

@@ -50,6 +50,8 @@ export function defineKind<
     version,
     migrations: migrations as Kind['migrations'],
     declarations: access.readRules ? { fields: {}, ...declarations, restricted: true } : declarations,
+    personal: listsOf(collections, 'personal'),
+    users: listsOf(collections, 'users'),
     indexes: indexes as Kind['indexes'],
     history: { scope, depth, conflict, revert },
     rules: Object.assign(Object.create(null) as Kind['rules'], rules),
@@ -80,6 +82,12 @@ function accessRulesOf(
     }
   }
   return { readRules: reads.size ? reads : undefined, writeRules: writes.size ? writes : undefined };
+}
+
+function listsOf(collections: Record<string, Collection<unknown>>, list: 'personal' | 'users') {
+  return Object.fromEntries(
+    Object.entries(collections).map(([name, options]) => [name, options?.[list] ?? []]),
+  );
 }
 
 function declarationsOf(

@@ -85,6 +85,12 @@ export interface Fact {
   readonly migratedTarget?: Patches;
   /** On an erasure: the state that replaces all before it. */
   readonly baseline?: RawState;
+  /** On a person's erasure: the runs of `seq` that have no body from then on. Without it, an erasure takes all before it. */
+  readonly erases?: readonly (readonly [from: number, to: number])[];
+  /** On a person's erasure: the histories and marks that go on. It is a saved model without its `seq` and `state`. */
+  readonly survivors?: object;
+  /** On an erasure: by user and field, the personal values whose events it erases. `[]` is all that the baseline has there. */
+  readonly authors?: Readonly<Record<string, Readonly<Record<string, readonly (string | number)[]>>>>;
   /** Set if its body was erased. It then has no label, writes or inverse. */
   readonly erased?: true;
   /** Set on a large entry of a history in memory: its writes and inverse are only in the log. */
@@ -149,6 +155,9 @@ export const EVENT_FIELDS = {
   kindVersion: 'body',
   migratedTarget: 'body',
   baseline: 'body',
+  erases: 'body',
+  survivors: 'body',
+  authors: 'body',
   erased: 'log',
 } as const satisfies Record<Exclude<keyof Event, 'hidden'>, string>;
 

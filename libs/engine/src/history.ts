@@ -120,6 +120,22 @@ function withoutTag(stack: Stack, tag: string | undefined): Stack {
   );
 }
 
+/** A stack with only the entries that `keep` picks. It is given those that are held in full. No group stays open. */
+export function filtered(stack: Stack, keep: (seq: number, entry?: Fact) => boolean): Stack {
+  const ranges: Omit<Range, 'below'>[] = [];
+  for (const { from, to, tag, group } of rangesOf(stack)) {
+    for (let seq = to, top = to; seq >= from - 1; seq--) {
+      if (seq >= from && keep(seq, group)) continue;
+      if (top > seq) ranges.push({ from: seq + 1, to: top, tag, group });
+      top = seq - 1;
+    }
+  }
+  return stackOf(
+    stack.recent.filter((entry) => keep(entry.seq, entry)),
+    ranges,
+  );
+}
+
 function* rangesOf(stack: Stack): Generator<Range> {
   for (let range = stack.older; range; range = range.below) yield range;
 }

@@ -42,11 +42,19 @@ export type Rule<S = Shape, R = JsonObject> = (input: RuleInput<S, R>) => string
 export interface Collection<R> {
   readonly record?: R;
   readonly fields?: Readonly<Record<string, Field | undefined>>;
+  readonly personal?: readonly string[];
+  readonly users?: readonly string[];
 }
 
 /** Declares a collection whose records have the type `R`. */
 export function collection<R extends object = JsonObject>(
-  options: { readonly fields?: NoInfer<Fields<R>> } = {},
+  options: {
+    readonly fields?: NoInfer<Fields<R>>;
+    /** The fields whose contents are erased with the person who wrote them. `*` is all but links, stamps and `users`. */
+    readonly personal?: readonly (NoInfer<keyof R & string> | '*')[];
+    /** The fields that hold users' names. With `$id`, a record whose id is a user's name is erased with them. */
+    readonly users?: readonly (NoInfer<keyof R & string> | '$id')[];
+  } = {},
 ): Collection<R> {
   return options as Collection<R>;
 }
@@ -132,6 +140,9 @@ export interface Kind<S = unknown, A = unknown, I = unknown> {
   readonly readRules?: ReadRules;
   /** By collection. Absent if there is none. */
   readonly writeRules?: ReadonlyMap<string, WriteRule>;
+  /** By collection, the fields that it lists so. */
+  readonly personal?: Readonly<Record<string, readonly string[]>>;
+  readonly users?: Readonly<Record<string, readonly string[]>>;
   readonly timer?: Timer;
   readonly summary?: (state: State) => JsonObject;
   readonly mirror?: boolean;

@@ -149,7 +149,7 @@ export function hasOldShape(kind: Kind, { kindVersion = 1, inverse }: Fact): boo
 export function migratedPatches(
   kind: Kind,
   event: Fact,
-  { fetched }: CommandContext,
+  { fetched }: Pick<CommandContext, 'fetched'>,
 ): Patches | MissingEvents {
   const { seq, kindVersion: from = 1 } = event;
   const written = new Map(byRecord(event.writes).map((each) => [pathOf(each.collection, each.id), each]));
@@ -161,6 +161,8 @@ export function migratedPatches(
   const past = fetched?.records.get(seq);
   if (partial.length && !past)
     return { missing: { records: partial.map(({ collection, id }) => pathOf(collection, id)), at: seq } };
+  if (partial.some(({ collection, id }) => !past!.get(pathOf(collection, id))))
+    throw new Error('The state as it was then has been erased');
 
   const edits = records.map((record) => {
     const path = pathOf(record.collection, record.id);

@@ -14,7 +14,7 @@ import {
   type SavedHistory,
 } from './history.js';
 import { rewind, type Journal } from './journal.js';
-import { deepFreeze, type JsonObject } from './json.js';
+import { deepFreeze, equal, type JsonObject } from './json.js';
 import { Marks, type SavedMarks } from './marks.js';
 import { byRecord, patched, type Edit } from './patch.js';
 import { plainRevertOf, type PlainRevert } from './plain-reverts.js';
@@ -84,7 +84,11 @@ export class Model {
   constructor(saved?: SavedModel) {
     if (!saved) return;
     this.seq = saved.seq;
-    this.reset(saved.state);
+    this.load(saved.state, saved);
+  }
+
+  private load(state: RawState, saved: Omit<SavedModel, 'seq' | 'state'>): void {
+    this.reset(state);
     for (const earlier of saved.earlierDeclarations ?? []) this.declare(...earlier);
     if (saved.declarations) this.declare(saved.declarations, saved.declaredAt ?? 0);
     this.marks = new Marks(saved.marks);
@@ -123,9 +127,10 @@ export class Model {
         Object.assign(this, { state, histories, schema, marks, plainReverts });
         this.dropIndexes();
       });
-      this.reset(start);
+      this.load(start, (event.survivors as SavedModel | undefined) ?? { histories: [] });
     }
-    if (event.declarations) this.declare(event.declarations, event.seq, journal);
+    if (event.declarations && !equal(event.declarations, start && this.schema.declarations))
+      this.declare(event.declarations, event.seq, journal);
     if (event.marks) this.marks.move(event.marks, journal);
     const revert = plainRevertOf(event);
     if (revert) {

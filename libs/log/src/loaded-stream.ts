@@ -119,7 +119,10 @@ export class LoadedStream {
     const mayBeLarge = bytes > ENTRY_IN_MEMORY.bytes / 16 && event.entry !== undefined;
     const edits = this.model.apply(event, journal, mayBeLarge ? asEntry(event) : event);
     if (event.baseline || event.collections)
-      [this.stateBytes, this.historyBytes] = [sizeOf(this.model.state), 0];
+      [this.stateBytes, this.historyBytes] = [
+        sizeOf(this.model.state),
+        event.survivors ? sizeOf(event.survivors) : 0,
+      ];
     if (event.at < at) this.clockJumps = [...clockJumps, event.seq].slice(-MAX_CLOCK_JUMPS);
     this.hash = event.hash;
     this.at = event.at;

@@ -1,6 +1,6 @@
 import { Kysely, PostgresDialect } from 'kysely';
 import type { Pool } from 'pg';
-import type { Fact, TracedEvent } from '#engine';
+import { recordsOf, type Fact, type TracedEvent } from '#engine';
 import { PAGE } from '#protocol';
 import { BlobRepository } from './blobs/store.js';
 import { GroupCommit } from './group-commit.js';
@@ -51,6 +51,17 @@ export class Log {
     }
     await this.advance(loaded, seq);
     return loaded;
+  }
+
+  /**
+   * These records as they were at `seq`. If an erasure lies between, they are as of its baseline, or absent if
+   * that has another version's shape.
+   */
+  async recordsAt(stream: string, seq: number, paths: readonly string[]) {
+    const head = await this.reader.head(stream);
+    const { model } = await this.load(stream, head, Math.max(seq, head.baseline));
+    const then = seq < head.baseline ? (await this.reader.pick(stream, [seq])).get(seq) : undefined;
+    return recordsOf(then && (then.kindVersion ?? 1) !== model.schema.version ? { state: {} } : model, paths);
   }
 
   /** Applies a stream's events up to `seq`, and passes each page to `seen` after applying it. */

@@ -1,13 +1,15 @@
 import { sql, type Kysely, type RawBuilder, type Selectable } from 'kysely';
+import { LRUCache } from 'lru-cache';
 import type { Event, RefusalCode } from '#engine';
 import { GENESIS, PAGE, type Cursor, type Membership } from '#protocol';
 import { Batcher } from './batcher.js';
 import { unseal, type Row } from './chain.js';
+import { erasedBy, type Ranges } from './erased-ranges.js';
 import type { Names } from './names.js';
 import type { Tables } from './tables.js';
 import { eventsUntil } from './time-search.js';
 
-/** Where a stream ends, and where its readable log starts. */
+/** Where a stream ends, and where its state can be folded from. */
 export interface Head extends Cursor {
   /** The `seq` of the latest erasure, or 0. */
   readonly baseline: number;
@@ -45,6 +47,8 @@ export class Reader {
     (streams: string[]) => this.heads(streams),
     () => 1 / 5000,
   );
+  /** By the hash of an erasure's event, whose body is large. */
+  private readonly erasures = new LRUCache<string, Ranges>({ max: 100 });
 
   constructor(
     private readonly db: Kysely<Tables>,
@@ -68,19 +72,62 @@ export class Reader {
 
   /** Streams whose names start with `prefix` and sort after `after`, each with its creator and its last event's time. */
   async listStreams(prefix: string, after: string, limit: number) {
-    const { rows } = await sql<Record<'stream' | keyof Head | 'at' | 'creator', string>>`
-      select stream, seq, hash, baseline,
+    const { rows } = await sql<Record<'stream' | keyof Head | 'erased' | 'at' | 'creator', string>>`
+      select stream, seq, hash, baseline, erased,
         (select at from turnback.events e where e.stream = s.stream and e.seq = s.seq),
         (select name from turnback.names where id =
           (select actor from turnback.events e where e.stream = s.stream and e.seq = 1)) as creator
       from turnback.streams s where stream > ${after} and stream >= ${prefix} and stream < ${`${prefix}~`}
       order by stream limit ${limit}`.execute(this.db);
-    return rows.map((row) => ({ ...row, seq: Number(row.seq), baseline: Number(row.baseline) }));
+    return rows.map((row) => ({
+      ...row,
+      seq: Number(row.seq),
+      baseline: Number(row.baseline),
+      erased: Number(row.erased),
+    }));
   }
 
   /** Up to `limit` events after `after`, oldest first. With `types`, only those among them of these types. */
   async page(stream: string, after: number, limit: number, types?: readonly string[]): Promise<Stored[]> {
     return this.withEvents(await this.rows(stream, after, limit, types));
+  }
+
+  /** The events after `after` up to `last`. The next page is fetched while one is being used. */
+  async *scan(stream: string, after: number, last: number): AsyncGenerator<Stored> {
+    const fetch = (from: number) =>
+      from < last ? this.page(stream, from, Math.min(PAGE.most, last - from)) : undefined;
+    for (let next = fetch(after); next;) {
+      const page: Stored[] = await next;
+      if (!page.length) throw new Error(`The log of ${stream} has a gap after event ${after}`);
+      next = fetch((after = page.at(-1)!.row.seq));
+      // It is awaited only if the caller goes on.
+      next?.catch(() => {});
+      yield* page;
+    }
+  }
+
+  /** A stream's erasures that still have their bodies, oldest first. */
+  async erasuresOf(stream: string): Promise<Event[]> {
+    const { rows } = await sql<{ seq: string }>`
+      select seq from turnback.events where stream = ${stream} and type = 'stream.erase' and body is not null`.execute(
+      this.db,
+    );
+    const events = await this.pick(
+      stream,
+      rows.map(({ seq }) => Number(seq)),
+    );
+    return [...events.values()].filter(({ baseline }) => baseline);
+  }
+
+  /** The events that the erasure at `seq` covers. Their bodies may not all be gone yet. */
+  async erasedAsOf(stream: string, seq: number): Promise<Ranges> {
+    const hash = seq ? await this.hashAt(stream, seq) : undefined;
+    if (!hash) return [];
+    if (!this.erasures.has(hash)) {
+      const erasure = (await this.pick(stream, [seq])).get(seq)!;
+      this.erasures.set(hash, erasedBy(erasure));
+    }
+    return this.erasures.get(hash)!;
   }
 
   /** The same page as it is stored. */
@@ -193,9 +240,13 @@ export class Reader {
     return new Map(rows.map(({ stream, actor }) => [stream, actor]));
   }
 
-  streamsOf(user: string): Promise<Membership[]> {
-    const members = this.db.selectFrom('turnback.members').select(['stream', 'role']);
-    return members.where('member', '=', user).orderBy('stream').execute();
+  async streamsOf(user: string): Promise<Membership[]> {
+    const { rows } = await sql<Omit<Membership, 'baseline'> & { baseline: string }>`
+      select stream, role, baseline from turnback.members join turnback.streams using (stream)
+      where member = ${user} order by stream`.execute(this.db);
+    return rows.map(({ baseline, ...member }) =>
+      Number(baseline) ? { ...member, baseline: Number(baseline) } : member,
+    );
   }
 
   /** The timers of these kinds that are due, except those in `except`. A timer's id is its stream and time. */

@@ -28,7 +28,7 @@ import {
   type Snapshot,
 } from '#protocol';
 import { Dispatcher, SYSTEM as SERVER, Tokens, type Sender } from '#server';
-import { RESERVED_USERS } from '#server/auth/tokens';
+import { isReserved } from '#server/auth/tokens';
 import { FirstSignIns } from '#server/plugins/first-sign-ins';
 import type { Any, Projection } from '#server/projections/projection';
 import { Projections } from '#server/projections/projections';
@@ -210,8 +210,7 @@ function senderOf(who: Who): Sender {
   if (who === SYSTEM) return SERVER;
   const { user, device = null } = typeof who === 'object' && who ? who : { user: who };
   if (!isId(user)) throw new TurnbackError('invalid', `A user must be a string of ${ID_RULE}`);
-  if (RESERVED_USERS.includes(user))
-    throw new TurnbackError('invalid', `The user name “${user}” is reserved`);
+  if (isReserved(user)) throw new TurnbackError('invalid', `The user name “${user}” is reserved`);
   if (device !== null && !isId(device))
     throw new TurnbackError('invalid', `A device's name must be ${ID_RULE}`);
   return { actor: user, device, credential: 'app' };

@@ -59,6 +59,8 @@ export interface Identity {
 export interface Membership {
   readonly stream: string;
   readonly role: Role;
+  /** The `seq` of its latest erasure, if it has had one. A copy from before it may hold erased data. */
+  readonly baseline?: number;
 }
 
 export interface Subscribe {

@@ -13,6 +13,8 @@ export async function admin<T>(method: string, path: string, body?: object): Pro
   return (await asAdmin()).json(method, `/admin${path}`, body);
 }
 
+export const userPath = (user: string) => `/users/${encodeURIComponent(user)}`;
+
 /** Every item of a route that gives pages of a list with its own name. */
 export async function* each<T>(list: string, query: object = {}): AsyncGenerator<T> {
   let cursor: string | undefined;

@@ -46,8 +46,16 @@ async function headsIn(path: string): Promise<Heads> {
   });
 }
 
+/** A person's erasure may list thousands of ranges. `--json` has them all. */
+const listed = (ranges: string[]) =>
+  ranges.slice(0, 10).join(', ') +
+  (ranges.length > 10 ? ` and ${count(ranges.length - 10, 'more range')}` : '');
+
 function describe(verdict: Verdict): string[] {
   const { status, events, streams, signedAt, key, keyKnown, erased, clockJumps, trusted } = verdict;
+  const byStream = new Map<string, string[]>();
+  for (const { stream, from, to } of erased)
+    (byStream.get(stream) ?? byStream.set(stream, []).get(stream)!).push(`${from} to ${to}`);
   const word = status === 'verified' ? style.green('Verified') : style.yellow('Consistent');
   const taken = [
     count(trusted.invalidSkips, 'invalid skip'),
@@ -59,7 +67,7 @@ function describe(verdict: Verdict): string[] {
   return [
     `${word}: ${count(events, 'event')} of ${count(streams, 'stream')}, signed ${signedAt}.`,
     `Taken on trust: ${taken.join(', ')}.`,
-    ...erased.map(({ stream, from, to }) => `Erased: ${stream} seq ${from} to ${to}.`),
+    ...[...byStream].map(([stream, ranges]) => `Erased: ${stream} seq ${listed(ranges)}.`),
     ...clockJumps.map(
       ({ stream, seq, from, to }) => `Clock jump: ${stream} seq ${seq} goes back from ${from} to ${to}.`,
     ),

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
-import type { HistoryEntry } from '#protocol';
-import { erase } from '../audit/erase.js';
+import type { HistoryEntry, Membership } from '#protocol';
+import { deleteStream, erase } from '../audit/erase.js';
 import { time } from '../audit/time-options.js';
 import { moveRevert, revert } from '../audit/revert.js';
 import { streamPath } from '#client/rest';
-import { admin, all } from '../audit/admin-api.js';
+import { admin, all, userPath } from '../audit/admin-api.js';
 import { usageFailure } from '#local/failure';
 import { repeated } from '#cli-kit/arguments';
 import { confirm } from '#cli-kit/confirm';
@@ -27,6 +27,11 @@ export function define(command: Command): void {
     add(name, summary).option('--dry-run', 'only show what would happen').option('-y, --yes', 'don’t ask');
 
   add('users', 'List the users').action(listing('users', { user: 'User', createdAt: 'Made' }));
+  add('user', 'List a user’s streams').argument('<user>').action(streamsOf);
+  add('remove', 'Remove a user, revoke their tokens and close their sockets. Their streams stay')
+    .argument('<user>')
+    .option('-y, --yes', 'don’t ask')
+    .action(remove);
   add('tokens', 'List the tokens')
     .option('--user <user>', 'only this user’s')
     .action(
@@ -61,8 +66,9 @@ export function define(command: Command): void {
   add('redo', 'Redo a bulk revert')
     .argument('<id>')
     .action((id: string) => moveRevert('redo', id));
-  addConfirmed('erase', 'Erase a stream’s past for good')
-    .argument('<stream>')
+  addConfirmed('erase', 'Erase a stream’s past, or a person, for good')
+    .argument('[stream]')
+    .option('--user <user>', 'erase this person from every stream')
     .option(
       '--text <text>',
       'also blank these whole words wherever they are in the state (repeatable)',
@@ -71,9 +77,24 @@ export function define(command: Command): void {
     .option('--path <path>', 'also remove this record, or blank this field (repeatable)', repeated)
     .option('--clear <path>', 'also set this field to null, such as a picture (repeatable)', repeated)
     .action(erase);
+  addConfirmed('delete', 'Erase a stream’s past and all its records for good')
+    .argument('<stream>')
+    .action(deleteStream);
   add('restored', 'Record that the database was put back or replaced by other means')
     .option('-y, --yes', 'don’t ask')
     .action(restored);
+}
+
+async function streamsOf(user: string): Promise<void> {
+  const found = await admin<{ streams: Membership[] }>('GET', userPath(user));
+  const rows = found.streams.map(({ stream, role }) => [stream, role]);
+  printResult(found, () => (rows.length ? table(rows, ['Stream', 'Role']) : 'No streams.'));
+}
+
+async function remove(user: string, options: { yes?: boolean }): Promise<void> {
+  await admin('GET', userPath(user));
+  await confirm(`Remove ${user}, and revoke all their tokens?`, options);
+  printResult(await admin('DELETE', userPath(user)), () => `Removed ${user}.`);
 }
 
 async function revoke(id: string): Promise<void> {

@@ -14,6 +14,7 @@ export interface StreamInfo {
   readonly stream: string;
   readonly seq: number;
   readonly baseline: number;
+  readonly erased: number;
   readonly at: string;
   readonly creator: string;
 }

@@ -1,5 +1,4 @@
 import { useEffect, useState } from 'react';
-import type { Event } from '#engine';
 import { rest } from '#ui';
 import { adminPath, type StreamInfo } from './admin-api.js';
 
@@ -20,12 +19,9 @@ export function useErasureKey(info: StreamInfo | undefined): string {
     let finished = info.baseline;
     async function poll() {
       const { streams } = await get<{ streams: StreamInfo[] }>('streams', { prefix: stream, limit: 1 });
-      const { baseline = finished } = streams[0] ?? {};
+      const { baseline = finished, erased = finished } = streams[0] ?? {};
       if (baseline === finished) return;
-      // The event before the erasure is the last to be emptied.
-      const query = { after: baseline - 2, limit: 1 };
-      const { events } = await get<{ events: Event[] }>(`streams/${stream}/events`, query);
-      if (events[0]?.erased) finished = baseline;
+      finished = erased;
       setKey(`${baseline} ${finished}`);
     }
     const timer = setInterval(() => void poll().catch(() => {}), POLL_MS);

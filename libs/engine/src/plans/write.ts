@@ -66,7 +66,7 @@ export function write(decision: Decision, plan: Write): Stop {
       redoable: undoable && plan.redoable === false ? false : undefined,
       exact: exact ? undefined : false,
       collections: model.seq ? undefined : kind.collections,
-      baseline: command.type === 'stream.erase' ? plan.baseline : undefined,
+      ...(command.type === 'stream.erase' ? { ...plan.erasure, baseline: plan.baseline } : undefined),
     },
     plan,
   );

@@ -25,5 +25,5 @@ insert into turnback.purges select stream, baseline from turnback.streams where 
 
 -- The events that each node also keeps in its home folder, so that a restore doesn't undo them unnoticed.
 create index events_revocations on turnback.events (epoch, xid, stream, seq)
-where type in ('token.revoke', 'token.surrender', 'user.remove', 'member.set', 'stream.erase');
+where type in ('token.revoke', 'token.surrender', 'user.remove', 'member.set', 'stream.erase', 'user.erased');
 `;

@@ -47,7 +47,7 @@ export const agent = defineKind({
   collections: {
     head: collection<Head>(),
     counters: collection<Agent['counters']>(),
-    releases: collection<Release>(),
+    releases: collection<Release>({ users: ['by'] }),
   },
   history: { scope: 'stream', depth: Infinity, conflict: 'refuse' },
   rules: { head: erasable([], required), counters: erasable([], required), releases: erasable(['by']) },

@@ -30,10 +30,10 @@ const sessionRule: Rule<Space, Session> = ({ before, after, compensating }) => {
 export const space = defineKind({
   name: 'space',
   collections: {
-    sessions: collection<Session>({ fields: { projectId: { ref: 'projects' } } }),
-    projects: collection<Project>(),
-    preferences: collection<Preferences>(),
-    items: collection<JsonObject>(),
+    sessions: collection<Session>({ fields: { projectId: { ref: 'projects' } }, personal: ['title'] }),
+    projects: collection<Project>({ personal: ['name'] }),
+    preferences: collection<Preferences>({ users: ['$id'] }),
+    items: collection<JsonObject>({ personal: ['*'], users: ['user'] }),
   },
   indexes: {
     rows: { of: 'sessions', group: (row) => row.projectId, order: (row) => row.position },

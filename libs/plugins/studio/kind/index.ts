@@ -83,7 +83,7 @@ export const studio = defineKind({
   name: 'studio',
   collections: {
     head: collection<Head>(),
-    iterations: collection<Iteration>(),
+    iterations: collection<Iteration>({ personal: ['prompt', 'image'] }),
     parameters: collection<Studio['parameters']>(),
   },
   history: { scope: 'stream', depth: 50, conflict: 'skip' },

@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { isRefusal, type Action } from '#engine';
+import { isRefusal, type Action, type Kind } from '#engine';
 import { TurnbackError, isTransient } from '#protocol';
 import { SYSTEM_STREAM } from '../auth/system-kind.js';
 import { logFault } from '../scheduler.js';
@@ -15,6 +15,7 @@ export interface AdminCommand {
   readonly args: object;
   readonly dryRun?: boolean;
   readonly action: Action;
+  readonly prepare?: QueuedCommand['prepare'];
 }
 
 /** Records admins' actions in the log, and runs their commands. */
@@ -51,15 +52,20 @@ export class Actions {
     );
   }
 
-  /** Runs a command on a stream, through the one write path. Rejects with a `TurnbackError`. */
-  async run(sender: Sender, stream: string, { action, ...command }: AdminCommand): Promise<Answer> {
-    const { type, args } = command;
+  /** A stream's kind. Rejects if there is no such stream, or this server lacks its kind. */
+  async kindOf(sender: Sender, stream: string): Promise<Kind> {
     const kind = await this.dispatcher.read(sender, stream, (view) => view.kind);
-    if (!kind)
-      throw new TurnbackError(
-        'conflict',
-        `This server has not loaded the kind of ${stream}, whose rules it must keep. Load that kind or its plug-in first`,
-      );
+    if (kind) return kind;
+    throw new TurnbackError(
+      'conflict',
+      `This server has not loaded the kind of ${stream}, whose rules it must keep. Load that kind or its plug-in first`,
+    );
+  }
+
+  /** Runs a command on a stream, through the one write path. Rejects with a `TurnbackError`. */
+  async run(sender: Sender, stream: string, { action, prepare, ...command }: AdminCommand): Promise<Answer> {
+    const { type, args } = command;
+    const kind = await this.kindOf(sender, stream);
     const request = JSON.stringify({ type, args });
     const checked = {
       stream,
@@ -68,7 +74,7 @@ export class Actions {
       request,
     };
     const answer = await new Promise<Parameters<QueuedCommand['reply']>[0]>((reply) =>
-      this.dispatcher.submit({ checked, sender, reply }),
+      this.dispatcher.submit({ checked, sender, reply, prepare }),
     );
     if (isRefusal(answer)) throw TurnbackError.from(answer);
     return answer;

@@ -1,4 +1,4 @@
-import { Module } from '@nestjs/common';
+import { Module, type OnApplicationBootstrap } from '@nestjs/common';
 import { Actions } from './actions.js';
 import { CheckedReads } from './checked-reads.js';
 import { Devices } from './devices.js';
@@ -9,6 +9,7 @@ import { EvidenceController } from './evidence.controller.js';
 import { ExportLinks } from './export-links.js';
 import { Indexer } from './indexer.js';
 import { Manifests } from './manifests.js';
+import { PersonErasures } from './person-erasures.js';
 import { Rebuilds } from './rebuilds.js';
 import { RepairsController } from './repairs.controller.js';
 import { Reverts } from './reverts.js';
@@ -32,9 +33,17 @@ import { SyncModule } from '../sync/sync.module.js';
     ExportLinks,
     Indexer,
     Manifests,
+    PersonErasures,
     Rebuilds,
     Reverts,
     Revocations,
   ],
 })
-export class AdminModule {}
+export class AdminModule implements OnApplicationBootstrap {
+  constructor(private readonly people: PersonErasures) {}
+
+  /** This runs after its providers' hooks, one of which begins again the erasures that a restore has lost. */
+  onApplicationBootstrap(): Promise<void> {
+    return this.people.start();
+  }
+}

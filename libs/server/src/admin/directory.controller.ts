@@ -6,8 +6,9 @@ import { Log } from '#log';
 import { PAGE, TurnbackError } from '#protocol';
 import { Allow, Who } from '../auth/access.js';
 import type { Principal } from '../auth/authenticator.js';
+import { OutsideUsers } from '../auth/outside-users.js';
 import { SYSTEM_STREAM, type Token } from '../auth/system-kind.js';
-import { RESERVED_USERS } from '../auth/tokens.js';
+import { isReserved } from '../auth/tokens.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
 import { Responds, ValidBody, ValidQuery } from '../http/route.js';
 import { CheckedReads } from './checked-reads.js';
@@ -31,13 +32,15 @@ export class DirectoryController {
     private readonly log: Log,
     private readonly dispatcher: Dispatcher,
     private readonly devices: Devices,
+    private readonly outsideUsers: OutsideUsers,
     private readonly checked: CheckedReads,
   ) {}
 
   @Get('users')
   @Responds('The users, by name', paged('users', User))
   async users(@Who() who: Principal, @ValidQuery(PageQuery) query: z.infer<typeof PageQuery>) {
-    const users = await this.system(who, (state) => Object.entries(state.users!));
+    const known = Object.fromEntries((await this.outsideUsers.list()).map((user) => [user, {}]));
+    const users = await this.system(who, (state) => Object.entries({ ...known, ...state.users }));
     const { page, cursor } = pageOf(users, ([user]) => user, query);
     return { users: page.map(([user, record]) => ({ user, ...record })), cursor };
   }
@@ -46,8 +49,7 @@ export class DirectoryController {
   @Allow('admin')
   @Responds('Make a user who has no token yet', User)
   async create(@Who() who: Principal, @ValidBody(NewUser) { user }: z.infer<typeof NewUser>) {
-    if (RESERVED_USERS.includes(user))
-      throw new TurnbackError('invalid', `The user name “${user}” is reserved`);
+    if (isReserved(user)) throw new TurnbackError('invalid', `The user name “${user}” is reserved`);
     await this.dispatcher.execute(who, SYSTEM_STREAM, { type: 'user.create', args: { id: user } });
     return this.user(who, user);
   }
@@ -57,15 +59,19 @@ export class DirectoryController {
   async user(@Who() who: Principal, @Param('user') user: string) {
     const record = await this.system(who, (state) => state.users![user]);
     const streams = isId(user) ? await this.log.reader.streamsOf(user) : [];
-    if (!record && !streams.length) throw new TurnbackError('not_found', `There is no user ${user}`);
+    const isKnown = record ?? (streams.length || (isId(user) && (await this.outsideUsers.has(user))));
+    if (!isKnown) throw new TurnbackError('not_found', `There is no user ${user}`);
     return { user, ...record, streams };
   }
 
   @Delete('users/:user')
   @Allow('admin')
-  @Responds('Remove a user and revoke all their tokens. Their streams stay', User)
+  @Responds('Remove a user, revoke all their tokens and close their sockets. Their streams stay', User)
   async remove(@Who() who: Principal, @Param('user') user: string) {
+    if (isReserved(user)) throw new TurnbackError('not_found', `There is no user ${user}`);
+    await this.user(who, user);
     await this.dispatcher.execute(who, SYSTEM_STREAM, { type: 'user.remove', args: { id: user } });
+    await this.outsideUsers.remove(user);
     return { user };
   }
 

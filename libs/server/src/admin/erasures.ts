@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Inject, Injectable } from '@nestjs/common';
 import pLimit from 'p-limit';
 import {
+  Authorship,
+  PersonalFields,
   blobChooser,
   finishErasure,
   hashesIn,
@@ -9,14 +11,24 @@ import {
   purgeLimits,
   scrub,
   unfinishedErasures,
+  type BlobChooser,
   type Scrubbed,
 } from '#audit';
-import { isRefusal, type Action } from '#engine';
+import {
+  emptyState,
+  isRefusal,
+  pathOf,
+  type Kind,
+  type Model,
+  type RawState,
+  type Refusal,
+  type Write,
+} from '#engine';
 import { errorText } from '#local/failure';
 import { Log } from '#log';
+import { erasedUpTo } from '#log/erased-ranges';
 import { PAGE, TurnbackError, kindNameOf } from '#protocol';
 import { SYSTEM_STREAM } from '../auth/system-kind.js';
-import { Scheduler, logFault } from '../scheduler.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
 import type { Sender } from '../dispatch/queued-command.js';
 import { OPTIONS, type Options } from '../options.js';
@@ -27,108 +39,202 @@ import type { Erased } from './responses.js';
 import { unreached } from './unreached.js';
 import { pluginOf } from '../plugins/plugin.js';
 
-const RESUME_MS = 60_000;
+/** What a `stream.erase` event is to hold. */
+export type ErasureEvent = Pick<Write, 'label' | 'erasure' | 'blobs' | 'data'> & { baseline: RawState };
 
-/** Erases a stream's past, and finishes the erasures that a crash interrupted. */
+/** Makes the event, while the stream's commands wait. `state` has every collection of the kind's. */
+export type Planner = (model: Model, state: RawState) => Promise<ErasureEvent | Refusal | undefined>;
+
+/** A stream's state, with the collections that its kind has gained. */
+export const wholeState = (kind: Kind, { state }: Model): RawState => ({
+  ...emptyState(kind.collections),
+  ...state,
+});
+
+/** The event that leaves a stream as it was when it was made, with these members. */
+export const emptying = (state: RawState, members = state.members!): ErasureEvent => ({
+  label: 'Erased all that it held',
+  baseline: { ...emptyState(Object.keys(state)), members: { ...members } },
+  erasure: { authors: {} },
+});
+
+/** The steps of every erasure, and the erasure of one stream's past. */
 @Injectable()
-export class Erasures implements OnApplicationBootstrap {
+export class Erasures {
   /** Keeps the periodic search for unfinished erasures from repeating a request's work. */
-  private readonly limitConcurrency = pLimit(1);
+  readonly oneAtATime = pLimit(1);
 
   constructor(
     private readonly log: Log,
     private readonly dispatcher: Dispatcher,
     private readonly actions: Actions,
     private readonly projections: Projections,
-    private readonly scheduler: Scheduler,
     @Inject(OPTIONS) private readonly options: Options,
   ) {}
 
-  async onApplicationBootstrap(): Promise<void> {
-    const { logger, database } = this.options;
-    const { embedded } = database;
-    this.scheduler.every('Finishing an erasure', RESUME_MS, () => this.resume(), { atStart: !embedded });
-    if (embedded) await this.log.names.stopDeriving();
-    // The embedded database could serve nobody meanwhile, so start-up waits for it.
-    if (embedded)
-      await this.resume().catch((error) => logFault(logger, 'Finishing an erasure failed', error));
+  /** Erases a stream's past, and goes on from its scrubbed state. What is scrubbed is itself never logged. */
+  async erase(who: Sender, stream: string, { dryRun = false, ...scrubbing }: EraseRequest): Promise<Erased> {
+    const kind = await this.kindToErase(who, stream);
+    const chooseBlobs = await this.blobChooser(who, stream);
+    const authorsOf = await this.authorsIn(who, stream, kind);
+    return this.eraseAll(who, stream, dryRun, async (model, state) => {
+      const outcome = scrub(kind, state, scrubbing);
+      if (isRefusal(outcome)) return outcome;
+      const { baseline } = outcome;
+      const erasure = { authors: await authorsOf(model, baseline) };
+      return { outcome, label: 'Erased the history', baseline, erasure, ...chooseBlobs(state, baseline) };
+    });
   }
 
-  /** What is scrubbed is itself never logged. */
-  async erase(who: Sender, stream: string, { dryRun = false, ...scrubbing }: EraseRequest): Promise<Erased> {
+  /** Erases a stream's past and all its records. Its members stay. */
+  async empty(who: Sender, stream: string, dryRun = false): Promise<Erased> {
+    await this.kindToErase(who, stream);
+    return this.eraseAll(who, stream, dryRun, async (_, state) => {
+      const outcome = { scrubbed: recordsIn(state), changes: [], inWords: [], inUsers: [] };
+      return { outcome, ...emptying(state) };
+    });
+  }
+
+  /** Appends a stream's erasure, if the planner makes one. Resolves to its `seq`. `finish` must follow. */
+  async append(
+    who: Sender,
+    stream: string,
+    plan: Planner,
+    { id = randomUUID(), dryRun }: { id?: string; dryRun?: boolean },
+  ): Promise<number | undefined> {
+    const kind = await this.actions.kindOf(who, stream);
+    let event: ErasureEvent | undefined;
+    const { preview, events } = await this.actions.run(who, stream, {
+      id,
+      type: 'stream.erase',
+      args: {},
+      dryRun,
+      async prepare({ model }) {
+        const planned = await plan(model, wholeState(kind, model));
+        if (isRefusal(planned)) return planned;
+        event = planned;
+      },
+      action: { undoable: false, run: () => (event ? { ...event, changes: [], always: true } : []) },
+    });
+    return (preview?.at(-1) ?? events.at(-1)?.event)?.seq;
+  }
+
+  /** Takes what an erasure covers out of the tables. Resolves to the projections that failed to drop it. */
+  async finish(stream: string, seq: number): Promise<string[]> {
+    const failed = await this.projections.erase(stream);
+    await finishErasure(this.log, stream, seq);
+    return failed;
+  }
+
+  /** Takes these erasures' old rows out of the database's files. Resolves to what is left, in words. */
+  async purge(
+    subject: string,
+    done: readonly { stream: string; seq: number; failed: string[] }[],
+  ): Promise<string[]> {
+    const { database } = this.options;
+    const failed = new Set(done.flatMap((each) => each.failed));
+    const behind = failed.size ? [] : done.map(({ stream, seq }) => this.projections.notErased(stream, seq));
+    const elsewhere = new Set((await Promise.all(behind)).flat());
+    const left = await purge(this.log.db, database).catch((error: unknown) => {
+      const detail = `${subject} is erased, but its old rows are still in the database’s files: ${errorText(error)}`;
+      throw new TurnbackError('unavailable', `${detail}. The server tries again every minute`);
+    });
+    if (failed.size) {
+      const detail = `${subject} is erased, but not from the projection ${[...failed].join(', ')}`;
+      throw new TurnbackError('unavailable', `${detail}. The server keeps trying`);
+    }
+    return [
+      ...[...elsewhere].map((name) => `The projection ${name}, until a node that runs it has caught up.`),
+      // Without `left`, another node has done the purge.
+      ...(left ??
+        (await purgeLimits(
+          this.log.db,
+          database,
+          done.map(({ stream }) => stream),
+        ))),
+    ];
+  }
+
+  /** Finishes the streams' erasures that a crash interrupted. Call it within `oneAtATime`. */
+  async resume(): Promise<void> {
+    for (const { stream, seq } of await unfinishedErasures(this.log)) await this.finish(stream, seq);
+    const left = await purge(this.log.db, this.options.database);
+    if (left) this.options.logger.warn({ left }, 'Finished an earlier erasure');
+  }
+
+  async blobChooser(who: Sender, stream: string): Promise<BlobChooser> {
+    const asOf = await this.dispatcher.read(who, stream, ({ loaded: { model } }) => ({
+      seq: model.seq,
+      named: hashesIn(model.state),
+    }));
+    const plugin = pluginOf(this.options.plugins, kindNameOf(stream));
+    return blobChooser(this.log, stream, asOf, plugin?.namesBlobsByHash ?? false);
+  }
+
+  private kindToErase(who: Sender, stream: string): Promise<Kind> {
     if (stream === SYSTEM_STREAM)
       throw new TurnbackError('conflict', 'The record of admin actions can’t be erased');
-    const { kind, collections, ...asOf } = await this.dispatcher.read(
-      who,
-      stream,
-      ({ loaded: { model }, kind }) => ({
-        kind,
-        collections: [...Object.keys(model.state), ...(kind?.collections ?? [])],
-        seq: model.seq,
-        named: hashesIn(model.state),
-      }),
-    );
-    const plugin = pluginOf(this.options.plugins, kindNameOf(stream));
-    const chooseBlobs = await blobChooser(this.log, stream, asOf, plugin?.namesBlobsByHash ?? false);
+    return this.actions.kindOf(who, stream);
+  }
 
-    let outcome!: Scrubbed & { roots: string[] };
-    const action: Action = {
-      undoable: false,
-      run(view) {
-        const state = Object.fromEntries(collections.map((name) => [name, view[name]!]));
-        const cleaned = scrub(kind!, state, scrubbing);
-        if (isRefusal(cleaned)) return cleaned;
-        const { baseline } = cleaned;
-        const { blobs, data } = chooseBlobs(state, baseline);
-        outcome = { ...cleaned, roots: blobs };
-        return { label: 'Erased the history', changes: [], always: true, baseline, blobs, data };
-      },
+  /** Reads who wrote what, so that they can still be erased later. The function reads the rest, and gives the list. */
+  private async authorsIn(who: Sender, stream: string, kind: Kind) {
+    const { reader } = this.log;
+    const { fields, head } = await this.dispatcher.read(who, stream, ({ loaded, head }) => ({
+      fields: new PersonalFields(kind, loaded.model.state),
+      head,
+    }));
+    if (!fields.any) return async () => undefined;
+    const authorship = new Authorship(fields).recall(await reader.erasuresOf(stream));
+    let seq = erasedUpTo(await reader.erasedAsOf(stream, head.baseline));
+    const readTo = async (until: number) => {
+      for await (const { event, row } of reader.scan(stream, seq, until))
+        authorship.read(event, row.request, () => true);
+      seq = until;
     };
-    const command = { id: randomUUID(), type: 'stream.erase', args: {}, dryRun, action };
-    const answer = await this.actions.run(who, stream, command);
-    const seq = answer.preview?.at(-1)?.seq ?? answer.seq;
-    const blobs = await this.log.blobs.tally(stream, outcome.roots, PAGE.most);
+    await readTo(head.seq);
+    return async (model: Model, baseline: RawState) => {
+      await readTo(model.seq);
+      return authorship.toAuthors(baseline);
+    };
+  }
+
+  private async eraseAll(
+    who: Sender,
+    stream: string,
+    dryRun: boolean,
+    plan: (...args: Parameters<Planner>) => Promise<Planned | Refusal>,
+  ): Promise<Erased> {
+    let planned!: Planned;
+    const remembering: Planner = async (model, state) => {
+      const result = await plan(model, state);
+      return isRefusal(result) ? result : (planned = result);
+    };
+    const seq = (await this.append(who, stream, remembering, { dryRun }))!;
+    const { outcome, blobs: roots = [] } = planned;
+    const blobs = await this.log.blobs.tally(stream, roots, PAGE.most);
+    if (!dryRun)
+      await this.actions.record(who, 'admin.erase', `Erased ${stream} up to event ${seq - 1}`, {
+        stream,
+        seq,
+      });
     const inDatabase = dryRun
-      ? await purgeLimits(this.log.db, this.options.database, stream)
-      : await this.finish(who, stream, seq);
+      ? await purgeLimits(this.log.db, this.options.database, [stream])
+      : await this.oneAtATime(async () =>
+          this.purge(stream, [{ stream, seq, failed: await this.finish(stream, seq) }]),
+        );
     const { scrubbed, changes } = outcome;
+    const plugin = pluginOf(this.options.plugins, kindNameOf(stream));
     const left = [...unreached(plugin, outcome, blobs.kept), ...inDatabase];
     return { stream, seq, erased: seq - 1, scrubbed, changes, blobs, unreached: left, dryRun };
   }
+}
 
-  /** Resolves to what is left in the database. */
-  private async finish(who: Sender, stream: string, seq: number): Promise<string[]> {
-    await this.actions.record(who, 'admin.erase', `Erased ${stream} up to event ${seq - 1}`, { stream, seq });
-    return this.limitConcurrency(async () => {
-      const failed = await this.projections.erase(stream);
-      await finishErasure(this.log, stream, seq);
-      const elsewhere = failed.length ? [] : await this.projections.notErased(stream, seq);
-      const { database } = this.options;
-      const left = await purge(this.log.db, database).catch((error: unknown) => {
-        const detail = `${stream} is erased, but its old rows are still in the database’s files: ${errorText(error)}`;
-        throw new TurnbackError('unavailable', `${detail}. The server tries again every minute`);
-      });
-      if (failed.length) {
-        const detail = `${stream} is erased, but not from the projection ${failed.join(', ')}`;
-        throw new TurnbackError('unavailable', `${detail}. The server keeps trying`);
-      }
-      return [
-        ...elsewhere.map((name) => `The projection ${name}, until a node that runs it has caught up.`),
-        // Without `left`, another node has done the purge.
-        ...(left ?? (await purgeLimits(this.log.db, database, stream))),
-      ];
-    });
-  }
+type Planned = ErasureEvent & { outcome: Omit<Scrubbed, 'baseline'> };
 
-  private resume(): Promise<void> {
-    const { database, logger } = this.options;
-    return this.limitConcurrency(async () => {
-      for (const { stream, seq } of await unfinishedErasures(this.log)) {
-        await this.projections.erase(stream);
-        await finishErasure(this.log, stream, seq);
-      }
-      const left = await purge(this.log.db, database);
-      if (left) logger.warn({ left }, 'Finished an earlier erasure');
-    });
-  }
+/** The paths of a state's records, other than its members. */
+export function recordsIn(state: RawState): string[] {
+  return Object.entries({ ...state, members: {} }).flatMap(([name, records]) =>
+    Object.keys(records).map((id) => pathOf(name, id)),
+  );
 }

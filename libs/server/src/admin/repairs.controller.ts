@@ -10,10 +10,11 @@ import { Dispatcher } from '../dispatch/dispatcher.js';
 import { Responds, ValidBody } from '../http/route.js';
 import { Projections } from '../projections/projections.js';
 import { Erasures } from './erasures.js';
+import { PersonErasures } from './person-erasures.js';
 import { Rebuilds } from './rebuilds.js';
-import { EraseRequest, RevertRequest, filterOf } from './requests.js';
+import { DryRunRequest, EraseRequest, RevertRequest, filterOf } from './requests.js';
 import { Reverts } from './reverts.js';
-import { CheckResult, Erased, Reverted } from './responses.js';
+import { CheckResult, Erased, ErasedPerson, Reverted } from './responses.js';
 
 /** Bulk revert, erasure, and checking and rebuilding projections. */
 @ApiTags('admin')
@@ -26,6 +27,7 @@ export class RepairsController {
     private readonly rebuilds: Rebuilds,
     private readonly reverts: Reverts,
     private readonly erasures: Erasures,
+    private readonly people: PersonErasures,
     private readonly projections: Projections,
   ) {}
 
@@ -55,6 +57,26 @@ export class RepairsController {
     @ValidBody(EraseRequest) request: z.infer<typeof EraseRequest>,
   ) {
     return this.erasures.erase(who, stream, request);
+  }
+
+  @Post('streams/:stream/delete')
+  @Responds('Erase a stream’s past and all its records for good. Its members stay', Erased)
+  empty(
+    @Who() who: Principal,
+    @Param('stream') stream: string,
+    @ValidBody(DryRunRequest) { dryRun }: z.infer<typeof DryRunRequest>,
+  ) {
+    return this.erasures.empty(who, stream, dryRun);
+  }
+
+  @Post('users/:user/erase')
+  @Responds('Erase a person for good, from every stream', ErasedPerson)
+  erasePerson(
+    @Who() who: Principal,
+    @Param('user') user: string,
+    @ValidBody(DryRunRequest) { dryRun }: z.infer<typeof DryRunRequest>,
+  ) {
+    return this.people.erase(who, user, dryRun);
   }
 
   @Post('streams/:stream/check')

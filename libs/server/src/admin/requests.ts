@@ -100,6 +100,8 @@ export const EraseRequest = named('EraseRequest', {
   dryRun,
 });
 
+export const DryRunRequest = named('DryRunRequest', { dryRun });
+
 export const StreamsRequest = named('StreamsRequest', {
   streams: stringsThat(isStreamName, `streams, each ${STREAM_RULE}`).optional().describe('Default: all'),
 });

@@ -30,6 +30,7 @@ export const StreamInfo = named('StreamInfo', {
   seq: number,
   hash: string,
   baseline: number.describe('The seq of its latest erasure, or 0'),
+  erased: number.describe('The same, once that erasure has removed all the bodies that it covers'),
   at: string.describe('The time of its last event'),
   creator: string,
 });
@@ -98,6 +99,27 @@ export const Erased = named('Erased', {
     removed: number,
     largestRemoved: z.array(z.object({ hash: string, size: number })).describe('Up to 1,000'),
   }),
+  unreached: strings.describe('What the erasure can’t reach, in words'),
+  dryRun: flag,
+});
+
+export type ErasedPerson = z.infer<typeof ErasedPerson>;
+export const ErasedPerson = named('ErasedPerson', {
+  user: string,
+  pseudonym: string.optional().describe('What stands for their name. Absent in a preview'),
+  tokens: number.describe('How many are revoked'),
+  devices: number.describe('How many of their own devices lose their names'),
+  streams: z.array(
+    z.object({
+      stream: string,
+      emptied: flag.describe('Whether it was theirs alone'),
+      erased: number.describe('How many events lose their bodies'),
+      dropped: number.describe('How many records go'),
+      scrubbed: number.describe('How many records are blanked or get the pseudonym'),
+      blobs: number.describe('How many blobs go'),
+      successor: string.optional().describe('The member who becomes its owner'),
+    }),
+  ),
   unreached: strings.describe('What the erasure can’t reach, in words'),
   dryRun: flag,
 });

@@ -2,6 +2,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import { RevocationNotes, restoreRepairs, revocationsFile } from '#audit';
 import { Log } from '#log';
 import { TurnbackError } from '#protocol';
+import { SYSTEM_STREAM } from '../auth/system-kind.js';
 import { Tokens } from '../auth/tokens.js';
 import { Scheduler, logFault } from '../scheduler.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
@@ -15,6 +16,8 @@ const NOTING = 'Noting revocations in the home folder';
 @Injectable()
 export class Revocations {
   private notes?: RevocationNotes;
+  /** The system stream's latest erasure when the notes were last looked through. */
+  private forgottenAt = '0';
 
   constructor(
     private readonly log: Log,
@@ -39,11 +42,23 @@ export class Revocations {
     });
     await this.reapply();
     if (database.embedded) return;
-    this.scheduler.every(NOTING, POLL_MS, () => notes.catchUp());
+    this.scheduler.every(NOTING, POLL_MS, () => notes.catchUp().then(() => this.forgetErased()));
     // PostgreSQL can be restored while its nodes are running.
     this.tokens.reloaded.subscribe(() => {
       this.reapply().catch((error) => logFault(logger, 'Revoking again failed', error));
     });
+  }
+
+  /** Takes erased people's names out of the home folder. */
+  async forgetErased(): Promise<void> {
+    const [erased] = await this.log.db
+      .selectFrom('turnback.streams')
+      .select('erased')
+      .where('stream', '=', SYSTEM_STREAM)
+      .execute();
+    if (!erased || erased.erased === this.forgottenAt) return;
+    await this.notes?.forgetErased();
+    this.forgottenAt = erased.erased;
   }
 
   async reapply(): Promise<void> {

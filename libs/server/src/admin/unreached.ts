@@ -1,6 +1,18 @@
 /** Describes, for the admin, the data that an erasure can't remove. */
 import type { Scrubbed } from '#audit';
-import type { Plugin } from '../plugins/plugin.js';
+import { kindNameOf } from '#protocol';
+import type { Options } from '../options.js';
+import { isNamedAfter } from '../plugins/homes.js';
+import { pluginOf, type Plugin } from '../plugins/plugin.js';
+import type { ErasedPerson } from './responses.js';
+
+/** What a person's erasure does to one stream. */
+export interface StreamOutcome {
+  readonly summary: ErasedPerson['streams'][number];
+  /** The records in which their name stays. */
+  readonly stillNamed?: readonly string[];
+  readonly authorsUnknown?: boolean;
+}
 
 const EVERYWHERE = [
   'Other streams, earlier backups and exports, and each device until it next connects.',
@@ -16,7 +28,7 @@ function positions(what: string, paths: readonly string[]): string[] {
 
 export function unreached(
   plugin: Plugin | undefined,
-  { inWords, inUsers }: Scrubbed,
+  { inWords, inUsers }: Pick<Scrubbed, 'inWords' | 'inUsers'>,
   keptBlobs: number,
 ): string[] {
   const blobs = `Files that kept records hold (${keptBlobs} ${keptBlobs === 1 ? 'blob' : 'blobs'}). Their contents are not searched.`;
@@ -26,5 +38,41 @@ export function unreached(
     ...(keptBlobs ? [blobs] : []),
     ...(plugin?.beyondErasure ? [plugin.beyondErasure] : []),
     ...EVERYWHERE,
+  ];
+}
+
+export function unreachedOfPerson(
+  { plugins, jwt, authenticate }: Options,
+  user: string,
+  outcomes: readonly StreamOutcome[],
+  unread: readonly string[],
+): string[] {
+  const streams = (pick: (outcome: StreamOutcome) => boolean | undefined) =>
+    outcomes.filter(pick).map(({ summary }) => summary.stream);
+  const named = outcomes.flatMap(({ summary, stillNamed = [] }) =>
+    stillNamed.map((path) => `${summary.stream} ${path}`),
+  );
+  return [
+    ...positions('Their name in a field that its kind doesn’t list, or in someone else’s text', named),
+    ...positions('Streams whose kind this server lacks', unread),
+    ...positions(
+      'Their text from before an erasure that kept no authors',
+      streams((each) => each.authorsUnknown),
+    ),
+    ...positions(
+      'The names of streams, which have or hash theirs',
+      streams(({ summary: { stream } }) => stream.includes(user) || isNamedAfter(stream, user)),
+    ),
+    ...new Set(
+      outcomes.flatMap(
+        ({ summary: { stream } }) => pluginOf(plugins, kindNameOf(stream))?.beyondErasure ?? [],
+      ),
+    ),
+    ...(jwt || authenticate
+      ? ['Their account where they sign in. If it stays, their next sign-in makes a new user.']
+      : []),
+    'What they wrote in fields that a kind doesn’t list as personal, and the files that kept records hold.',
+    'Envelopes: times, types, command ids and the hashes of blobs.',
+    'Earlier backups and exports, and each device until it next connects.',
   ];
 }

@@ -3,6 +3,7 @@ import { DispatchModule } from '../dispatch/dispatch.module.js';
 import { FirstSignIns } from '../plugins/first-sign-ins.js';
 import { Authenticator } from './authenticator.js';
 import { ExternalAuth } from './external-auth.js';
+import { OutsideUsers } from './outside-users.js';
 import { TokensController } from './tokens.controller.js';
 import { Tokens } from './tokens.js';
 
@@ -10,7 +11,7 @@ import { Tokens } from './tokens.js';
 @Module({
   imports: [DispatchModule],
   controllers: [TokensController],
-  providers: [Authenticator, ExternalAuth, FirstSignIns, Tokens],
-  exports: [Authenticator, Tokens],
+  providers: [Authenticator, ExternalAuth, FirstSignIns, OutsideUsers, Tokens],
+  exports: [Authenticator, OutsideUsers, Tokens],
 })
 export class AuthModule {}

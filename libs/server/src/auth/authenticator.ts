@@ -2,10 +2,12 @@ import { hash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { Inject, Injectable } from '@nestjs/common';
 import { ID_RULE, isId } from '#engine';
+import { Log } from '#log';
 import { TurnbackError } from '#protocol';
 import type { Sender } from '../dispatch/queued-command.js';
 import { OPTIONS, type Options } from '../options.js';
 import { ExternalAuth } from './external-auth.js';
+import { OutsideUsers } from './outside-users.js';
 import type { TokenScope } from './system-kind.js';
 import { TOKEN_PREFIX, Tokens } from './tokens.js';
 import { FirstSignIns } from '../plugins/first-sign-ins.js';
@@ -40,8 +42,15 @@ export class Authenticator {
     private readonly tokens: Tokens,
     private readonly externalAuth: ExternalAuth,
     private readonly firstSignIns: FirstSignIns,
+    private readonly outsideUsers: OutsideUsers,
+    log: Log,
     @Inject(OPTIONS) private readonly options: Options,
-  ) {}
+  ) {
+    tokens.erased.subscribe(() => {
+      log.names.forget();
+      firstSignIns.forget();
+    });
+  }
 
   /** Rejects with a `TurnbackError`. A user's first sign-in is complete once this resolves. */
   async authenticate(token: unknown, device: unknown = null, request: IncomingMessage): Promise<Principal> {
@@ -81,9 +90,11 @@ export class Authenticator {
   private async external(token: string, request: IncomingMessage): Promise<Holder | undefined> {
     const found = await this.externalAuth.identify(token, request);
     if (!found) return undefined;
-    const { user, expiresAt, isStillValid } = found;
+    if (!this.tokens.isFresh) await this.tokens.refresh();
+    const { user, expiresAt, issuedAt = Date.now(), isStillValid } = found;
     let [accepted, unanswered] = [true, 0];
-    const valid = () => accepted && Date.now() < (expiresAt ?? Infinity);
+    const valid = () =>
+      accepted && Date.now() < (expiresAt ?? Infinity) && !this.tokens.hasEnded(user, issuedAt);
     const refresh =
       isStillValid &&
       (async () => {
@@ -91,6 +102,7 @@ export class Authenticator {
         if (answer === false) accepted = false;
         return (unanswered = answer === undefined ? unanswered + 1 : 0);
       });
+    if (valid()) await this.outsideUsers.note(user);
     return { actor: user, credential: 'external', scope: 'user', expiresAt, valid, refresh };
   }
 }

@@ -6,7 +6,7 @@ import { TurnbackError } from '#protocol';
 import { logFault } from '../scheduler.js';
 import { OPTIONS, type Authenticated, type Options } from '../options.js';
 import type { JwtCheck } from './jwt.js';
-import { RESERVED_USERS } from './tokens.js';
+import { isReserved } from './tokens.js';
 
 const JWT = /^[\w-]+\.[\w-]+\.[\w-]*$/;
 /** How long a recheck waits for the app's answer. */
@@ -17,6 +17,8 @@ export interface ExternalUser {
   readonly user: string;
   /** In milliseconds since 1970. */
   readonly expiresAt?: number;
+  /** When a JWT says that it was issued, likewise. */
+  readonly issuedAt?: number;
   /** Checks the token again, and gives `undefined` if there is no answer. Absent if only expiry can end it. */
   readonly isStillValid?: () => Promise<boolean | undefined>;
 }
@@ -34,7 +36,11 @@ export class ExternalAuth {
     if (jwt && JWT.test(token)) {
       const check = await (this.jwtCheck ??= import('./jwt.js').then(({ jwtCheck }) => jwtCheck(jwt)));
       try {
-        return await this.ask(() => check(token));
+        const found = await this.ask(() => check(token));
+        const { iat } = JSON.parse(Buffer.from(token.split('.')[1]!, 'base64url').toString()) as {
+          iat?: number;
+        };
+        return found && { ...found, issuedAt: iat && Math.min(iat * 1000, Date.now()) };
       } catch (error) {
         // The app may sign JWTs of its own.
         if (!authenticate || (error as TurnbackError).code !== 'unauthorized') throw error;
@@ -69,8 +75,7 @@ export class ExternalAuth {
     const { user, expiresAt } = found;
     if (!isId(user))
       throw new TurnbackError('unauthorized', `The signed-in user must be a string of ${ID_RULE}`);
-    if (RESERVED_USERS.includes(user))
-      throw new TurnbackError('unauthorized', `The user name “${user}” is reserved`);
+    if (isReserved(user)) throw new TurnbackError('unauthorized', `The user name “${user}” is reserved`);
     return { user, expiresAt: expiresAt ? new Date(expiresAt).getTime() : undefined };
   }
 }

@@ -20,7 +20,15 @@ export type Token = {
   parent?: string;
 };
 
-type System = { users: { createdAt: string }; tokens: Token };
+/** While a user is being erased, their record has the `pseudonym` that they are getting. */
+type System = { users: { createdAt: string; pseudonym?: string }; tokens: Token };
+
+const revoking = (tokens: Readonly<Record<string, Token>>, user: string) =>
+  Object.keys(tokens).flatMap((id): Change<System>[] =>
+    tokens[id]!.user === user ? [{ remove: 'tokens', id }] : [],
+  );
+
+const beingErased = (user: string) => refuse('conflict', `The user ${user} is being erased`);
 
 const byId = z.object({ id });
 
@@ -29,8 +37,8 @@ const noToken = (id: string) => refuse('not_found', `There is no token ${id}`);
 export const systemKind = defineKind({
   name: 'system',
   collections: {
-    users: collection<System['users']>(),
-    tokens: collection<Token>(),
+    users: collection<System['users']>({ users: ['$id'] }),
+    tokens: collection<Token>({ users: ['user'] }),
     restores: collection<{ at: string; signature: string }>(),
   },
   indexes: {
@@ -54,6 +62,7 @@ export const systemKind = defineKind({
       }),
       undoable: false,
       run({ users, tokens }, { id, user, scope, hash, expiresAt = null, parent }, { now }) {
+        if (users[user]?.pseudonym) return beingErased(user);
         if (parent && !tokens[parent])
           return refuse('unauthorized', 'The sign-in that made this link has ended.');
         const changes: Change<System>[] = [
@@ -106,10 +115,19 @@ export const systemKind = defineKind({
       args: byId,
       undoable: false,
       run({ users, tokens }, { id }) {
-        if (!users[id]) return refuse('not_found', `There is no user ${id}`);
-        const held = Object.keys(tokens).filter((token) => tokens[token]!.user === id);
-        const changes = held.map((token): Change<System> => ({ remove: 'tokens', id: token }));
-        return { label: `Removed the user ${id}`, changes: [...changes, { remove: 'users', id }] };
+        if (users[id]?.pseudonym) return beingErased(id);
+        const changes: Change<System>[] = [...revoking(tokens, id), { remove: 'users', id }];
+        // A user who signs in elsewhere has no record, and their sockets are closed all the same.
+        return { label: `Removed the user ${id}`, changes, always: true, data: { signedOut: id } };
+      },
+    }),
+    'user.erase': action({
+      args: z.object({ id, pseudonym: id }),
+      undoable: false,
+      run({ users, tokens }, { id, pseudonym }, { now }) {
+        const record = { createdAt: now, pseudonym, ...users[id] };
+        const changes: Change<System>[] = [...revoking(tokens, id), { put: 'users', id, record }];
+        return { label: `Began to erase the user ${id}`, changes, data: { signedOut: id } };
       },
     }),
     // What an admin did elsewhere, such as an export or an erasure.

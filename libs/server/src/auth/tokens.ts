@@ -1,7 +1,9 @@
 import { hash, randomBytes } from 'node:crypto';
 import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
 import { Subject, type Subscription } from 'rxjs';
 import { Model } from '#engine';
+import { isPseudonym } from '#log/names';
 import { TurnbackError } from '#protocol';
 import { Scheduler } from '../scheduler.js';
 import { Dispatcher } from '../dispatch/dispatcher.js';
@@ -10,10 +12,13 @@ import { OPTIONS, type Options } from '../options.js';
 import { SYSTEM_STREAM, type Token, type TokenScope } from './system-kind.js';
 
 /** How long this node's cache of the credentials stays fresh. */
-const MAX_AGE_MS = 750;
+export const MAX_AGE_MS = 750;
 
-/** The actors that are not users. */
-export const RESERVED_USERS = ['admin', 'system'];
+/** How many removed users' earlier sign-ins a node remembers to refuse. */
+const SIGN_OUTS = 10_000;
+
+/** Whether a name is not a user's: it is the admin's, the server's, or an erased person's. */
+export const isReserved = (user: string) => user === 'admin' || user === 'system' || isPseudonym(user);
 
 export const TOKEN_PREFIX = 'tb_';
 
@@ -34,6 +39,10 @@ export class Tokens implements OnModuleInit {
   readonly invalidated = new Subject<void>();
   /** Fires when the log no longer extends the cached state, as after a restore. */
   readonly reloaded = new Subject<void>();
+  /** Fires when a person has been erased, whose names this node may have cached. */
+  readonly erased = new Subject<void>();
+  /** When this node heard of each user's removal or erasure. It is in memory only: no table may keep their name. */
+  private readonly signOuts = new LRUCache<string, number>({ max: SIGN_OUTS });
   private cache = new Model();
   private subscription?: Subscription;
   private refreshedAt = -Infinity;
@@ -61,8 +70,7 @@ export class Tokens implements OnModuleInit {
     by: Sender,
     { user, scope = 'user', expiresIn, parent }: TokenRequest,
   ): Promise<{ id: string; token: string }> {
-    if (RESERVED_USERS.includes(user))
-      throw new TurnbackError('invalid', `The user name “${user}” is reserved`);
+    if (isReserved(user)) throw new TurnbackError('invalid', `The user name “${user}” is reserved`);
     const id = randomBytes(8).toString('hex');
     const token = `${TOKEN_PREFIX}${id}_${randomBytes(32).toString('base64url')}`;
     const expiresAt =
@@ -103,6 +111,28 @@ export class Tokens implements OnModuleInit {
     return this.cache.get('users', user) !== undefined;
   }
 
+  /** The users that an admin has made, or made a token for. */
+  users(): string[] {
+    return Object.keys(this.cache.state.users ?? {});
+  }
+
+  countOf(user: string): number {
+    return Object.values(this.cache.state.tokens ?? {}).filter((token) => token.user === user).length;
+  }
+
+  /** The users who are being erased, with their pseudonyms. */
+  erasing(): Map<string, string> {
+    const users = Object.entries(this.cache.state.users ?? {});
+    return new Map(
+      users.flatMap(([user, { pseudonym }]) => (pseudonym ? [[user, pseudonym as string]] : [])),
+    );
+  }
+
+  /** Whether a sign-in from outside Turnback, made at this time, was ended by the user's removal or erasure. */
+  hasEnded(user: string, since: number): boolean {
+    return since < (this.signOuts.peek(user) ?? 0) || this.cache.get('users', user)?.pseudonym !== undefined;
+  }
+
   /** Brings the cache up to date with the log, and subscribes to later events. */
   async refresh(): Promise<void> {
     const started = performance.now();
@@ -125,11 +155,18 @@ export class Tokens implements OnModuleInit {
         this.cache = new Model();
         this.invalidated.next();
       });
+      this.erased.next();
       this.reloaded.next();
       return;
     }
-    for (const { event } of notice.events) this.cache.apply(event);
-    if (notice.events.some(({ event }) => event.writes.some(({ op }) => op === 'remove')))
-      this.invalidated.next();
+    let ended = false;
+    for (const { event } of notice.events) {
+      this.cache.apply(event);
+      const { signedOut } = event as { signedOut?: string };
+      if (signedOut) this.signOuts.set(signedOut, Date.now());
+      if (event.baseline) this.erased.next();
+      ended ||= signedOut !== undefined || event.writes.some(({ op }) => op === 'remove');
+    }
+    if (ended) this.invalidated.next();
   }
 }

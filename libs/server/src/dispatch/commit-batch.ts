@@ -220,11 +220,13 @@ export class CommitBatch {
       const sealed = seal(fact, loaded.hash, provenance, this.idOf);
       const { row, event, json } = sealed;
       const bytes = bytesOf(row);
+      const replaced =
+        event.baseline && Object.keys({ ...loaded.model.state.members, ...event.baseline.members });
       const traced = loaded.apply(event, bytes, this.journal);
       this.bytes += bytes;
       this.rows.push(row);
       stored.push(sealed);
-      for (const user of membersTouchedBy(event))
+      for (const user of replaced ?? membersTouchedBy(event))
         (this.members ??= {})[user] = loaded.model.role(user) ?? null;
       return published(loaded, event, traced, json);
     });

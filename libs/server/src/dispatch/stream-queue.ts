@@ -15,7 +15,6 @@ import {
   type TracedEvent,
   isRefusal,
   noneFetched,
-  recordsOf,
   refuse,
   type Event,
   type Fact,
@@ -299,8 +298,7 @@ export class StreamQueue {
       return;
     }
     if ('records' in missing) {
-      const then = await log.load(this.stream, await reader.head(this.stream), missing.at);
-      fetched.records.set(missing.at, recordsOf(then.model, missing.records));
+      fetched.records.set(missing.at, await log.recordsAt(this.stream, missing.at, missing.records));
       return;
     }
     if ('entry' in missing) {

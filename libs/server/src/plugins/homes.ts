@@ -16,6 +16,11 @@ const homeKindOf = (plugins: readonly Plugin[]) => plugins.find(({ homeKind }) =
 const isHome = (plugins: readonly Plugin[], stream: string) =>
   /:home\.[0-9a-f]{32}$/.test(stream) && kindNameOf(stream) === homeKindOf(plugins);
 
+const digestOf = (text: string) => hash('sha256', text).slice(0, 32);
+
+/** Whether a stream is a home of format 1, whose name gives away this user's. */
+export const isNamedAfter = (stream: string, user: string) => stream.endsWith(`:home.${digestOf(user)}`);
+
 /** The name of a user's home, which may not exist yet. Undefined if no plug-in gives users one. */
 export async function homeOf(
   log: Log,
@@ -24,7 +29,7 @@ export async function homeOf(
 ): Promise<string | undefined> {
   const kind = homeKindOf(plugins);
   if (!kind) return undefined;
-  const nameAfter = (text: string) => `${kind}:home.${hash('sha256', text).slice(0, 32)}`;
+  const nameAfter = (text: string) => `${kind}:home.${digestOf(text)}`;
   const id = await log.names.idFor(user);
   // No user's name has a line break.
   const [home, inFormat1] = [nameAfter(`\n${id}`), nameAfter(user)];

@@ -11,7 +11,8 @@ import {
   type Kind,
   type RawState,
 } from '#engine';
-import { sizeOf, type Reader, type Tables } from '#log';
+import { sizeOf, type Head, type Reader, type Tables } from '#log';
+import { covers } from '#log/erased-ranges';
 import { PAGE, TurnbackError } from '#protocol';
 import type { Projection, RecordChange } from './projection.js';
 
@@ -68,22 +69,25 @@ export async function nextPage(
   reader: Reader,
   { eventTypes }: Projection,
   stream: string,
-  after: number,
+  { seq: after, baseline }: Pick<Head, 'seq' | 'baseline'>,
   until: number,
 ): Promise<{ events: Event[]; seq: number }> {
   const events = (await reader.page(stream, after, until - after, eventTypes)).map(({ event }) => event);
   if (!eventTypes && events.at(-1)?.seq !== after + (events.length || 1))
     throw new Error(`The log of ${stream} has a gap after event ${after}`);
-  return { events, seq: events.at(-1)?.seq ?? until };
+  const erased = after < baseline ? await reader.erasedAsOf(stream, baseline) : [];
+  return { events: events.filter(({ seq }) => !covers(erased, seq)), seq: events.at(-1)?.seq ?? until };
 }
 
-/** Gives events to `apply` in batches. An event comes in the same call as its last change. */
+/** Gives events to `apply` in batches. An event comes in the same call as its last change.
+ * Those that outlasted the erasure at `baseline` come with no changes, since its baseline has them all. */
 export async function applyEvents(
   tx: Transaction<Tables>,
   projection: Projection,
   kind: Kind,
   records: Records,
   page: readonly Event[],
+  baseline: number,
 ): Promise<void> {
   let [changes, events, bytes] = [[] as RecordChange[], [] as Event[], 0];
   const flush = async () => {
@@ -92,7 +96,9 @@ export async function applyEvents(
   };
   for (const event of page) {
     if (events.length === BATCH.count) await flush();
-    for (const change of projection.eventTypes ? [] : records.changesOf(event, kind)) {
+    for (const change of projection.eventTypes || event.seq < baseline
+      ? []
+      : records.changesOf(event, kind)) {
       if (changes.length === BATCH.count || bytes > BATCH.bytes) await flush();
       changes.push(change);
       bytes += change.after ? sizeOf(change.after) : 0;

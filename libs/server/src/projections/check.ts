@@ -3,6 +3,7 @@ import { sql, type Kysely } from 'kysely';
 import { errorCode } from '#local/failure';
 import type { Log, Tables } from '#log';
 import { LONG_RUNNING } from '#log/database/watchdog';
+import { erasedUpTo } from '#log/erased-ranges';
 import { retry } from '#protocol/retry';
 import { Records, applyEvents, nextPage, pageSizeOf } from './changes.js';
 import { tablesWritten } from './positions.js';
@@ -29,10 +30,11 @@ async function compare(log: Log, projector: Projector, stream: string): Promise<
     await sql`savepoint as_found`.execute(tx);
     await projection.reset(tx, stream);
     const [reader, records] = [log.readerIn(tx), new Records()];
-    for (let after = Math.max(0, position.baseline - 1); after < position.seq;) {
+    const { baseline } = position;
+    for (let after = erasedUpTo(await reader.erasedAsOf(stream, baseline)); after < position.seq;) {
       const until = Math.min(position.seq, after + pageSizeOf(projection));
-      const { events, seq } = await nextPage(reader, projection, stream, after, until);
-      await applyEvents(tx, projection, projector.kindOf(stream)!, records, events);
+      const { events, seq } = await nextPage(reader, projection, stream, { seq: after, baseline }, until);
+      await applyEvents(tx, projection, projector.kindOf(stream)!, records, events, baseline);
       after = seq;
     }
     const remade = new Map<string, string>();

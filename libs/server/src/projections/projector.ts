@@ -8,6 +8,7 @@ import { sql } from 'kysely';
 import { LRUCache } from 'lru-cache';
 import type { Kind } from '#engine';
 import type { Log } from '#log';
+import { erasedUpTo } from '#log/erased-ranges';
 import { TurnbackError, kindNameOf } from '#protocol';
 import { KeyedQueue } from '#protocol/keyed-queue';
 import { asKind } from '../dispatch/admit-kind.js';
@@ -120,12 +121,12 @@ export class Projector {
     if (from.version > this.kindOf(stream)!.version)
       throw new Error('A node with a newer kind has taken it over');
     const records = await this.recordsAt(stream, from);
-    const { events, seq } = await nextPage(log.reader, projection, stream, from.seq, until);
+    const { events, seq } = await nextPage(log.reader, projection, stream, from, until);
     if (events.some(({ erased }) => erased)) throw new Error(`${stream} has erased events after ${from.seq}`);
-    const hash = events.at(-1)?.hash ?? (await log.reader.hashAt(stream, seq))!;
+    const hash = events.at(-1)?.seq === seq ? events.at(-1)!.hash : (await log.reader.hashAt(stream, seq))!;
     const moved = await log.db.transaction().execute(async (tx) => {
       if (!(await movePosition(tx, name, stream, from, { ...from, seq, hash }))) return false;
-      await applyEvents(tx, projection, this.kindOf(stream)!, records, events);
+      await applyEvents(tx, projection, this.kindOf(stream)!, records, events, from.baseline);
       // If `apply` has swallowed an SQL error, this fails, where a commit would silently roll back.
       await sql`select`.execute(tx);
       return true;
@@ -150,7 +151,7 @@ export class Projector {
    */
   private async reset(stream: string, { head: { baseline }, position }: Progress) {
     const { log, name, projection } = this;
-    const seq = Math.max(0, baseline - 1);
+    const seq = erasedUpTo(await log.reader.erasedAsOf(stream, baseline));
     const start = {
       seq,
       hash: (await log.reader.hashAt(stream, seq))!,

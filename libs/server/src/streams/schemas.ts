@@ -86,6 +86,9 @@ export const EventSchema = named('Event', {
   kindVersion: number.optional(),
   migratedTarget: z.object({ writes: Patch, inverse: Patch }).optional(),
   baseline: state.optional(),
+  erases: z.array(z.array(number)).optional() as z.ZodType as z.ZodType<Event['erases']>,
+  survivors: z.looseObject({}).optional(),
+  authors: z.record(string, z.record(string, z.array(z.union([string, number])))).optional(),
   erased: z.literal(true).optional(),
   hidden: z
     .literal(true)
@@ -141,6 +144,7 @@ export const Memberships = named('Memberships', {
     named('Membership', {
       stream: string,
       role: z.enum(['owner', 'editor', 'viewer']),
+      baseline: number.optional().describe('The seq of its latest erasure'),
     } satisfies Fields<Membership>),
   ),
 });

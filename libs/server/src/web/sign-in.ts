@@ -8,7 +8,7 @@ import { Log } from '#log';
 import { TurnbackError } from '#protocol';
 import type { Principal } from '../auth/authenticator.js';
 import { OneTimeCodes } from '../auth/one-time-codes.js';
-import { RESERVED_USERS, Tokens } from '../auth/tokens.js';
+import { isReserved, Tokens } from '../auth/tokens.js';
 import { OPTIONS, type Options } from '../options.js';
 import { homeOf } from '../plugins/homes.js';
 import { identityOf } from '../plugins/plugin.js';
@@ -52,8 +52,7 @@ export class SignIn {
     { actor, credential, expiresAt }: Issuer,
     { user, scope, expiresIn = LINK_SECONDS.usual }: LinkRequest,
   ): Promise<{ url: string; expiresAt: string }> {
-    if (RESERVED_USERS.includes(user))
-      throw new TurnbackError('invalid', `The user name “${user}” is reserved`);
+    if (isReserved(user)) throw new TurnbackError('invalid', `The user name “${user}” is reserved`);
     const until = new Date(Math.min(Date.now() + expiresIn * 1000, expiresAt ?? Infinity));
     const parent = this.tokens.get(credential) && credential;
     const grant: Grant = { user, scope, issuer: { actor, credential, expiresAt }, parent };

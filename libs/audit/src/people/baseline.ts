@@ -1,0 +1,152 @@
+/** Makes the baseline of a shared stream: its state without one person. */
+import {
+  BLANK,
+  Drafts,
+  Model,
+  dangling,
+  followRemovals,
+  isObject,
+  keysOf,
+  pathOf,
+  refuse,
+  type Edit,
+  type Json,
+  type JsonObject,
+  type Kind,
+  type RawState,
+  type Refusal,
+} from '#engine';
+import { isPseudonym } from '#log/names';
+import { brokenRules, withDistinctItems } from '../scrub.js';
+import type { PersonalData } from './personal-data.js';
+import { mapLeaves, textsOf } from './values.js';
+
+export interface WithoutPerson {
+  readonly baseline: RawState;
+  /** The state with only the pseudonyms put in. */
+  readonly renamed: RawState;
+  /** The paths of the records that go, and of the others that change. */
+  readonly dropped: string[];
+  readonly scrubbed: string[];
+  /** The paths of the records in which their name stays, outside the fields that the kind lists. */
+  readonly stillNamed: string[];
+  /** The member who becomes the owner. */
+  readonly successor?: string;
+}
+
+type Rewrite = (value: Json, collection: string, field: string, record: string) => Json;
+
+/** A state with its fields rewritten. A record in which none changes is the same object. */
+function rewritten(state: RawState, { fields: { schema } }: PersonalData, rewrite: Rewrite): RawState {
+  const result: RawState = {};
+  for (const [collection, records] of Object.entries(state)) {
+    const copy = (result[collection] = { ...records });
+    for (const id in collection === 'members' ? {} : records) {
+      const [path, record] = [pathOf(collection, id), records[id]!];
+      let changed: JsonObject | undefined;
+      for (const field in record) {
+        const value = rewrite(record[field]!, collection, field, path);
+        if (value !== record[field]) changed = { ...(changed ?? record), [field]: value };
+      }
+      if (changed) copy[id] = withDistinctItems(schema, collection, changed);
+    }
+  }
+  return result;
+}
+
+/** The edits that remove these records, and what their references then call for. A `refuse` keeps its target. */
+function removals(model: Model, paths: readonly string[]): Edit[] {
+  const attempt = (some: readonly string[]) => {
+    const drafts = new Drafts(model);
+    for (const [collection = '', id = ''] of some.map(keysOf))
+      drafts.change(collection, { remove: collection, id });
+    followRemovals(model, drafts);
+    const stuck = dangling(model, drafts.all()).map(({ edit }) => pathOf(edit.collection, edit.id));
+    return { edits: drafts.all(), stuck: new Set(stuck) };
+  };
+  const { edits, stuck } = attempt(paths);
+  if (!stuck.size) return edits;
+  const free = paths.filter((path) => !stuck.has(path));
+  // If only a record further down a cascade is held, each is tried by itself.
+  return removals(
+    model,
+    free.length < paths.length ? free : paths.filter((path) => !attempt([path]).stuck.size),
+  );
+}
+
+/**
+ * The baseline, or a refusal if none obeys the kind's rules. Where a rule objects, a private record is blanked in
+ * place of being dropped, an object is cleared in place of being blanked, and the pseudonym stays on as a viewer.
+ * `seniority` lists the members, longest-standing first.
+ */
+export function withoutPerson(
+  kind: Kind,
+  state: RawState,
+  data: PersonalData,
+  seniority: readonly string[],
+): WithoutPerson | Refusal {
+  const { fields, person } = data;
+  const { [person.user]: own, ...members } = state.members!;
+  const hasOwner = Object.values(members).some(({ role }) => role === 'owner');
+  const successor =
+    own && !hasOwner
+      ? [...seniority, ...Object.keys(members)].find(
+          (user) => Object.hasOwn(members, user) && !isPseudonym(user),
+        )
+      : undefined;
+  if (successor !== undefined) members[successor] = { ...members[successor], role: 'owner' };
+
+  const renamed = rewritten(state, data, (value, collection, field) =>
+    fields.namesUsers(collection, field) ? data.renamed(value) : value,
+  );
+  renamed.members = own ? { ...members, [person.pseudonym]: own } : members;
+  const model = new Model({ seq: 0, state: renamed, histories: [], declarations: kind.declarations });
+  const isThere = (path: string) => model.get(...(keysOf(path) as [string, string]));
+  const theirs = new Set(
+    [...data.privateRecords].flatMap(([path, seq]) => (seq === Infinity && isThere(path) ? path : [])),
+  );
+
+  const attempt = (drops: readonly string[], cleared: ReadonlyMap<string, unknown>, viewer: boolean) => {
+    const blanked = rewritten(renamed, data, (value, collection, field, record) => {
+      let result = fields.isPersonal(collection, field) ? data.blanked(record, field, value) : value;
+      if (theirs.has(record) && !fields.isStructural(collection, field))
+        result = mapLeaves(result, (leaf) => (typeof leaf === 'string' && leaf ? BLANK : leaf));
+      return result !== value && cleared.has(record) && isObject(value) ? null : result;
+    });
+    for (const { collection, id, before, after } of removals(model, drops)) {
+      const unlinked = Object.entries(after ?? {}).filter(([field, value]) => value !== before![field]);
+      if (after) blanked[collection]![id] = { ...blanked[collection]![id], ...Object.fromEntries(unlinked) };
+      else delete blanked[collection]![id];
+    }
+    blanked.members = viewer ? { ...members, [person.pseudonym]: { role: 'viewer' } } : members;
+    return { drops, cleared, viewer, baseline: blanked, broken: brokenRules(kind, renamed, blanked) };
+  };
+  let best = attempt([...theirs], new Map(), false);
+  const retry = (...choices: Parameters<typeof attempt>) => {
+    const next = best.broken.size ? attempt(...choices) : best;
+    if (next.broken.size < best.broken.size) best = next;
+  };
+  retry(best.drops, best.broken, false);
+  retry(best.drops, best.cleared, own !== undefined);
+  retry(
+    best.drops.filter((path) => !best.broken.has(path)),
+    best.cleared,
+    best.viewer,
+  );
+  retry([], best.cleared, best.viewer);
+  const [broken] = best.broken;
+  if (broken) return refuse('conflict', `that would break ${broken[0]}: ${broken[1]}`);
+  return { baseline: best.baseline, renamed, successor, ...differences(state, best.baseline, data) };
+}
+
+function differences(state: RawState, baseline: RawState, data: PersonalData) {
+  const [dropped, scrubbed, stillNamed] = [[] as string[], [] as string[], [] as string[]];
+  for (const [collection, records] of Object.entries(state)) {
+    for (const id in collection === 'members' ? {} : records) {
+      const [path, after] = [pathOf(collection, id), baseline[collection]![id]];
+      if (after !== records[id]) (after ? scrubbed : dropped).push(path);
+      if (after && textsOf([id, after]).some((text) => data.mentions(text))) stillNamed.push(path);
+    }
+  }
+  return { dropped, scrubbed, stillNamed };
+}

@@ -1,0 +1,231 @@
+/** What one stream holds of one person, and whether a value or an event has any of it. */
+import { BLANK, EVENT_FIELDS, type Fact, type Json, type Kind, type Model, type SavedModel } from '#engine';
+import { WholeWords } from '../whole-words.js';
+import { Authorship, DISTINCTIVE } from './authorship.js';
+import type { Person } from './person.js';
+import type { PersonalFields } from './personal-fields.js';
+import { PrivateRecords } from './private-records.js';
+import { TextIndex } from './text-index.js';
+import {
+  fieldsIn,
+  fieldsOf,
+  fieldsOfState,
+  isOriginal,
+  leavesOf,
+  mapLeaves,
+  textsOf,
+  type FieldValue,
+} from './values.js';
+
+/** Where a text of theirs was written. */
+interface Origin {
+  readonly seq: number;
+  readonly records: Set<string>;
+  /** Someone else has typed the same, or an action made it up, so only its records tell whose it is. */
+  common?: true;
+}
+
+const argsOf = (request: string | null) => request && (JSON.parse(request) as { args: unknown }).args;
+
+/** The values of the fields that an action's `data` added to an event. */
+function extrasOf(event: Fact): unknown[] {
+  const extras = [];
+  for (const field in event) if (!(field in EVENT_FIELDS)) extras.push(event[field as keyof Fact]);
+  return extras;
+}
+
+/** Whether a label has the start of a text, cut short. */
+function quotesStart(label: string, text: string): boolean {
+  const from = text.length > DISTINCTIVE ? label.indexOf(text.slice(0, DISTINCTIVE)) : -1;
+  if (from < 0) return false;
+  let length = 0;
+  while (length < text.length && label[from + length] === text[length]) length++;
+  const rest = label.slice(from + length);
+  return /^\s?(…|\.\.\.)/.test(rest) || (length >= 2 * DISTINCTIVE && /^(["'”’»)]|$)/.test(rest));
+}
+
+export class PersonalData {
+  /** By path, the last `seq` at which a record was theirs alone. */
+  privateRecords = new Map<string, number>();
+  /** Grows whenever something more is found to be theirs. */
+  revision = 0;
+  /** Whether they have been a member or written here. If not, their name in a label is just a word. */
+  private isInvolved: boolean;
+  private readonly written: Authorship;
+  private readonly texts = new TextIndex<Origin>();
+  private readonly private: PrivateRecords;
+  private readonly name: WholeWords;
+  /** Their events that hold more of theirs than the writes, and the undos and reverts that repeat those labels. */
+  private readonly telling = new Set<number>();
+  private readonly ids = new Set<string>();
+  private seq = 0;
+
+  constructor(
+    private readonly kind: Kind,
+    readonly fields: PersonalFields,
+    readonly person: Person,
+    isInvolved: boolean,
+  ) {
+    this.isInvolved = isInvolved;
+    this.private = new PrivateRecords(kind, fields, person.user);
+    this.name = new WholeWords([person.user]);
+    this.written = new Authorship(fields, (leaf, record, madeUp) => {
+      this.revision++;
+      if (typeof leaf !== 'string') return;
+      this.originOf(leaf).records.add(record);
+      if (madeUp) this.originOf(leaf).common = true;
+    });
+  }
+
+  /** See `Authorship.recall`. */
+  recall(erasures: readonly Fact[]): void {
+    this.written.recall(erasures);
+  }
+
+  /** Takes in the stream's next event. */
+  read(event: Fact, request: string | null): void {
+    this.seq = event.seq;
+    this.private.read(event);
+    this.written.read(event, request, (author) => author === this.person.user);
+    const writes = event.baseline ? fieldsOfState(event.baseline) : fieldsIn(event.writes);
+    for (const { collection, id, field } of writes) {
+      if (field) continue;
+      this.ids.add(id);
+      if (collection !== 'members' || id !== this.person.user || this.isInvolved) continue;
+      this.isInvolved = true;
+      this.revision++;
+    }
+    if ((event.targets ?? [event.target!]).some((seq) => this.telling.has(seq))) this.telling.add(event.seq);
+    if (this.isBy(event)) this.readOwn(event, request);
+    else if (isOriginal(event) && this.revision) this.readOthers(event, request);
+  }
+
+  /** Works out which records are theirs alone, as the state is now. */
+  judge(model: Model): void {
+    const found = this.private.find(model);
+    if ([...found].some(([path, seq]) => seq > (this.privateRecords.get(path) ?? 0))) this.revision++;
+    this.privateRecords = found;
+  }
+
+  isBy({ actor }: Fact): boolean {
+    return actor === this.person.user || actor === this.person.pseudonym;
+  }
+
+  /** A personal field's value, without what they wrote in it. Someone else's text loses only its quotes of theirs. */
+  blanked(record: string, field: string, value: Json): Json {
+    return mapLeaves(value, (leaf) => {
+      if (this.written.has(record, field, leaf)) return typeof leaf === 'string' ? BLANK : 0;
+      if (typeof leaf !== 'string' || !this.written.hasAny(record)) return leaf;
+      const quoted = this.texts.find(leaf).map(([text]) => text);
+      return quoted
+        .filter((text) => text.length >= DISTINCTIVE && this.written.has(record, field, text))
+        .sort((a, b) => b.length - a.length)
+        .reduce((rest, text) => rest.replaceAll(text, BLANK), leaf);
+    });
+  }
+
+  /** A value that holds users' names, with pseudonyms for theirs. */
+  renamed(value: Json): Json {
+    const alias = (name: string) => this.person.aliases.get(name) ?? name;
+    return mapLeaves(value, (leaf) => (typeof leaf === 'string' ? alias(leaf) : leaf), alias);
+  }
+
+  /** Whether a text has their name in it, as a word. */
+  mentions(text: string): boolean {
+    if (!this.name.occurIn(text)) return false;
+    const rest = this.person.namesakes.reduce((rest, other) => rest.replaceAll(other, ' '), text);
+    return this.name.blank(rest) !== rest;
+  }
+
+  /** Whether an event, or an entry of a history, holds anything of theirs. */
+  holds(event: Fact, request: string | null = null): boolean {
+    if (event.baseline) return this.erasureHolds(event);
+    if (this.telling.has(event.seq)) return true;
+    const fields = fieldsOf(event);
+    if (fields.some((each) => this.isTheirs(each, event))) return true;
+    const records = new Set([
+      ...fields.map(({ record }) => record),
+      ...(event.skipped ?? []).map(({ path }) => path),
+    ]);
+    if (event.skipped?.some(({ path }) => this.privateRecords.has(path))) return true;
+
+    const extras = textsOf(extrasOf(event));
+    if (extras.some((text) => this.person.aliases.has(text)) && this.isInvolved) return true;
+    const isQuote = ([text, origin]: [string, Origin]) =>
+      [...records].some((record) => origin.records.has(record)) ||
+      (text.length >= DISTINCTIVE && !origin.common && origin.seq <= event.seq);
+    const hasTrace = (text: string) =>
+      (this.isInvolved && this.mentions(text)) || this.texts.find(text).some(isQuote);
+    if (textsOf([event.label, event.tag, event.group, argsOf(request), extras]).some(hasTrace)) return true;
+    const isCut = (leaf: unknown) => typeof leaf === 'string' && quotesStart(event.label, leaf);
+    return [...records].some((record) => this.written.valuesOf(record).some(isCut));
+  }
+
+  /** Takes in an entry's patches, after they were brought to the kind's shape. */
+  followMigration({ writes, inverse }: Fact): void {
+    this.written.followMigration([...writes, ...inverse]);
+  }
+
+  private originOf(text: string): Origin {
+    return this.texts.add(text, { seq: this.seq, records: new Set() });
+  }
+
+  /** What they sent and no record holds, such as a message or a label, is theirs too. */
+  private readOwn(event: Fact, request: string | null): void {
+    const extras = extrasOf(event);
+    const { writes, inverse } = event;
+    const stored = new Set(leavesOf([writes, inverse, fieldsIn(writes)], true));
+    const isName = (text: string) =>
+      this.ids.has(text) ||
+      this.kind.collections.some((name) => text === name || text.startsWith(`/${name}/`));
+    const sent = isOriginal(event) ? textsOf(argsOf(request)) : [];
+    const said = sent.filter((text) => !stored.has(text) && !isName(text));
+    for (const text of said) if (text.length >= 2 * DISTINCTIVE) this.originOf(text);
+    if (said.length || extras.length || event.blobs) this.telling.add(event.seq);
+    if (said.length) this.revision++;
+  }
+
+  /** A text of theirs that someone else's action copied is still theirs. One that someone else typed is not. */
+  private readOthers(event: Fact, request: string | null): void {
+    const typed = textsOf(argsOf(request)).flatMap((text) => this.texts.find(text));
+    const writes = fieldsIn(event.writes);
+    for (const [, origin] of typed)
+      if (!writes.some(({ record }) => origin.records.has(record))) origin.common = true;
+    for (const { collection, record, field, value } of writes) {
+      if (!this.fields.isPersonal(collection, field, event.kindVersion ?? 1)) continue;
+      for (const [text, origin] of textsOf(value).flatMap((text) => this.texts.find(text))) {
+        const isCopy = text.length >= DISTINCTIVE && !origin.common && !typed.some(([each]) => each === text);
+        if (isCopy) this.written.add(record, field, text, this.person.user);
+      }
+    }
+  }
+
+  private isTheirs(
+    { collection, id, record, field, value }: FieldValue,
+    { seq, kindVersion = 1 }: Fact,
+  ): boolean {
+    if (seq <= (this.privateRecords.get(record) ?? 0)) return true;
+    if (id === this.person.user && this.fields.isKeyedByUser(collection)) return true;
+    if (value === undefined) return false;
+    if (this.fields.namesUsers(collection, field, kindVersion) && this.renamed(value) !== value) return true;
+    return this.written.hasAny(record) && this.blanked(record, field, value) !== value;
+  }
+
+  private erasureHolds(event: Fact): boolean {
+    for (const each of fieldsOfState(event.baseline!)) if (this.isTheirs(each, event)) return true;
+    const { histories = [] } = (event.survivors ?? {}) as Partial<SavedModel>;
+    const entries = histories.flatMap(([, history]) =>
+      Object.values(history).flatMap(({ recent, older = [] }) => [
+        ...recent,
+        ...older.flatMap((range) => range[3] ?? []),
+      ]),
+    );
+    const quotes = (text: string) => this.texts.find(text).some(([found]) => found.length >= DISTINCTIVE);
+    return (
+      Object.hasOwn(event.authors ?? {}, this.person.user) ||
+      textsOf(event.authors).some(quotes) ||
+      histories.some(([scope]) => this.person.scopes.has(scope)) ||
+      entries.some((entry) => this.isBy(entry) || this.holds(entry))
+    );
+  }
+}

@@ -1,0 +1,462 @@
+/** Erasing a person from an app's own kind. All that Zelda writes has `zq` in it, and must be nowhere afterwards. */
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { exportJWK, generateKeyPair, SignJWT } from 'jose';
+import { collection, defineKind } from '#engine';
+import { Log } from '#log';
+import { createApp } from '#server';
+import { seeded } from './support/faults/actor.js';
+import { ADMIN_TOKEN, TestUser, atEnd, describeDatabases, tempFolder, waitFor } from './support/index.js';
+import { anyArgs } from './support/network.js';
+import { filesWith, rowsOf, tracesOf } from './support/traces.js';
+
+const action = (run) => ({ args: anyArgs, run });
+
+/** Version 2 renames `title` to `heading`, in capitals. */
+function deskKind(version = 1, more = {}) {
+  const title = version === 1 ? 'title' : 'heading';
+  const update = (issues, id, fields) => ({
+    label: `Edited “${issues[id]?.[title]}”`,
+    changes: [{ update: 'issues', id, fields }],
+  });
+  const toVersion2 = ({ title, ...issue }) => ({ ...issue, heading: title.toUpperCase() });
+  return defineKind({
+    name: 'desk',
+    version,
+    migrations: version > 1 ? { 2: { records: { issues: toVersion2 } } } : {},
+    mirror: true,
+    collections: {
+      issues: collection({
+        fields: { votes: 'counter', watchers: 'set' },
+        personal: [title, 'body'],
+        users: ['author', 'watchers'],
+      }),
+      notes: collection({
+        fields: { issue: { ref: 'issues', onRemove: 'cascade' }, by: { stamp: 'actor' } },
+        personal: ['text'],
+      }),
+    },
+    access: {
+      issues: { read: ({ record, who }) => !record.private || record.author === who.user },
+      notes: { read: { via: 'issue' } },
+    },
+    history: { depth: Infinity, conflict: 'skip', revert: 'editor' },
+    actions: {
+      add: action((_, { id, text, ...rest }, { actor }) => ({
+        label: `Added “${text}”`,
+        changes: [
+          { put: 'issues', id, record: { [title]: text, author: actor, votes: 0, watchers: [], ...rest } },
+        ],
+      })),
+      draft: action((_, { id }) => ({
+        label: 'Drafted',
+        changes: [{ put: 'issues', id, record: { [title]: 'A new draft' } }],
+      })),
+      rename: action(({ issues }, { id, text }) => update(issues, id, { [title]: text })),
+      set: action(({ issues }, { id, ...fields }) => update(issues, id, fields)),
+      vote: action(({ issues }, { id }) => ({
+        ...update(issues, id, { votes: (issues[id]?.votes ?? 0) + 1 }),
+        label: 'Voted',
+      })),
+      watch: action(({ issues }, { id }, { actor }) =>
+        update(issues, id, { watchers: [...new Set([...(issues[id]?.watchers ?? []), actor])] }),
+      ),
+      copy: action(({ issues }, { id, to }, { actor }) => ({
+        label: 'Copied',
+        changes:
+          issues[id] && !issues[id].private
+            ? [{ put: 'issues', id: to, record: { ...issues[id], author: actor } }]
+            : [],
+      })),
+      remove: action((_, { id }) => ({ label: 'Removed', changes: [{ remove: 'issues', id }] })),
+      note: action((_, { id, issue, text }) => ({
+        label: 'Noted',
+        changes: [{ put: 'notes', id, record: { issue, text } }],
+      })),
+    },
+    ...more,
+  });
+}
+
+/** A server in this process, which a test can start again with other options. */
+async function serve(database, options = {}) {
+  const server = {
+    home: tempFolder(),
+    async start(more = {}) {
+      await server.app?.close();
+      const { home } = server;
+      server.app = await createApp({
+        database,
+        home,
+        adminToken: ADMIN_TOKEN,
+        kinds: [deskKind()],
+        ...options,
+        ...more,
+      });
+      await server.app.listen(0, '127.0.0.1');
+      server.url = await server.app.getUrl();
+    },
+    async user(name) {
+      return new TestUser({ server, name, ...(await server.admin.post('/v1/admin/tokens', { user: name })) });
+    },
+    /** The first of these users makes a stream, and the others join it in this order. */
+    async team(...names) {
+      const [first, ...rest] = await Promise.all(names.map((name) => server.user(name)));
+      const owner = await first.create('desk');
+      for (const { name } of rest) await owner.run('member.set', { user: name, role: 'editor' });
+      return [owner, ...rest.map((user) => user.on(owner.stream))];
+    },
+    erase: (name, request = {}) =>
+      server.admin.post(`/v1/admin/users/${encodeURIComponent(name)}/erase`, request),
+    state: async ({ stream }) =>
+      (await server.admin.get(`/v1/admin/streams/${stream}/state?checked=true`)).state,
+    async isSound({ stream }) {
+      expect(await server.admin.post('/v1/admin/verify', {})).toMatchObject({ status: 'consistent' });
+      expect((await server.admin.post(`/v1/admin/streams/${stream}/check`, {})).problems).toEqual([]);
+    },
+  };
+  server.admin = new TestUser({ server, token: ADMIN_TOKEN });
+  await server.start();
+  atEnd(() => server.app.close());
+  return server;
+}
+
+const labels = async (user) => (await user.history()).undo.map(({ label }) => label);
+
+describeDatabases('erasing a person', (backend) => {
+  let database, server;
+  beforeAll(async () => {
+    database = await backend.open();
+    server = await serve(database);
+  });
+
+  test('what is theirs goes, and the rest of the team’s work stays and can be undone', async () => {
+    const [zelda, bob, carol] = await server.team('zq-zelda', '77', '5');
+    const [phone, shared] = [await zelda.device('zq-phone'), await zelda.device('laptop')];
+    await (await bob.device('laptop')).run('add', { id: 'b', text: 'Bob’s own' });
+    await phone.run('add', { id: 'z', text: 'zq title of hers', state: 'open' });
+    await shared.run('add', { id: 'secret', text: 'zq secret', private: true, extra: 'zq unlisted' });
+    await zelda.run('note', { id: 'n', issue: 'secret', text: 'zq note' });
+    await zelda.run('add', { id: 'gone', text: 'x', private: true, extra: 'zq removed' });
+    await zelda.run('remove', { id: 'gone' });
+    await zelda.run('note', { id: 'm', issue: 'b', text: 'zq public note' });
+    await bob.run('vote', { id: 'z' });
+    await bob.run('set', { id: 'z', body: 'Bob’s body' });
+    await carol.run('copy', { id: 'z', to: 'copy' });
+    await carol.run('rename', { id: 'z', text: 'zq title of hers, and Carol’s' });
+    const alone = await zelda.create('desk');
+    await alone.run('add', { id: 'a', text: 'a', extra: 'zq alone' });
+
+    const before = await server.state(zelda);
+    const preview = await server.erase(zelda.name, { dryRun: true });
+    expect(await server.state(zelda)).toEqual(before);
+    const { pseudonym, streams, ...erased } = await server.erase(zelda.name);
+    expect(erased).toMatchObject({ tokens: 1, devices: 1 });
+    const ofDesks = (all) => all.filter(({ stream }) => stream.startsWith('desk:'));
+    expect(ofDesks(streams)).toEqual(ofDesks(preview.streams));
+    expect(streams).toContainEqual(
+      expect.objectContaining({ stream: zelda.stream, successor: '77', dropped: 2 }),
+    );
+
+    expect(await tracesOf(/zq/, server)).toEqual([]);
+    expect(filesWith('zq', server.home).filter((file) => file.includes('revocations'))).toEqual([]);
+    await waitFor('her socket to close', () => phone.closeCode);
+    expect((await zelda.request('GET', '/v1/me')).status).toBe(401);
+    expect(await server.state(alone)).toEqual({
+      members: { [pseudonym]: { role: 'owner' } },
+      issues: {},
+      notes: {},
+    });
+    const state = await server.state(bob);
+    expect(state.members).toEqual({ 77: { role: 'owner' }, 5: { role: 'editor' } });
+    expect(state.notes).toEqual({ m: { issue: 'b', text: '[erased]', by: pseudonym } });
+    expect(state.issues).toEqual({
+      b: before.issues.b,
+      z: { ...before.issues.z, title: '[erased], and Carol’s', author: pseudonym },
+      copy: { ...before.issues.copy, title: '[erased]' },
+    });
+
+    const { events } = await server.admin.get(`/v1/admin/streams/${bob.stream}/events?checked=true`);
+    expect(events.filter(({ erased }) => !erased).map(({ type }) => type)).toEqual([
+      'member.set',
+      'member.set',
+      'add',
+      'vote',
+      'stream.erase',
+    ]);
+    expect(events.slice(4, 6).map(({ actor, device }) => [actor, device])).toEqual([
+      [pseudonym, expect.stringContaining(pseudonym)],
+      [pseudonym, 'laptop'],
+    ]);
+    expect(await labels(bob)).toEqual(['Voted', 'Added “Bob’s own”']);
+    await bob.run('history.undo');
+    expect((await bob.state()).issues.z.votes).toBe(0);
+    await server.isSound(bob);
+
+    // Bob's body was written by an event that is erased by now.
+    await server.erase('77');
+    expect(await tracesOf(/Bob’s/, server)).toEqual([]);
+    expect((await carol.state()).members).toEqual({ 5: { role: 'owner' } });
+    await server.isSound(bob);
+  });
+
+  test('no name can be tried against their id, and a new user of that name is someone else', async () => {
+    const [user] = await server.team('zq-again', 'other');
+    const { names } = server.app.get(Log);
+    const id = await names.find(user.name);
+    const { pseudonym } = await server.erase(user.name);
+    const rows = await rowsOf(server);
+    expect(rows).toContainEqual({ table: 'names', id, name: pseudonym, salt: null });
+    expect(rows.find(({ table }) => table === 'meta').salt).toBeNull();
+    expect(
+      (await server.admin.request('POST', '/v1/admin/tokens', { json: { user: pseudonym } })).status,
+    ).toBe(400);
+    await expect(server.erase(user.name)).rejects.toThrow(/404/);
+
+    const [again] = await server.team(user.name);
+    expect(await names.find(user.name)).not.toBe(id);
+    expect((await again.events())[0].actor).toBe(user.name);
+    await server.erase(user.name);
+  });
+
+  test('their text is still found after the stream’s past was erased', async () => {
+    const [bob, zelda] = await server.team('bob', 'zq-earlier');
+    await zelda.run('add', { id: 'z', text: 'zq lunch with Eve' });
+    await bob.run('set', { id: 'z', body: 'Kept' });
+    await server.admin.post(`/v1/admin/streams/${bob.stream}/erase`, { texts: ['Eve'] });
+    await server.erase(zelda.name);
+    expect((await bob.state()).issues.z).toMatchObject({ title: '[erased]', body: 'Kept' });
+    expect(await tracesOf(/zq/, server)).toEqual([]);
+  });
+
+  test('someone who left, or was only ever named, is erased too, and a namesake is not', async () => {
+    const [bob, left, namesake] = await server.team('bob', 'zq', 'zq.b');
+    await left.run('add', { id: 'z', text: 'Written by the one who left' });
+    await left.run('member.set', { user: left.name, role: null });
+    await namesake.run('add', { id: 'n', text: 'The namesake’s' });
+    await bob.run('set', { id: 'n', watchers: ['zq-stranger'] });
+    await server.erase('zq-stranger');
+    await server.erase(left.name);
+    expect(await tracesOf(/zq(?!\.b)|who left/, server)).toEqual([]);
+    expect((await bob.events()).map(({ label }) => label)).toContain('Made zq.b editor');
+    expect(await labels(namesake)).toHaveLength(1);
+    await server.erase(namesake.name);
+  });
+
+  test('a default title, or the same words typed by someone else, is not theirs', async () => {
+    const [bob, zelda] = await server.team('bob', 'zq-default');
+    for (const user of [zelda, bob]) {
+      await user.run('draft', { id: `${user.name.length}` });
+      await user.run('add', { id: `typed${user.name.length}`, text: 'Weekly planning' });
+    }
+    await server.erase(zelda.name);
+    expect(Object.values((await bob.state()).issues).map(({ title }) => title)).toEqual([
+      'A new draft',
+      '[erased]',
+      '[erased]',
+      'Weekly planning',
+    ]);
+    expect(await labels(bob)).toHaveLength(2);
+  });
+
+  test('commands that arrive meanwhile are kept', async () => {
+    const [bob, zelda] = await server.team('bob', 'zq-busy');
+    await zelda.run('add', { id: 'z', text: 'zq busy title' });
+    let [votes, done] = [0, false];
+    const erasing = server.erase(zelda.name).finally(() => (done = true));
+    for (; !done; votes++) {
+      await bob.run('vote', { id: 'z' });
+      await bob.run('set', { id: 'z', state: votes });
+    }
+    await erasing;
+    expect((await bob.state()).issues.z.votes).toBe(votes);
+    expect(await tracesOf(/zq/, server)).toEqual([]);
+    await server.isSound(bob);
+  });
+
+  test('an erasure that fails half way keeps them out, and the next start finishes it', async () => {
+    const [bob, zelda] = await server.team('bob', 'zq-halfway');
+    await zelda.run('add', { id: 'z', text: 'zq halfway' });
+    for (const table of ['names', 'purges']) {
+      await database.pool.query(`alter table turnback.${table} add constraint fault check (false) not valid`);
+      await expect(server.erase(zelda.name)).rejects.toThrow(/50\d/);
+      await database.pool.query(`alter table turnback.${table} drop constraint fault`);
+      await expect(server.user(zelda.name)).rejects.toThrow(/being erased/);
+      if (table === 'purges') break;
+      await (await bob.create('desk')).run('member.set', { user: zelda.name, role: 'editor' });
+    }
+    await server.start();
+    await waitFor(
+      'the erasure to finish',
+      async () => !(await tracesOf(/zq/, server).catch(() => [1])).length,
+    );
+    await server.isSound(bob);
+  });
+
+  test('a rule that objects stops it before anything changes', async () => {
+    const issues = ({ after, state }) =>
+      after?.title === '[erased]' && after.strict
+        ? 'It needs a title'
+        : after && !state.members[after.author]
+          ? 'No such author'
+          : undefined;
+    await server.start({ kinds: [deskKind(1, { rules: { issues } })] });
+    const [bob, zelda] = await server.team('bob', 'zq-rules');
+    await zelda.run('add', { id: 'z', text: 'zq strict', strict: true });
+    await expect(server.erase(zelda.name)).rejects.toThrow(/409.*would break \/issues\/z: It needs a title/);
+    await zelda.run('set', { id: 'z', strict: false });
+    const { pseudonym } = await server.erase(zelda.name);
+    expect((await bob.state()).members[pseudonym]).toEqual({ role: 'viewer' });
+    expect(await tracesOf(/zq/, server)).toEqual([]);
+  });
+
+  test('users of an app’s own sign-in, and of an identity provider, are listed, removed and erased', async () => {
+    const { publicKey, privateKey } = await generateKeyPair('ES256');
+    const keys = JSON.stringify({ keys: [await exportJWK(publicKey)] });
+    const provider = createServer((_, response) => response.end(keys)).listen(0, '127.0.0.1');
+    await once(provider, 'listening');
+    atEnd(() => provider.close().closeAllConnections());
+    const jwt = { jwksUrl: `http://127.0.0.1:${provider.address().port}`, issuer: 'id', audience: 'desk' };
+    await server.start({
+      jwt,
+      authenticate: (token) => (token === 'session' ? { user: 'zq/app@example.com' } : null),
+    });
+    const signed = new SignJWT({ iss: 'id', aud: 'desk', sub: 'zq|jwt' }).setProtectedHeader({
+      alg: 'ES256',
+    });
+    const token = await signed.setIssuedAt().setExpirationTime('1h').sign(privateKey);
+
+    for (const given of [
+      { name: 'zq/app@example.com', token: 'session' },
+      { name: 'zq|jwt', token },
+    ]) {
+      const user = await new TestUser({ server, ...given }).create('desk');
+      const device = await user.device();
+      await device.run('add', { id: 'a', text: 'zq outside' });
+      expect((await server.admin.get('/v1/admin/users')).users).toContainEqual({ user: user.name });
+      if (given.token === 'session') {
+        await server.admin.must('DELETE', `/v1/admin/users/${encodeURIComponent(user.name)}`);
+        await waitFor('the socket to close', () => device.closeCode);
+      }
+      await server.erase(user.name);
+      await waitFor('the socket to close', () => device.closeCode);
+    }
+    expect((await new TestUser({ server, token }).request('GET', '/v1/me')).status).toBe(401);
+    expect(await tracesOf(/zq/, server)).toEqual([]);
+  });
+
+  test('a blob that they attached goes, though no record has its hash', async () => {
+    const attach = action((_, { id, file, blob }) => ({
+      label: 'Attached',
+      changes: [{ put: 'issues', id, record: { title: file, author: 'bob' } }],
+      blobs: [blob],
+    }));
+    await server.start({ kinds: [deskKind(1, { actions: { attach } })] });
+    const [bob, zelda] = await server.team('bob', 'zq-files');
+    const hashes = [];
+    for (const [id, user] of [bob, zelda].entries()) {
+      const [body, blob] = [Buffer.from(user.name), createHash('sha256').update(user.name).digest('hex')];
+      await user.request('PUT', user.route(`blobs/${blob}`), { body });
+      await user.run('attach', { id: `${id}`, file: `${user.name}.png`, blob });
+      hashes.push(blob);
+    }
+    await server.erase(zelda.name);
+    expect((await rowsOf(server)).filter(({ table }) => table === 'blobs').map(({ hash }) => hash)).toEqual([
+      hashes[0],
+    ]);
+  });
+});
+
+describeDatabases('erasing people from random histories', (backend) => {
+  const SEEDS = process.env.SEEDS ? Number(process.env.SEEDS) : 3;
+
+  /** Does random work, each text with a marker of its author's. */
+  async function work(users, random, steps) {
+    const pick = (list) => list[Math.floor(random() * list.length)];
+    let seq = 1;
+    for (let step = 0; step < steps; step++) {
+      const user = pick(users);
+      const text = `${user.name}x${Math.floor(random() * 1e9)}`;
+      const [id, other] = [`i${Math.floor(random() * 8)}`, `i${Math.floor(random() * 8)}`];
+      const [type, args] = pick([
+        ['add', { id, text }],
+        ['add', { id: `p${text.slice(-6)}`, text, private: true, extra: text }],
+        ['rename', { id, text }],
+        ['set', { id, body: text }],
+        ['vote', { id }],
+        ['vote', { id }],
+        ['watch', { id }],
+        ['copy', { id, to: other }],
+        ['remove', { id }],
+        ['note', { id: `n${other}`, issue: id, text }],
+        ['history.undo', {}],
+        ['history.undo', {}],
+        ['history.redo', {}],
+        ['history.revert', { seq: 1 + Math.floor(random() * seq) }],
+      ]);
+      const answer = await user.attempt(type, args, random() < 0.4 ? { group: 'gesture' } : {});
+      expect(answer.status ?? 0).toBeLessThan(500);
+      seq = answer.seq ?? seq;
+    }
+  }
+
+  /** Erases one of them, and compares the result with what their markers say that it must be. */
+  async function eraseAndCheck(server, person, others) {
+    const theirs = new RegExp(person.name, 'i');
+    const bodies = async () =>
+      (await rowsOf(server)).filter(({ table, stream }) => table === 'events' && stream === person.stream);
+    const [state, events] = [await server.state(person), await bodies()];
+    const historyOf = ({ stream, name }) =>
+      server.admin.get(`/v1/admin/streams/${stream}/history?user=${name}`);
+    const histories = await Promise.all(others.map(historyOf));
+    const { pseudonym } = await server.erase(person.name);
+
+    expect(await tracesOf(theirs, server)).toEqual([]);
+    const after = await server.state(person);
+    for (const [id, issue] of Object.entries(state.issues)) {
+      const expected = JSON.stringify(issue).replace(new RegExp(`${person.name}x\\d+`, 'gi'), '[erased]');
+      const isDropped = issue.private && issue.author === person.name;
+      expect(after.issues[id]).toEqual(
+        isDropped ? undefined : JSON.parse(expected.replaceAll(person.name, pseudonym)),
+      );
+    }
+    const kept = new Set((await bodies()).filter(({ body }) => body).map(({ seq }) => seq));
+    const [id] = (await rowsOf(server)).filter(({ name }) => name === pseudonym).map(({ id }) => id);
+    const clean = events.filter(
+      ({ body, request, actor }) => body && !theirs.test(body + request) && actor !== id,
+    );
+    expect(clean.filter(({ seq }) => !kept.has(seq))).toEqual([]);
+    for (const [at, user] of others.entries()) {
+      const now = await historyOf(user);
+      for (const stack of ['undo', 'redo']) {
+        const isAlone = ({ seq }) => !events.find((event) => event.seq === seq).body?.includes('"joins"');
+        const surviving = histories[at][stack].filter(({ seq }) => kept.has(seq));
+        expect(now[stack].filter(isAlone)).toEqual(surviving.filter(isAlone));
+      }
+    }
+  }
+
+  test('nothing of theirs is left, nothing else is lost, and the log goes on', async () => {
+    const server = await serve(await backend.open());
+    for (let seed = 1; seed <= SEEDS; seed++) {
+      const random = seeded(seed + (backend.embedded ? 0 : 1000));
+      await server.start({ kinds: [deskKind(1)] });
+      const users = await server.team(
+        ...['zqann', 'zqbob', 'zqcat', 'zqdan'].map((name) => `${name}${seed}s`),
+      );
+      await work(users, random, 120);
+      if (seed % 3 === 1) await server.start({ kinds: [deskKind(2)] });
+      await work(users, random, 40);
+      await eraseAndCheck(server, users.shift(), users);
+      await work(users, random, 40);
+      if (seed % 3 === 2) await server.start({ kinds: [deskKind(2)] });
+      await work(users, random, 40);
+      await eraseAndCheck(server, users.pop(), users);
+      for (const user of users) while (!(await user.attempt('history.undo')).code);
+      for (const user of users) expect((await user.history()).undo).toEqual([]);
+      expect(await tracesOf(new RegExp(`zq(ann|dan)${seed}s`, 'i'), server)).toEqual([]);
+      await server.isSound(users[0]);
+    }
+  }, 500_000);
+});
