@@ -49,7 +49,7 @@ export default async function erasure() {
   const rows = [];
   for (const size of [
     { streams: 2, events: 100 },
-    { streams: scale(300, 10), events: scale(100_000, 3000) },
+    { streams: scale(200, 10), events: scale(50_000, 3000) },
   ]) {
     const title = `${size.streams} streams, one of ${size.events} events`;
     rows.push([

@@ -369,7 +369,7 @@ describeDatabases('erasing a person', (backend) => {
 });
 
 describeDatabases('erasing people from random histories', (backend) => {
-  const SEEDS = process.env.SEEDS ? Number(process.env.SEEDS) : 3;
+  const SEEDS = process.env.SEEDS ? Number(process.env.SEEDS) : 4;
 
   /** Does random work, each text with a marker of its author's. */
   async function work(users, random, steps) {

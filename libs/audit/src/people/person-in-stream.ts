@@ -44,7 +44,7 @@ interface Findings {
   /** Their events that hold nothing. These keep their bodies, and leave the histories. */
   readonly own: Set<number>;
   readonly blobs: Set<string>;
-  /** What others wrote in the events that are to be erased. */
+  /** What others wrote in the events that are to be erased, or are of an older version. */
   readonly others: Authorship;
 }
 
@@ -161,7 +161,9 @@ export class PersonInStream {
       const repeatsLabel = event.command === lastHeld?.command && event.label === lastHeld.label;
       const isHeld = repeatsLabel || data.holds(event, row.request);
       if (isHeld) lastHeld = event;
-      findings.others.read(event, row.request, (author) => isHeld && author !== data.person.user);
+      // The migration that gave an older value its shape may be erased, even if the value's own event stays.
+      const isNeeded = isHeld || (event.kindVersion ?? 1) < this.kind.version;
+      findings.others.read(event, row.request, (author) => isNeeded && author !== data.person.user);
       if (isHeld) findings.held.push([event.seq, event.seq]);
       else if (data.isBy(event)) findings.own.add(event.seq);
       for (const hash of isHeld ? [] : (event.blobs ?? [])) findings.blobs.add(hash);
