@@ -1,6 +1,7 @@
 /** ShareDB on PostgreSQL behind `ws`, set up as it ran fastest. Prints its port. */
 import { readFileSync } from 'node:fs';
 import { Duplex } from 'node:stream';
+import { type as text } from 'ot-text-unicode';
 import pg from 'pg';
 import ShareDB from 'sharedb';
 import ShareDBPostgres from 'sharedb-postgres';
@@ -14,6 +15,7 @@ await setup.query(readFileSync(new URL(import.meta.resolve('sharedb-postgres/str
 await setup.query('alter table snapshots alter column data set compression lz4');
 await setup.end();
 
+ShareDB.types.register(text);
 const db = new ShareDBPostgres({ connectionString, max: 8, options: '-c enable_seqscan=off' });
 const backend = new ShareDB({ db });
 

@@ -3,10 +3,10 @@ import { runTethered, sql, waitFor } from '../harness/index.js';
 import { jsonSocket } from '../harness/wire.js';
 
 /**
- * ShareDB as a system under the sync workload. A user's list is one document, and undo sends the inverted
- * op. The load speaks its wire protocol directly, so it isn't charged for its client library.
+ * ShareDB as a system under the sync and text workloads. A user's list or page is one document, and undo
+ * sends the inverted op. The load speaks its wire protocol directly, so it isn't charged for its client library.
  */
-export async function startShareDb(databaseUrl: string, sessions: number) {
+export async function startShareDb(databaseUrl: string, sessions = 0) {
   const server = runTethered(process.execPath, [join(import.meta.dirname, 'sharedb-server.js'), databaseUrl]);
   await waitFor('ShareDB', () => server.stdout || !server.running);
   if (!server.running) throw new Error(server.stderr);
@@ -30,7 +30,8 @@ export async function startShareDb(databaseUrl: string, sessions: number) {
     return { ask, next };
   }
 
-  async function user() {
+  /** Makes a document, and returns what submits a change of it and waits until a second socket has that. */
+  async function document(type: string, data: unknown) {
     const d = `user${++documents}`;
     const [writer, watcher] = [await subscriber(d), await subscriber(d)];
     let version = 0;
@@ -38,11 +39,22 @@ export async function startShareDb(databaseUrl: string, sessions: number) {
       const message = { a: 'op', c: 'spaces', d, v: version, seq: ++version, ...change };
       return Promise.all([watcher.next('op'), writer.ask(message)]);
     };
+    await submit({ create: { type, data } });
+    return submit;
+  }
 
+  async function page(body: string) {
+    const submit = await document('text-unicode', body);
+    return {
+      type: ([at, remove, insert]) => submit({ op: [at, remove && { d: remove }, insert].filter(Boolean) }),
+    };
+  }
+
+  async function user() {
     const rows = Object.fromEntries(
       Array.from({ length: sessions }, (_, index) => [`s${index}`, session(index)]),
     );
-    await submit({ create: { type: 'json0', data: { sessions: rows } } });
+    const submit = await document('json0', { sessions: rows });
 
     const set = (id, field, value) => {
       const op = [{ p: ['sessions', id, field], od: rows[id][field], oi: value }];
@@ -65,7 +77,7 @@ export async function startShareDb(databaseUrl: string, sessions: number) {
 
   const logged = async () =>
     Number((await sql(databaseUrl, 'select count(*) from ops'))[0].count) - documents;
-  return { user, logged };
+  return { user, page, logged };
 }
 
 function session(index: number) {

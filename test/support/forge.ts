@@ -5,6 +5,7 @@ import { publicText } from '#audit/keys';
 import { formatLine } from '#audit/line';
 import { signManifest } from '#audit/manifest';
 import { Model, decide, noneFetched, recordsOf } from '#engine';
+import { modelWithTexts } from '#engine/text/model';
 import { hashFields, seal } from '#log/chain';
 import { GENESIS } from '#protocol';
 
@@ -15,7 +16,7 @@ const pack = (lines) => Buffer.from(lines.map((line) => `${line}\n`).join(''));
 
 /** One stream's log, chained as the server would chain it. */
 export class Forge {
-  model = new Model();
+  model = modelWithTexts();
   hash = GENESIS;
   lines = [];
   names = {};

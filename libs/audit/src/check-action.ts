@@ -3,13 +3,20 @@ import {
   byRecord,
   dangling,
   equal,
+  isRefusal,
+  isTextEdit,
+  isTextEdits,
   openEntry,
   own,
   patched,
   pathOf,
   type Fact,
   type Model,
+  type Op,
   type Patch,
+  type TextCause,
+  type TextEditArgs,
+  type TextEdits,
 } from '#engine';
 
 /** An event that breaks a rule. */
@@ -54,8 +61,9 @@ export function checkJoin(model: Model, event: Fact): void {
     throw new VerificationError('it joins an entry that is not the open one of its group');
 }
 
-function checkInverse(model: Model, { writes, inverse, exact }: Fact): void {
-  const exactInverse = inverseOf(model, writes);
+function checkInverse(model: Model, event: Fact): void {
+  const { writes, inverse, exact } = event;
+  const exactInverse = inverseOf(model, event);
   if (exact === false) {
     const written = new Set(writes.map(({ path }) => path));
     if (!inverse.every(({ path }) => written.has(path))) {
@@ -66,9 +74,9 @@ function checkInverse(model: Model, { writes, inverse, exact }: Fact): void {
   }
 }
 
-/** The inverse of these writes. Throws unless they fit the state. */
-export function inverseOf(model: Model, writes: Patch): Patch {
-  const inverse = [];
+/** The inverse of an event's writes. Throws unless they fit the state. */
+export function inverseOf(model: Model, { writes, textCauses }: Fact): Patch {
+  const inverse: Op[] = [];
   for (const { collection, id, ops } of byRecord(writes)) {
     const record = id === '' ? model.state[collection] : model.get(collection, id);
     const overlap =
@@ -76,14 +84,37 @@ export function inverseOf(model: Model, writes: Patch): Patch {
     for (const { field, op } of ops) {
       const { path } = op;
       const value = field === undefined ? record : record && own(record, field);
-      if (overlap || (op.op === 'add') !== (value === undefined) || (field !== undefined && !record)) {
+      const fits =
+        op.op === 'edit'
+          ? model.schema.isText(collection, field ?? '')
+          : (op.op === 'add') === (value === undefined);
+      if (overlap || !fits || (field !== undefined && !record)) {
         throw new VerificationError(`its write to ${path} does not fit the state`);
       }
-      if (value === undefined) inverse.push({ op: 'remove', path } as const);
+      if (op.op === 'edit') inverse.push({ ...op, edits: inverseOfEdits(model, op, textCauses?.[path]) });
+      else if (value === undefined) inverse.push({ op: 'remove', path } as const);
       else inverse.push({ op: op.op === 'remove' ? 'add' : 'replace', path, value } as const);
     }
   }
+  const edited = new Set(writes.filter(isTextEdit).map(({ path }) => path));
+  for (const path in textCauses) {
+    if (model.schema.texts.size && !edited.has(path))
+      throw new VerificationError(`it has a cause for ${path}, which it does not edit`);
+  }
   return inverse;
+}
+
+/** Throws unless these are the edits that their cause comes to. */
+function inverseOfEdits(
+  model: Model,
+  { path, edits }: Pick<TextEditArgs, 'path' | 'edits'>,
+  cause: TextCause = { base: model.seq, edits },
+): TextEdits {
+  const isEdit = 'base' in cause && cause.base <= model.seq && isTextEdits(cause.edits);
+  const change = isEdit && model.texts!.edit({ path, ...cause });
+  if (!change || isRefusal(change) || !edits.length || !equal(change.edits, edits))
+    throw new VerificationError(`its edits of ${path} do not follow from the text's history`);
+  return change.inverse;
 }
 
 /** Whether two lists hold the same items, in any order. */

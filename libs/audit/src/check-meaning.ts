@@ -1,4 +1,4 @@
-import type { Event, Fact } from '#engine';
+import { Schema, type Event, type Fact } from '#engine';
 import type { Row } from '#log/chain';
 import { VerificationError } from './check-action.js';
 import type { Fault } from './check-chain.js';
@@ -33,21 +33,28 @@ export function checkMeaning(file: ExportFile, onProgress?: OnProgress): Meaning
 
   for (const [stream, [end]] of Object.entries(manifest.heads)) {
     const offsets: number[] = [];
+    let read = undecodedEventOf;
     const verifier = new UndoVerifier(
-      oldEventReader(file, offsets),
+      oldEventReader(file, offsets, (line) => read(line)),
       trusted,
       manifest.format > 1 ? report.clockJumps : undefined,
     );
     let seq = 1;
     try {
       for (; seq <= end; seq++, report.events++) {
-        const row = parseLine(lines.read('latin1') ?? '', asItIs);
+        const line = lines.read('latin1') ?? '';
         if (seq % BLOCK === 1) offsets.push(lines.offset);
-        verifier.apply(undecodedEventOf(row), row.request);
+        let { event, request } = read(line);
+        // The offsets of a text's edits count its characters, so from here on its bytes won't do.
+        if (event.declarations && read !== decodedEventOf && new Schema(event.declarations).texts.size) {
+          verifier.recode(decoded);
+          ({ event, request } = (read = decodedEventOf)(line));
+        }
+        verifier.apply(event, request);
       }
       verifier.close();
     } catch (error) {
-      const message = decoded((error as Error).message);
+      const message = read === decodedEventOf ? (error as Error).message : decoded((error as Error).message);
       const [at = seq, cause] =
         error instanceof VerificationError ? [error.seq, message] : [seq, `it is malformed: ${message}`];
       return {
@@ -61,14 +68,21 @@ export function checkMeaning(file: ExportFile, onProgress?: OnProgress): Meaning
 }
 
 /**
- * The verifier only compares texts, and their bytes compare the same, so they are not decoded. That holds
- * while no escape stands for what another line spells in bytes.
+ * Without text fields the verifier only compares strings, and their bytes compare the same, so they are not
+ * decoded. That holds while no escape stands for what another line spells in bytes.
  */
-function undecodedEventOf(row: Row): Fact {
+function undecodedEventOf(line: string) {
+  const row = parseLine(line, asItIs);
   if (row.body?.includes('\\u')) row.body = encoded(JSON.stringify(JSON.parse(decoded(row.body))));
+  return checkedEventOf(row);
+}
+
+const decodedEventOf = (line: string) => checkedEventOf(parseLine(decoded(line), asItIs));
+
+function checkedEventOf(row: Row): { event: Fact; request: string | null } {
   const event = eventOf(row);
   if (!keepsEnvelope(event, row)) throw new VerificationError('its body contradicts its envelope');
-  return event;
+  return { event, request: row.request };
 }
 
 /** False if the body overrides a field of the envelope: of two fields with one name, a JSON reader keeps the last. */
@@ -86,7 +100,11 @@ function keepsEnvelope(event: Event, row: Row): boolean {
 }
 
 /** Reads a stream's old events again. Undos that follow each other mostly want the same block. */
-function oldEventReader(file: ExportFile, offsets: readonly number[]): (seq: number) => Fact {
+function oldEventReader(
+  file: ExportFile,
+  offsets: readonly number[],
+  read: typeof decodedEventOf,
+): (seq: number) => Fact {
   let held = { block: -1, lines: [] as (string | undefined)[] };
   return (seq) => {
     const [block, index] = [Math.floor((seq - 1) / BLOCK), (seq - 1) % BLOCK];
@@ -94,6 +112,6 @@ function oldEventReader(file: ExportFile, offsets: readonly number[]): (seq: num
       const lines = new Lines(file, offsets[block]);
       held = { block, lines: Array.from({ length: BLOCK }, () => lines.read('latin1')) };
     }
-    return undecodedEventOf(parseLine(held.lines[index] ?? '', asItIs));
+    return read(held.lines[index] ?? '').event;
   };
 }

@@ -11,6 +11,8 @@ import {
   type Json,
   type Outcome,
   type RawState,
+  type TextEdit,
+  type TextEdits,
 } from '#engine';
 
 /** One record or field that differs between two states. A side that is left out was absent. */
@@ -29,7 +31,7 @@ export function differences(from: RawState, to: RawState): Difference[] {
     return keys(old, now).flatMap((id) => {
       const [before, after] = [own(old, id), own(now, id)] as RawState[string][string][];
       return diff({ collection, id, before, after }).map(({ op, path, value }) => ({
-        op,
+        op: op as Difference['op'],
         path,
         before: valueAt(from, path),
         after: value,
@@ -38,13 +40,14 @@ export function differences(from: RawState, to: RawState): Difference[] {
   });
 }
 
-/** An event that wrote a path, and what it left there. `value` is left out if it removed it. */
+/** An event that wrote a path, and what it left there. `value` is left out if it removed it, or has `edits`. */
 export interface Touch extends Pick<
   Fact,
   'seq' | 'at' | 'actor' | 'device' | 'kind' | 'type' | 'label' | 'target' | 'outcome'
 > {
   readonly path: string;
   readonly value?: Json;
+  readonly edits?: TextEdits;
 }
 
 /** The writes of one event to a record or field, to what holds it, or to what it holds. */
@@ -56,14 +59,24 @@ export function touches(event: Fact, path: string): Touch[] {
     const value = valueAt(event.baseline, path);
     return value === undefined ? [] : [touch(path, value)];
   }
-  return event.writes.flatMap((op) => {
-    if (`${op.path}/`.startsWith(`${path}/`)) return [touch(op.path, op.value)];
+  return event.writes.flatMap((op): Touch[] => {
+    if (`${op.path}/`.startsWith(`${path}/`))
+      return [op.op === 'edit' ? { ...about, path: op.path, edits: op.edits } : touch(op.path, op.value)];
     if (!path.startsWith(`${op.path}/`)) return [];
     const within = (whole: Json | undefined) => valueAt({ whole }, `/whole${path.slice(op.path.length)}`);
     const value = within(op.value);
     const old = within(event.inverse.find((back) => back.path === op.path)?.value);
     return value === undefined && old === undefined && event.exact !== false ? [] : [touch(path, value)];
   });
+}
+
+/** A text's edits in words: `at 4, removed 3, inserted "big"`. */
+export function describeEdits(edits: TextEdits): string {
+  const parts = ([at, remove, insert]: TextEdit) =>
+    [`at ${at}`, remove && `removed ${remove}`, insert && `inserted ${JSON.stringify(insert)}`].filter(
+      Boolean,
+    );
+  return edits.map((edit) => parts(edit).join(', ')).join('; ');
 }
 
 /** How much of `target` an undo, redo or revert reversed. Of a bulk revert's targets, each has its own outcome. */

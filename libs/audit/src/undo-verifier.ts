@@ -7,7 +7,6 @@
  */
 import {
   EVENT_FIELDS,
-  Model,
   byRecord,
   entryFor,
   equal,
@@ -26,9 +25,11 @@ import {
   type Fact,
   type Patch,
   type Restoration,
+  type SavedModel,
   type Schema,
   type Skip,
 } from '#engine';
+import { modelWithTexts } from '#engine/text/model';
 import { covers, erasedBy, merged, type Ranges } from '#log/erased-ranges';
 import { VerificationError, checkAction, checkJoin, inverseOf, sameItems } from './check-action.js';
 import { unescaped } from './line.js';
@@ -64,7 +65,7 @@ export interface ClockJump {
 export class UndoVerifier {
   /** The events that the stream's latest erasure covers. */
   erased: Ranges = [];
-  private model = new Model();
+  private model = modelWithTexts();
   /** Set from an event whose body is missing until the next erasure. The state between is unknown, so it is taken on trust. */
   private gap?: number;
   /** The `seq` of that erasure. */
@@ -96,7 +97,7 @@ export class UndoVerifier {
     if (this.gap === undefined && (event.erased || this.needsErased(event))) this.gap = event.seq;
     if (this.gap !== undefined) {
       if (!event.baseline) return;
-      [this.model, this.gap] = [new Model(), undefined];
+      [this.model, this.gap] = [modelWithTexts(), undefined];
     }
     const { schema } = this.model;
     if (event.declarations) this.model.declare(event.declarations, event.seq);
@@ -117,6 +118,11 @@ export class UndoVerifier {
     }
     this.trusted.fileMerges += mergesIn(event);
     this.model.apply(event);
+  }
+
+  /** Goes on with strings in another encoding. `convert` is given JSON. */
+  recode(convert: (json: string) => string): void {
+    this.model = modelWithTexts(JSON.parse(convert(JSON.stringify(this.model.save()))) as SavedModel);
   }
 
   /** Call it after the stream's last event. */
@@ -177,7 +183,8 @@ export class UndoVerifier {
     this.migration = event.command;
   }
 
-  private checkMigration({ type, actor, entry, target, targets, writes }: Fact): void {
+  private checkMigration(event: Fact): void {
+    const { type, actor, entry, target, targets, writes } = event;
     const records = byRecord(writes).filter(({ id }) => id !== '');
     const reshapes = records.every(
       ({ collection, ops }) => collection !== 'members' && ops[0]!.field !== undefined,
@@ -191,7 +198,7 @@ export class UndoVerifier {
       throw new VerificationError(
         'a migration may only add collections, and change the fields of the kind’s records',
       );
-    inverseOf(this.model, writes);
+    inverseOf(this.model, event);
     this.trusted.migrations += records.length;
   }
 
@@ -343,6 +350,8 @@ export class UndoVerifier {
     if (!sameItems(expected.inverse, event.inverse)) {
       throw new VerificationError('its inverse does not restore what its writes overwrote');
     }
+    if (this.model.schema.texts.size && !equal(expected.textCauses, event.textCauses))
+      throw new VerificationError('it does not say which of its texts’ events it takes back');
     if (!equal(expected.marks, event.marks))
       throw new VerificationError('its marks do not say what it takes back');
   }

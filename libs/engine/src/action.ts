@@ -5,6 +5,7 @@ import type { History } from './history.js';
 import type { JsonObject } from './json.js';
 import type { IndexRow } from './record-index.js';
 import type { Refusal } from './refusal.js';
+import type { TextEditArgs } from './text/edits.js';
 
 /** A kind's record types, by collection. */
 export type Shape = Record<string, JsonObject>;
@@ -80,6 +81,8 @@ export interface Write<S = Shape> extends Extras {
   readonly baseline?: RawState;
   /** For `stream.erase` only: what else its event carries on. */
   readonly erasure?: Pick<Fact, 'erases' | 'survivors' | 'authors'>;
+  /** For `text.edit` only. */
+  readonly text?: TextEditArgs;
 }
 
 /** Undo or redo the top `steps` entries (default 1), or the one named by `entry`. */

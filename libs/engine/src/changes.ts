@@ -15,6 +15,7 @@ export interface Derived {
 
 interface Draft extends Edit {
   after: JsonObject | undefined;
+  texts?: Edit['texts'];
   /** The record as undo should leave it: `before`, unless the action said otherwise. */
   restored: JsonObject | undefined;
 }
@@ -121,15 +122,26 @@ export function derive(drafts: readonly Draft[]): Derived {
   for (const draft of drafts) {
     const writes = diff(draft);
     if (!writes.length) continue;
-    let inverse = diff(reversed({ ...draft, before: draft.restored }));
+    let inverse = diff(reversed(draft));
     if (draft.restored !== draft.before) {
-      const written = new Set(writes.map(({ path }) => path));
-      inverse = inverse.filter(({ path }) => written.has(path));
-      derived.exact &&= JSON.stringify(inverse) === JSON.stringify(diff(reversed(draft)));
+      const exact = JSON.stringify(inverse);
+      inverse = chosenInverse(draft, writes);
+      derived.exact &&= JSON.stringify(inverse) === exact;
     }
+    // An edit of an absent text is undone to an empty one.
+    for (const field in draft.texts) derived.exact &&= Object.hasOwn(draft.before!, field);
     derived.edits.push(draft);
     for (const op of writes) derived.writes.push(op);
     for (const op of inverse) derived.inverse.push(op);
   }
   return derived;
+}
+
+/** The inverse of a change that has `permanent` or `undoTo` parts. */
+function chosenInverse(draft: Draft, writes: readonly Op[]): Op[] {
+  const { restored, after } = draft;
+  const undoable = Object.entries(draft.texts ?? {}).filter(([field]) => restored?.[field] !== after![field]);
+  const written = new Set(writes.map(({ path }) => path));
+  const inverse = diff(reversed({ ...draft, before: restored, texts: Object.fromEntries(undoable) }));
+  return inverse.filter(({ path }) => written.has(path));
 }

@@ -108,10 +108,12 @@ function* faultsOfCollection(name: string, options: unknown, collections: unknow
   for (const [field, declared] of Object.entries(fields)) {
     const what = `the field ${field} of ${name}`;
     if (field === '__proto__') yield 'a field cannot be named __proto__';
-    if (isOneOf(declared, 'counter', 'set', 'map')) continue;
+    if (declared === 'text' && (personal as string[]).some((each) => each === field || each === '*'))
+      yield `${what} is a text, so it can't be personal: an erasure can't pick out one person's characters`;
+    if (isOneOf(declared, 'counter', 'set', 'map', 'text')) continue;
     const sort = isObject(declared) && ['stamp', 'ref', 'refs'].find((key) => key in declared);
     if (!sort)
-      return yield `${what} is declared as ${JSON.stringify(declared)}; it must be “counter”, “set”, “map”, {stamp}, {ref} or {refs}`;
+      return yield `${what} is declared as ${JSON.stringify(declared)}; it must be “counter”, “set”, “map”, “text”, {stamp}, {ref} or {refs}`;
     yield* unknownFields(
       declared,
       sort === 'ref' ? [sort, 'onRemove'] : [sort],

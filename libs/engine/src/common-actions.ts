@@ -3,6 +3,7 @@ import type { Direction, Role } from './event.js';
 import { hasTag } from './history.js';
 import type { JsonObject } from './json.js';
 import { refuse } from './refusal.js';
+import type { TextEditArgs } from './text/edits.js';
 
 type Common<A> = Action<{ members: { role: Role; groups?: readonly string[] } }, A>;
 
@@ -63,6 +64,11 @@ export const commonActions = {
   'history.clearTag': clearTag,
 };
 
+/** The command `text.edit`, which every kind with a text field has. */
+export const editText: Common<TextEditArgs> = {
+  run: (_state, text) => ({ label: text.label ?? 'Edited text', changes: [], text }),
+};
+
 type Scoped<A> = A extends Common<infer Args> ? Common<Args & JsonObject> : never;
 
 /** Their types. Where `history.scope` is a function, the `history` commands also take the args that it reads. */
@@ -72,4 +78,4 @@ export type CommonActions<Scope> = {
     : T extends `history.${string}`
       ? Scoped<(typeof commonActions)[T]>
       : (typeof commonActions)[T];
-};
+} & { 'text.edit': typeof editText };

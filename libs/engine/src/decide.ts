@@ -61,6 +61,8 @@ export function decide(
     const decided = carryOut(plans, () => new Decision(kind, model, command, commandContext, scope));
     return (
       (command.seen &&
+        // Edits are merged, so they overwrite nothing.
+        !plans.some((plan) => 'text' in plan) &&
         Array.isArray(decided) &&
         refuseOverwrites(filter ?? model, command.seen, decided, run, commandContext.ownWrites)) ||
       decided

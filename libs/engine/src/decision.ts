@@ -166,6 +166,7 @@ export class Decision {
       outcome: event.outcome,
       skipped: event.skipped,
       marks: event.marks,
+      textCauses: event.textCauses,
       madeAt: event.madeAt,
       blobs: blobs?.length ? [...new Set(blobs)] : undefined,
       collections: event.collections,

@@ -1,7 +1,7 @@
 import type { Access, ReadRule, Via, WriteRule } from './access/rules.js';
 import type { Action } from './action.js';
 import { faultsOf } from './check-kind.js';
-import { commonActions, type CommonActions } from './common-actions.js';
+import { commonActions, editText, type CommonActions } from './common-actions.js';
 import { decide } from './decide.js';
 import type { Declarations, Field } from './fields/field.js';
 import { asStored, isObject, type JsonObject } from './json.js';
@@ -43,6 +43,10 @@ export function defineKind<
   };
   const access = accessRulesOf(collections, (definition.access ?? {}) as Record<string, Access>);
   const declarations = declarationsOf(collections, version);
+  const hasText = Object.values(declarations?.fields ?? {}).some((fields) =>
+    Object.values(fields).includes('text'),
+  );
+  const common = { ...commonActions, 'stream.create': create, ...(hasText && { 'text.edit': editText }) };
 
   return {
     name,
@@ -59,9 +63,7 @@ export function defineKind<
     timer,
     summary: definition.summary as Kind['summary'],
     mirror: definition.mirror,
-    actions: new Map(
-      Object.entries({ ...commonActions, 'stream.create': create, ...table }) as [string, Action][],
-    ),
+    actions: new Map(Object.entries({ ...common, ...table }) as [string, Action][]),
     decide,
     migrate,
     prediction,

@@ -1,6 +1,7 @@
 import type { Declarations } from './fields/field.js';
 import type { JsonObject } from './json.js';
 import type { Patch } from './patch.js';
+import type { TextCause } from './text/edits.js';
 
 export type Direction = 'undo' | 'redo';
 export type Outcome = 'applied' | 'partial' | 'failed';
@@ -71,6 +72,8 @@ export interface Fact {
   readonly skipped?: readonly Skip[];
   /** On an undo, redo or revert of a change to fields that merge: what keeps it from being taken back twice. */
   readonly marks?: Moves;
+  /** By the path of a text that it writes: which characters that concerns, unless the offsets say so. */
+  readonly textCauses?: Readonly<Record<string, TextCause>>;
   /** On an undo or redo: when the original action was taken. */
   readonly madeAt?: string;
   /** The hashes of the blobs that it holds. */
@@ -148,6 +151,7 @@ export const EVENT_FIELDS = {
   outcome: 'envelope',
   skipped: 'body',
   marks: 'body',
+  textCauses: 'body',
   madeAt: 'body',
   blobs: 'envelope',
   collections: 'body',

@@ -1,13 +1,25 @@
 /**
  * One gesture, one step. Each command of a group is its own event, and its history holds them as one entry: the
- * last event, with the group's net change as its writes and inverse.
+ * last event, with the group's net change as its writes and inverse. For a text it holds only the group's first
+ * edit, which is enough to name it: the text's characters show what the whole group did.
  */
 import { actionsOf, type Fact, type Patches } from './event.js';
 import { undone, type Value } from './fields/field.js';
 import type { Schema } from './fields/schema.js';
 import { own, type JsonObject } from './json.js';
 import { movesOf } from './marks.js';
-import { byRecord, diff, pathOf, reversed, type Edit, type Op, type Patch } from './patch.js';
+import {
+  byRecord,
+  diff,
+  isTextEdit,
+  keysOf,
+  pathOf,
+  reversed,
+  type Edit,
+  type Op,
+  type Patch,
+} from './patch.js';
+import { edited } from './text/edits.js';
 
 /** A group ends before its writes and inverse pass this many bytes of JSON. An event may take twice as many. */
 const GROUP_BYTES = 16 * 1024 * 1024;
@@ -20,6 +32,10 @@ const encoder = new TextEncoder();
 const bytesOf = ({ writes, inverse }: Patches) =>
   encoder.encode([...writes, ...inverse].map((op) => JSON.stringify(op)).join('')).length;
 const bytesOfEntry = (entry: Fact) => (entry.joins ? (entry as GroupEntry).bytes : bytesOf(entry));
+
+/** Whether this is the entry of several events, and not the last of those events. */
+export const isGroup = (entry: Fact) =>
+  entry.joins !== undefined && (entry as GroupEntry).bytes !== undefined;
 
 /** Whether one event could still undo an entry, with this change added to it. */
 export function hasRoom(entry: Fact, change: Patches): boolean {
@@ -87,6 +103,47 @@ function combined(schema: Schema, first: Step, next: Step): Edit {
 
 /** A history's entry, once the next event of its group has joined it. */
 export function joined(schema: Schema, entry: Fact, event: Fact): GroupEntry {
+  if (!schema.texts.size) return joinedValues(schema, entry, event);
+  const [[oldValues, oldEdits], [values, edits]] = [apart(entry), apart(event)];
+  const first = { ...entry, ...oldValues, joins: entry.joins ?? entry.seq, bytes: bytesOfEntry(entry) };
+  const marks = { [event.joins!]: [null, 0] as const };
+  const result = joinedValues(schema, first, { ...event, ...values });
+  let writes = result.writes;
+  for (const op of edits.writes.filter(isTextEdit)) writes = writes.map((each) => withEdits(each, op));
+
+  // A text that the group wrote whole is undone whole.
+  const named = new Set(writes.map(({ path }) => path));
+  const inverse = [...oldEdits.inverse, ...edits.inverse].filter(
+    ({ path }) => !named.has(recordPath(path)) && !named.has(path) && named.add(path),
+  );
+  const editOf = ({ path }: Op) => [...oldEdits.writes, ...edits.writes].find((op) => op.path === path)!;
+  return {
+    ...result,
+    writes: writes.concat(inverse.map(editOf)),
+    inverse: result.inverse.concat(inverse),
+    marks: (result.marks ?? movesOf(schema, entry) ?? movesOf(schema, event)) && marks,
+    textCauses: undefined,
+    bytes: result.bytes + bytesOf(edits),
+  };
+}
+
+/** The operations that write values, and those that edit texts. */
+function apart({ writes, inverse }: Patches): [Patches, Patches] {
+  const only = (isEdit: boolean) => (patch: Patch) => patch.filter((op) => isTextEdit(op) === isEdit);
+  const part = (pick: (patch: Patch) => Patch) => ({ writes: pick(writes), inverse: pick(inverse) });
+  return [part(only(false)), part(only(true))];
+}
+
+/** A write of a whole record or field, with a later edit of a text in it. */
+function withEdits(write: Op, { path, edits }: Op & { op: 'edit' }): Op {
+  if (write.value === undefined) return write;
+  if (write.path === path) return { ...write, value: edited(write.value, edits) };
+  if (write.path !== recordPath(path)) return write;
+  const [record, field] = [write.value as JsonObject, keysOf(path)[2]!];
+  return { ...write, value: { ...record, [field]: edited(own(record, field), edits) } };
+}
+
+function joinedValues(schema: Schema, entry: Fact, event: Fact): GroupEntry {
   const steps = stepsOf(event);
   // Most events change one record, and its path rules out nearly all of a large entry's at a glance.
   const [prefix = ''] = steps.size === 1 ? steps.keys() : [];

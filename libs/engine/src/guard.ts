@@ -10,10 +10,11 @@ import { rewind, type Journal } from './journal.js';
 import { movesOf, reversal } from './marks.js';
 import { restoredRecord } from './merge.js';
 import type { Model } from './model.js';
-import { byRecord, diff, pathOf, reversed, type Edit, type Op } from './patch.js';
+import { byRecord, diff, pathOf, reversed, textCausesOf, type Edit, type Op } from './patch.js';
 import { wasReverted } from './plain-reverts.js';
 import { dangling, withDependents, withoutDeadLinks } from './references.js';
 import { refuse, type Refusal } from './refusal.js';
+import { BulkTexts } from './text/bulk.js';
 
 /** What applying an event's inverse comes to. */
 export interface Restoration {
@@ -22,6 +23,7 @@ export interface Restoration {
   readonly outcome: Outcome;
   readonly skipped: Skip[];
   readonly marks?: Moves;
+  readonly textCauses?: Fact['textCauses'];
 }
 
 export interface RestoreOptions {
@@ -60,6 +62,7 @@ export function restoreAll(
   const skipped: Skip[] = [];
   let marks: Record<string, Moves[string]> | undefined;
   const journal: Journal = [];
+  const texts = model.schema.texts.size ? new BulkTexts(model) : undefined;
   try {
     for (const target of targets) {
       const step: Guarded = isTakenBack(model, target)
@@ -72,13 +75,15 @@ export function restoreAll(
       }
       for (const [key, [from, to]] of Object.entries(step.marks ?? {}))
         (marks ??= {})[key] = [marks[key]?.[0] ?? from, to];
+      texts?.suppose(target, restoration(step), journal);
       model.suppose(step.edits, journal);
       model.marks.move(step.marks ?? {}, journal);
     }
   } finally {
     rewind(journal);
   }
-  return restoration({ edits: stamped(model, [...net.values()], author), skipped, marks });
+  const edits = [...net.values()].map((edit) => texts?.net(edit) ?? edit);
+  return restoration({ edits: stamped(model, edits, author), skipped, marks });
 }
 
 /** Whether an event made a merged change that an undo, a redo or a revert has taken back. */
@@ -99,11 +104,11 @@ function guard(
   const skipped: Skip[] = [];
   let wanted: Edit[] = [];
   for (const record of byRecord(target.inverse)) {
-    const restored = restoredRecord(model, record, left, force);
+    const restored = restoredRecord(model, record, target, left, force);
     if (restored === 'gone' && model.partial) continue;
     if (typeof restored === 'string')
       skipped.push({ path: pathOf(record.collection, record.id), reason: restored });
-    else if (restored) wanted.push(restored);
+    else if (restored) wanted.push(model.texts?.withReturning(restored, target) ?? restored);
   }
 
   // Leaving one record out can make another break a rule, such as a task whose list is not restored.
@@ -166,6 +171,7 @@ function restoration({ edits, skipped, marks }: Guarded): Restoration {
     outcome: !skipped.length ? 'applied' : edits.length ? 'partial' : 'failed',
     skipped,
     marks,
+    textCauses: textCausesOf(edits),
   };
 }
 

@@ -28,3 +28,4 @@ export * from './refusal.js';
 export { indexesOf, rowsOf } from './rules.js';
 export { scopeArgNames } from './scope-args.js';
 export * from './seen.js';
+export * from './text/edits.js';

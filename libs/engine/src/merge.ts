@@ -1,10 +1,12 @@
 /** Takes back what an event did to one record, around whatever has been done to the record since. */
+import type { Fact } from './event.js';
 import { undone, type FieldType, type Value } from './fields/field.js';
 import { idsIn } from './fields/ref.js';
 import { difference } from './fields/set.js';
 import { own, type JsonObject } from './json.js';
 import type { Model } from './model.js';
 import { pathOf, type Edit, type RecordOps } from './patch.js';
+import { edited } from './text/edits.js';
 
 /** By path, the values that an event left. */
 type Written = ReadonlyMap<string, Value>;
@@ -16,12 +18,14 @@ type Written = ReadonlyMap<string, Value>;
 export function restoredRecord(
   model: Model,
   { collection, id, ops }: RecordOps,
+  target: Fact,
   written: Written,
   force: boolean,
 ): Edit | 'changed' | 'gone' | undefined {
   const record = model.get(collection, id);
   const blocked = record ? 'changed' : 'gone';
   let restored: Record<string, Value> | undefined;
+  let texts: Edit['texts'];
   for (const { field, op } of ops) {
     const before = op.value;
     let after = written.get(op.path);
@@ -32,6 +36,14 @@ export function restoredRecord(
         : blocked;
     }
     const now = record && own(record, field);
+    if (op.op === 'edit') {
+      const change = record && model.texts!.takeBack(op.path, target);
+      if (!change) return 'gone';
+      if (!change.edits.length) continue;
+      (restored ??= { ...record })[field] = edited(now, change.edits);
+      texts = { ...texts, [field]: change };
+      continue;
+    }
     const type = model.schema.typeOf(collection, field, before, after, now);
     if (type.stamp) continue;
     // A link that was cleared when its target went has not been overwritten by anyone.
@@ -45,7 +57,7 @@ export function restoredRecord(
     if (value === undefined) delete restored[field];
     else restored[field] = value;
   }
-  return restored && { collection, id, before: record, after: restored };
+  return restored && { collection, id, before: record, after: restored, texts };
 }
 
 /**

@@ -8,7 +8,18 @@ import type { Fact, Patches } from './event.js';
 import { deepFreeze, isObject, type JsonObject } from './json.js';
 import type { Kind } from './kind.js';
 import type { Model } from './model.js';
-import { byRecord, diff, keysOf, patched, pathOf, reversed, type Edit, type Op } from './patch.js';
+import {
+  byRecord,
+  diff,
+  isTextEdit,
+  keysOf,
+  patched,
+  pathOf,
+  reversed,
+  type Edit,
+  type Op,
+  type Patch,
+} from './patch.js';
 import { dangling } from './references.js';
 import { refuse, type Refusal } from './refusal.js';
 import type { Seen } from './seen.js';
@@ -134,11 +145,16 @@ export function migratedCommand<C extends Command>(kind: Kind, command: C): C {
   return { ...command, seen: Object.fromEntries(records) };
 }
 
+/** An edit needs no migrating: its text is still the same one, or else it is gone. */
+const withoutTextEdits = (patch: Patch) => patch.filter((op) => !isTextEdit(op));
+
 /** Whether an event wrote records in a shape that a migration has changed since. */
 export function hasOldShape(kind: Kind, { kindVersion = 1, inverse }: Fact): boolean {
   return (
     kindVersion < kind.version &&
-    byRecord(inverse).some(({ collection }) => stepsOf(kind, kindVersion, collection).length)
+    byRecord(withoutTextEdits(inverse)).some(
+      ({ collection }) => stepsOf(kind, kindVersion, collection).length,
+    )
   );
 }
 
@@ -152,8 +168,10 @@ export function migratedPatches(
   { fetched }: Pick<CommandContext, 'fetched'>,
 ): Patches | MissingEvents {
   const { seq, kindVersion: from = 1 } = event;
-  const written = new Map(byRecord(event.writes).map((each) => [pathOf(each.collection, each.id), each]));
-  const records = byRecord(event.inverse);
+  const written = new Map(
+    byRecord(withoutTextEdits(event.writes)).map((each) => [pathOf(each.collection, each.id), each]),
+  );
+  const records = byRecord(withoutTextEdits(event.inverse));
   // An event holds only the fields that it changed.
   const partial = records.filter(
     ({ collection, ops }) => ops[0]!.field !== undefined && stepsOf(kind, from, collection).length,
@@ -174,5 +192,8 @@ export function migratedPatches(
       after: migratedRecord(kind, from, record, after),
     };
   });
-  return { writes: edits.flatMap(diff), inverse: edits.map(reversed).flatMap(diff) };
+  return {
+    writes: [...edits.flatMap(diff), ...event.writes.filter(isTextEdit)],
+    inverse: [...edits.map(reversed).flatMap(diff), ...event.inverse.filter(isTextEdit)],
+  };
 }

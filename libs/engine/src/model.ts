@@ -20,6 +20,7 @@ import { byRecord, patched, type Edit } from './patch.js';
 import { plainRevertOf, type PlainRevert } from './plain-reverts.js';
 import type { IndexDefinition, RecordIndex } from './record-index.js';
 import { Referrers } from './referrers.js';
+import type { SavedTexts, Texts } from './text/texts.js';
 
 /** A model as JSON: what a snapshot holds. */
 export interface SavedModel {
@@ -31,6 +32,7 @@ export interface SavedModel {
   readonly earlierDeclarations?: readonly DeclaredAt[];
   readonly marks?: SavedMarks;
   readonly plainReverts?: readonly PlainRevert[];
+  readonly texts?: SavedTexts;
 }
 
 type Records = RawState[string];
@@ -63,6 +65,8 @@ export class Model {
   plainReverts: PlainRevert[] = [];
   /** Set on a client that holds only some of the records. One that is missing may then exist. */
   partial = false;
+  /** Set by `modelWithTexts`, so that a client that has no use for it leaves its code out. */
+  texts?: Texts;
   private histories = new Map<string, History>();
   /** Those that `rowsOf` has built. */
   readonly indexes = new Map<IndexDefinition, RecordIndex>();
@@ -109,6 +113,7 @@ export class Model {
       earlierDeclarations: previous && this.schema.earlier(),
       marks: this.marks.save(),
       plainReverts: this.plainReverts.length ? [...this.plainReverts] : undefined,
+      texts: this.texts?.save(),
     };
   }
 
@@ -117,16 +122,17 @@ export class Model {
    * journal, `rewind` can take it back.
    */
   apply(event: Fact, journal?: Journal, entry = event): Edit[] {
-    const { seq, state, histories, schema, marks, plainReverts } = this;
+    const { seq, state, histories, schema, marks, plainReverts, texts } = this;
     journal?.push(() => (this.seq = seq));
     this.seq = event.seq;
 
     const start = event.baseline ?? (event.collections && emptyState(event.collections));
     if (start) {
       journal?.push(() => {
-        Object.assign(this, { state, histories, schema, marks, plainReverts });
+        Object.assign(this, { state, histories, schema, marks, plainReverts, texts });
         this.dropIndexes();
       });
+      this.texts = texts?.startingAt(event.seq);
       this.load(start, (event.survivors as SavedModel | undefined) ?? { histories: [] });
     }
     if (event.declarations && !equal(event.declarations, start && this.schema.declarations))
@@ -137,6 +143,7 @@ export class Model {
       journal?.push(() => this.plainReverts.pop());
       this.plainReverts.push(revert);
     }
+    if (this.schema.texts.size) this.texts?.apply(event, journal);
     const edits: Edit[] = [];
     for (const record of byRecord(event.writes)) {
       const { collection, id } = record;
@@ -158,6 +165,7 @@ export class Model {
     const { schema } = this;
     journal?.push(() => (this.schema = schema));
     this.schema = schema.next(declarations, seq);
+    this.texts?.declare(schema, seq, journal);
   }
 
   get(collection: string, id: string): JsonObject | undefined {

@@ -1,9 +1,14 @@
 import { equal, own, type Json, type JsonObject } from './json.js';
+import { edited, type TextCause, type TextChange, type TextEdits } from './text/edits.js';
 
-/** One RFC 6902 operation, on a record that comes or goes, or on one field of a record that stays. */
+/**
+ * One operation, on a record that comes or goes, or on one field of a record that stays. All are from RFC 6902
+ * but `edit`, which only a text field has.
+ */
 export type Op =
   | { readonly op: 'add' | 'replace'; readonly path: string; readonly value: Json }
-  | { readonly op: 'remove'; readonly path: string; readonly value?: undefined };
+  | { readonly op: 'remove'; readonly path: string; readonly value?: undefined }
+  | { readonly op: 'edit'; readonly path: string; readonly edits: TextEdits; readonly value?: undefined };
 
 export type Patch = readonly Op[];
 
@@ -13,6 +18,8 @@ export interface Edit {
   readonly id: string;
   readonly before: JsonObject | undefined;
   readonly after: JsonObject | undefined;
+  /** By field, how its texts change. */
+  readonly texts?: Readonly<Record<string, TextChange>>;
 }
 
 /** The operations of a patch that concern one record. `field` is absent on the record itself. */
@@ -21,6 +28,8 @@ export interface RecordOps {
   readonly id: string;
   readonly ops: { readonly field: string | undefined; readonly op: Op }[];
 }
+
+export const isTextEdit = (op: Op) => op.op === 'edit';
 
 export const ID_RULE =
   '1 to 128 characters without control characters, other than __proto__, constructor and prototype';
@@ -105,31 +114,53 @@ export function patched(record: JsonObject | undefined, { ops }: RecordOps): Jso
     } else {
       record = copy ??= { ...record };
       if (op.op === 'remove') delete copy[field];
-      else copy[field] = op.value;
+      else copy[field] = op.op === 'edit' ? edited(own(copy, field), op.edits) : op.value;
     }
   }
   return record;
 }
 
 /** The net change of one record. Swap `before` and `after` to get its inverse. */
-export function diff({ collection, id, before, after }: Edit): Op[] {
-  if (before === after) return [];
+export function diff({ collection, id, before, after, texts }: Edit): Op[] {
+  if (before === after && !(texts && after)) return [];
   const path = pathOf(collection, id);
   if (after === undefined) return [{ op: 'remove', path }];
   if (before === undefined) return [{ op: 'add', path, value: after }];
   const ops: Op[] = [];
+  const isEdited = (field: string) => texts?.[field]?.edits?.length;
+  for (const field in texts)
+    if (isEdited(field))
+      ops.push({ op: 'edit', path: `${path}/${escape(field)}`, edits: texts[field]!.edits });
   for (const field in after) {
     const [old, value] = [own(before, field), after[field] as Json];
-    if (equal(old, value)) continue;
+    if ((texts && isEdited(field)) || equal(old, value)) continue;
     ops.push({ op: old === undefined ? 'add' : 'replace', path: `${path}/${escape(field)}`, value });
   }
   for (const field in before) {
-    if (!Object.hasOwn(after, field)) ops.push({ op: 'remove', path: `${path}/${escape(field)}` });
+    if (!Object.hasOwn(after, field) && !isEdited(field))
+      ops.push({ op: 'remove', path: `${path}/${escape(field)}` });
   }
   return ops.length > 1 ? ops.sort((a, b) => (a.path < b.path ? -1 : 1)) : ops;
 }
 
 /** The same edit, taken backwards. */
-export function reversed({ collection, id, before, after }: Edit): Edit {
-  return { collection, id, before: after, after: before };
+export function reversed({ collection, id, before, after, texts }: Edit): Edit {
+  const edit = { collection, id, before: after, after: before };
+  if (!texts) return edit;
+  const back = Object.entries(texts).map(
+    ([field, { edits, inverse }]) => [field, { edits: inverse, inverse: edits }] as const,
+  );
+  return { ...edit, texts: Object.fromEntries(back) };
+}
+
+/** The `textCauses` of the event that makes these edits. */
+export function textCausesOf(edits: readonly Edit[]): Record<string, TextCause> | undefined {
+  let causes: Record<string, TextCause> | undefined;
+  for (const { collection, id, texts } of edits) {
+    for (const field in texts) {
+      const { cause } = texts[field]!;
+      if (cause) (causes ??= {})[pointerOf([collection, id, field])] = cause;
+    }
+  }
+  return causes;
 }

@@ -29,6 +29,7 @@ export type {
 } from './kind.js';
 export { ID_RULE, byRecord, isId, isPath, keysOf, patched } from './patch.js';
 export type { Op, Patch, RecordOps } from './patch.js';
+export type { TextEdit, TextEdits } from './text/edits.js';
 export { placeOf } from './record-index.js';
 export {
   isRefusal,

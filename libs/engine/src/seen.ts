@@ -4,6 +4,7 @@ import type { Value } from './fields/field.js';
 import { equal, isObject, own, type JsonObject } from './json.js';
 import type { Model } from './model.js';
 import { byRecord, pathOf } from './patch.js';
+import { edited } from './text/edits.js';
 
 /**
  * By a record's path, the versions of it that the device knew, abridged; `null` is absent. The first is
@@ -100,7 +101,9 @@ export class OwnWrites {
       if (!versions) continue;
       let fields = this.fields.get(stream + path);
       for (const { field, op } of ops) {
-        const value = abridged(op.value);
+        const value = abridged(
+          op.op === 'edit' ? edited(model.get(collection, id)?.[field!], op.edits) : op.value,
+        );
         this.size += path.length + (JSON.stringify(value)?.length ?? 0);
         if (field === undefined) fields = value as JsonObject | undefined;
         // Skip a field whose old value the device never saw: the new value may include another device's edit.

@@ -1,5 +1,5 @@
 import {
-  Model,
+  type Model,
   keysOf,
   valueAt,
   type AccessTracker,
@@ -9,10 +9,11 @@ import {
   type Journal,
   type SavedModel,
 } from '#engine';
+import { modelWithTexts } from '#engine/text/model';
 import { GENESIS, type Cursor } from '#protocol';
 import type { Row } from './chain.js';
 import { evenPieces, objectParts, stateParts } from './json-pieces.js';
-import { fieldSize, sizeOf } from './size.js';
+import { fieldSize, growthOfText, sizeOf } from './size.js';
 
 /** A snapshot is due after this many events or bytes, once the tail is also at least this ratio of its size. */
 const SNAPSHOT_AFTER = { events: 500, bytes: 1024 * 1024, ratio: 0.5 };
@@ -78,7 +79,7 @@ export class LoadedStream {
     for (const [, history] of saved?.model.histories ?? []) {
       for (const stack of Object.values(history)) stack.recent = stack.recent.map(asEntry);
     }
-    this.model = new Model(saved?.model);
+    this.model = modelWithTexts(saved?.model);
     if (!saved) return;
     [this.hash, this.at, this.clockJumps] = [saved.hash, saved.at, saved.clockJumps ?? []];
     this.stateBytes = sizeOf(saved.model.state);
@@ -104,9 +105,10 @@ export class LoadedStream {
   /** How much larger an event's writes would make the state. */
   growthBy({ writes }: Fact): number {
     let growth = 0;
-    for (const { path, value } of writes) {
-      const key = keysOf(path).at(-1)!;
-      growth += fieldSize(key, value) - fieldSize(key, valueAt(this.model.state, path));
+    for (const op of writes) {
+      const [key, old] = [keysOf(op.path).at(-1)!, valueAt(this.model.state, op.path)];
+      growth +=
+        op.op === 'edit' ? growthOfText(key, old, op.edits) : fieldSize(key, op.value) - fieldSize(key, old);
     }
     return growth;
   }
@@ -147,9 +149,9 @@ export class LoadedStream {
     return evenPieces(objectParts({ hash, at, clockJumps }, 'model', model()));
   }
 
-  private startTail({ histories, marks }: SavedModel): void {
+  private startTail({ histories, marks, texts }: SavedModel): void {
     this.historyBytes = sizeOf(histories);
-    this.snapshotBytes = this.stateBytes + this.historyBytes + sizeOf(marks);
+    this.snapshotBytes = this.stateBytes + this.historyBytes + sizeOf(marks) + sizeOf(texts);
     this.tail = { events: 0, bytes: 0 };
   }
 }

@@ -1,3 +1,5 @@
+import type { TextEdits } from '#engine';
+
 /** What an object or a list counts for besides its contents: each takes far more memory than its two brackets. */
 const CONTAINER_BYTES = 32;
 const NUMBER_BYTES = 8;
@@ -22,4 +24,14 @@ export function sizeOf(value: unknown): number {
 /** What one field adds to its object. An absent one adds nothing. */
 export function fieldSize(key: string, value: unknown): number {
   return value === undefined ? 0 : sizeOf(key) + sizeOf(value);
+}
+
+/** How much these edits add to a text field. It reads only what they remove. */
+export function growthOfText(key: string, old: unknown, edits: TextEdits): number {
+  const text = typeof old === 'string' ? old : '';
+  return edits.reduce(
+    (growth, [at, remove, insert]) =>
+      growth + sizeOf(insert) - sizeOf(remove ? text.slice(at, at + remove) : ''),
+    text === old ? 0 : fieldSize(key, '') - fieldSize(key, old),
+  );
 }

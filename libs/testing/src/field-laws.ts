@@ -12,7 +12,7 @@ import {
   type RawState,
   type Schema,
 } from '#engine';
-import { MemoryLog, throughJson } from './memory-log.js';
+import { MemoryLog, stateWith, throughJson } from './memory-log.js';
 
 /** A copy of a state without its stamps, and with its sets sorted. */
 export function comparable(schema: Schema, state: RawState): RawState {
@@ -113,8 +113,7 @@ function checkUndoingAll(events: readonly Fact[], model: Model): void {
   const last = events.at(-1)!;
   const { writes, skipped } = restoreAll(model, undoable.reverse(), last, () => ({}));
   assert.deepEqual(skipped, [], 'Undoing everything skips records');
-  const end = new MemoryLog([...events, { seq: last.seq + 1, writes: writes as Fact['writes'] } as Fact])
-    .model.state;
+  const end = stateWith(model, writes);
   const [got, wanted] = [end, start].map((state) => comparable(model.schema, { ...state, members: {} }));
   assert.deepEqual(got, wanted, 'Undoing everything does not give the start');
 }

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { seqsOf, summarize, type Fact, type Kind, type Model, type CommandContext } from '#engine';
 import { checkFieldLaws, comparable, danglingIn, groupOf } from './field-laws.js';
-import { MemoryLog, throughJson } from './memory-log.js';
+import { MemoryLog, stateWith, throughJson } from './memory-log.js';
 
 const stacksOf = (model: Model) =>
   model.scopes().map((scope) => {
@@ -56,9 +56,7 @@ export function checkLaws(
 
   const undone = step('undo');
   // An inverse that the action chose gives whatever it says.
-  const chosen = () =>
-    new MemoryLog([...log.events, { seq: event.seq + 1, writes: event.inverse } as Fact]).model.state;
-  const wanted = event.exact === false ? comparable(schema, chosen()) : before;
+  const wanted = event.exact === false ? comparable(schema, stateWith(log.model, event.inverse)) : before;
   assert.deepEqual(undone, wanted, law('undo does not restore the state'));
   if (group.every(({ redoable }) => redoable !== false))
     assert.deepEqual(step('redo'), after, law('redo does not repeat it'));

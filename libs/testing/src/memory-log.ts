@@ -11,16 +11,25 @@ import {
   type Fact,
   type Kind,
   type CommandContext,
+  type RawState,
   type Refusal,
 } from '#engine';
+import { modelWithTexts } from '#engine/text/model';
 
 /** A value as it comes back from storage or the wire. */
 export const throughJson = <T>(value: T): T => JSON.parse(JSON.stringify(value)) as T;
 
+/** A model's state with a patch applied. The model is left as it was. */
+export function stateWith({ seq, state }: Model, writes: Fact['writes']): RawState {
+  const copy = new Model({ seq, state, histories: [] });
+  copy.apply({ seq: seq + 1, writes } as Fact);
+  return copy.state;
+}
+
 /** A stream held in memory: the engine, with a list in place of the database. */
 export class MemoryLog {
   readonly events: Fact[] = [];
-  readonly model = new Model();
+  readonly model = modelWithTexts();
 
   private readonly access?: AccessTracker;
 

@@ -9,6 +9,7 @@ import {
   titleOf,
   touches,
   type EventFilter,
+  describeEdits,
   type Touch,
 } from '#audit/inquiry';
 import { replay, type Point, type Replayed } from '#audit/replay';
@@ -141,7 +142,7 @@ export async function showBlame(
   if (!writes.length) throw new Failure(`Nothing in ${stream} has written ${path}.`, { code: 'not_found' });
   writes.reverse();
   const value = (touch: Touch) =>
-    `${touch.path === path ? '' : `${touch.path.slice(path.length + 1)}: `}${shown(touch.value)}`;
+    `${touch.path === path ? '' : `${touch.path.slice(path.length + 1)}: `}${touch.edits ? describeEdits(touch.edits) : shown(touch.value)}`;
   printResult({ stream, path, writes }, () =>
     table(
       writes.map((touch) => [touch.seq, touch.at, who(touch), what(touch), value(touch)]),

@@ -66,8 +66,9 @@ function EventCard({ event, goTo }: { readonly event: Event } & Pick<PositionPro
       </div>
       {skipped.length > 0 && <Notice tone="warning">Skipped: {describeSkips(skipped)}.</Notice>}
       <Pager items={writes} noun="writes">
-        {({ path, value }) => {
-          const back = inverse.find((op) => op.path === path)?.value;
+        {(write) => {
+          const { path } = write;
+          const [value, back] = [write, inverse.find((op) => op.path === path)].map(writtenBy);
           return (
             <p key={path} className="audit-write">
               <a href={storyOf(stream, path)} title="This record’s story">
@@ -82,6 +83,10 @@ function EventCard({ event, goTo }: { readonly event: Event } & Pick<PositionPro
     </article>
   );
 }
+
+/** The value that an operation writes, or what it inserts in a text. */
+const writtenBy = (op: Patch[number] | undefined) =>
+  op?.op === 'edit' ? op.edits.flatMap(([, , insert]) => insert || []).join(' … ') || undefined : op?.value;
 
 interface StateProps {
   readonly stream: string;

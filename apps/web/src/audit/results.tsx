@@ -1,5 +1,5 @@
 /** What a search finds: records by their titles, and events. */
-import { titleOf, touches } from '#audit/inquiry';
+import { describeEdits, titleOf, touches } from '#audit/inquiry';
 import type { TitledRecord } from '#audit/words';
 import { keysOf, type Event } from '#engine';
 import { formatTime } from '#ui';
@@ -23,10 +23,10 @@ export function EventLines({
   readonly record?: string;
   readonly where?: string;
 }) {
-  const written = (record ? touches(event, record) : []).map(({ path, value }) => {
+  const written = (record ? touches(event, record) : []).map(({ path, value, edits }) => {
     const field = keysOf(path).slice(2).join('.');
     return field
-      ? `${field}: ${JSON.stringify(value) ?? 'removed'}`
+      ? `${field}: ${edits ? describeEdits(edits) : (JSON.stringify(value) ?? 'removed')}`
       : value
         ? JSON.stringify(value)
         : 'Removed';

@@ -62,6 +62,7 @@ export async function survivorsOf(
     if ((undo.size || redo.size) && !data.person.scopes.has(scope))
       histories.push([scope, saveHistory({ undo, redo })] as const);
   }
-  const { seq: _seq, state: _state, ...rest } = model.save();
+  // The past of the texts holds deleted characters, and those of private records.
+  const { seq: _seq, state: _state, texts: _texts, ...rest } = model.save();
   return { ...rest, histories };
 }

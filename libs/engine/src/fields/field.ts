@@ -10,7 +10,7 @@ type Ref<Policy = OnRemove> = { readonly ref: string; readonly onRemove?: Policy
 type Refs = { readonly refs: string };
 
 /** What one field means. */
-export type Field = 'counter' | 'set' | 'map' | Stamp | Ref | Refs;
+export type Field = 'counter' | 'set' | 'map' | 'text' | Stamp | Ref | Refs;
 
 /** What the log says of a kind, so that it can be folded and verified without the kind's code. */
 export interface Declarations {
@@ -31,6 +31,7 @@ type FieldFor<V> = Json extends V
     | If<V, readonly (string | number)[] | undefined, 'set'>
     | If<V, readonly string[] | undefined, Refs>
     | If<V, object | undefined, [V] extends [readonly unknown[] | undefined] ? never : 'map'>
+    | If<V, string | undefined, If<string, V, 'text'>>
     | If<V, string | null | undefined, If<string, V, Stamp>>
     | If<V, string | null | undefined, Ref<null extends V ? OnRemove : 'refuse' | 'cascade'>>;
 

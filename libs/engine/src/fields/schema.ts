@@ -8,6 +8,7 @@ import { map } from './map.js';
 import { ref, refs } from './ref.js';
 import { set } from './set.js';
 import { stamp } from './stamp.js';
+import { text } from './text.js';
 
 /** A field that points at records. */
 export interface Reference {
@@ -24,7 +25,7 @@ export type Author = Pick<Fact, 'actor' | 'at'>;
 export type DeclaredAt = readonly [declarations: Declarations, seq: number];
 
 function typeFor(field: Field): FieldType {
-  if (typeof field === 'string') return { counter, set, map }[field];
+  if (typeof field === 'string') return { counter, set, map, text }[field];
   return 'stamp' in field
     ? stamp(field.stamp)
     : 'ref' in field
@@ -34,6 +35,8 @@ function typeFor(field: Field): FieldType {
 
 export class Schema {
   readonly references: Reference[] = [];
+  /** The text fields of each collection that has any. */
+  readonly texts = new Map<string, string[]>();
   private readonly types = new Map<string, Map<string, FieldType>>();
 
   constructor(
@@ -46,6 +49,8 @@ export class Schema {
     for (const [collection, fields] of Object.entries(declarations?.fields ?? {})) {
       const types = new Map(Object.entries(fields).map(([name, field]) => [name, typeFor(field)]));
       this.types.set(collection, types);
+      const texts = Object.keys(fields).filter((name) => fields[name] === 'text');
+      if (texts.length) this.texts.set(collection, texts);
       for (const [field, { target, onRemove }] of types)
         if (target && onRemove) this.references.push({ collection, field, target, onRemove });
     }
@@ -79,6 +84,10 @@ export class Schema {
   typeOf(collection: string, field: string, ...values: Value[]): FieldType {
     const type = this.types.get(collection)?.get(field);
     return type && values.every((value) => value === undefined || type.fits(value)) ? type : plain;
+  }
+
+  isText(collection: string, field: string): boolean {
+    return this.typeOf(collection, field) === text;
   }
 
   /** Whether two versions of a record are the same, but for their stamps and the order of their sets. */

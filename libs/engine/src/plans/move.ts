@@ -2,6 +2,7 @@ import type { Move } from '../action.js';
 import type { Decision, Stop } from '../decision.js';
 import { cannot, isForbidden, isTakenBack, restore, skippedAs } from '../guard.js';
 import { entryFor, holds, toRecall } from '../history.js';
+import { isTextEdit } from '../patch.js';
 import { conflictPolicy } from '../policy.js';
 import { refuse } from '../refusal.js';
 
@@ -33,6 +34,8 @@ export function move(decision: Decision, plan: Move): Stop {
       if (!target) return { missing: { seqs: [seq] } };
     }
 
+    // Only a client can lack `texts`, and it then leaves the undo to the server.
+    if (!decision.model.texts && target.inverse.some(isTextEdit)) return { missing: { seqs: [target.seq] } };
     // A caller saw the old values of their own entry when they made it.
     const isOwn = target.actor === decision.author.actor;
     const missing = !isOwn && decision.missingAudiences([target]);
@@ -55,7 +58,7 @@ export function move(decision: Decision, plan: Move): Stop {
       return cannot(direction, target, told);
     }
     const { type, label, tag, redoable, actions, madeAt = target.at } = target;
-    const { writes, inverse, outcome, skipped, marks } = restoration;
+    const { writes, inverse, outcome, skipped, marks, textCauses } = restoration;
     decision.emit(
       {
         kind: direction,
@@ -73,6 +76,7 @@ export function move(decision: Decision, plan: Move): Stop {
         outcome,
         skipped,
         marks,
+        textCauses,
         madeAt,
         migratedTarget: allowed?.migratedTarget,
       },

@@ -6,11 +6,12 @@ import type { Decision, Stop } from '../decision.js';
 import { actionsOf, type Fact } from '../event.js';
 import { hasRoom } from '../group.js';
 import { openEntry } from '../history.js';
-import { pathOf } from '../patch.js';
+import { pathOf, textCausesOf } from '../patch.js';
 import { sharePolicies } from '../policy.js';
 import { dangling, followRemovals } from '../references.js';
 import { refuse } from '../refusal.js';
 import { breaches } from '../rules.js';
+import { editText, rewritesAsEdits } from './edit-text.js';
 
 /** Changes records, with all that their fields' declarations call for, as one event. */
 export function write(decision: Decision, plan: Write): Stop {
@@ -24,11 +25,13 @@ export function write(decision: Decision, plan: Write): Stop {
   const model = decision.current();
   const ofMembers = command.type === 'stream.create' || command.type === 'member.set';
   const drafts = new Drafts(model);
-  const refusal = drafts.add(
-    changes,
-    (name) => (name === 'members' ? ofMembers : kind.collections.includes(name)),
-    filter?.hides,
-  );
+  const refusal =
+    drafts.add(
+      changes,
+      (name) => (name === 'members' ? ofMembers : kind.collections.includes(name)),
+      filter?.hides,
+    ) ??
+    (plan.text && editText(model, drafts, plan.text, filter?.hides));
   if (refusal) return refusal;
   const asked = kind.writeRules && !decision.commandContext.privileged ? drafts.all() : undefined;
   if (model.schema.declarations) applyDeclarations(decision, drafts);
@@ -64,6 +67,7 @@ export function write(decision: Decision, plan: Write): Stop {
       scope: undoable || cleared ? scope : undefined,
       tag: undoable || cleared ? tag : undefined,
       redoable: undoable && plan.redoable === false ? false : undefined,
+      textCauses: textCausesOf(edits),
       exact: exact ? undefined : false,
       collections: model.seq ? undefined : kind.collections,
       ...(command.type === 'stream.erase' ? { ...plan.erasure, baseline: plan.baseline } : undefined),
@@ -79,6 +83,7 @@ function applyDeclarations({ model, author }: Decision, drafts: Drafts): void {
     if (misfit) throw new TypeError(misfit);
     draft.after = model.schema.stamped(draft, author);
   }
+  if (model.schema.texts.size) rewritesAsEdits(model, drafts);
 }
 
 /** The entry of the command's group, unless the group has ended. */

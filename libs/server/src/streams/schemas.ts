@@ -29,9 +29,10 @@ const state = z.record(string, z.record(string, jsonObject));
 
 export const Patch = z.array(
   named('Operation', {
-    op: z.enum(['add', 'replace', 'remove']),
+    op: z.enum(['add', 'replace', 'remove', 'edit']),
     path: string.meta({ example: '/items/a/title' }),
     value: z.any().optional().describe('Any JSON'),
+    edits: z.array(z.array(z.any())).optional().describe('Of a text field: each is [at, remove, insert]'),
   }),
 ) as z.ZodType<Event['writes']>;
 
@@ -73,6 +74,7 @@ export const EventSchema = named('Event', {
   outcome: z.enum(['applied', 'partial', 'failed']).optional(),
   skipped: Skips.optional(),
   marks: (z.record(string, z.array(number)) as z.ZodType).optional() as z.ZodType<Event['marks']>,
+  textCauses: z.record(string, z.any()).optional(),
   madeAt: time.optional(),
   blobs: strings.optional(),
   collections: strings.optional(),
