@@ -219,8 +219,8 @@ async function simulate(nodes, kind, seed, tally) {
   async function read({ user, name, sent }) {
     const allowed = oracle.past(name);
     const { seq } = pick(oracle.log);
-    const then = await user.get(user.route(`state?at=${seq}`));
-    expect(then.state).toEqual(oracle.visible(name, seq));
+    const earlier = await user.get(user.route(`state?at=${seq}`));
+    expect(earlier.state).toEqual(oracle.visible(name, seq));
     const page = await user.get(user.route(`events?after=${seq}&limit=${pick([1, 5, 1000])}`));
     expectOnly(allowed, page, `events after ${seq}`);
     const log = await user.events();
@@ -229,7 +229,7 @@ async function simulate(nodes, kind, seed, tally) {
     const again = pick(sent.filter(({ answer }) => answer?.events?.length));
     if (again)
       expectOnly(allowed, (await user.attempt(again.type, again.args, again.more)).events, 'a resend');
-    sent.push({ then, history: await user.get(user.route(`history?board=${pick([0, 1])}`)) });
+    sent.push({ earlier, history: await user.get(user.route(`history?board=${pick([0, 1])}`)) });
   }
 
   async function reconnect({ user, sockets }) {

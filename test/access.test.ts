@@ -262,6 +262,34 @@ describe('on the server', () => {
     expect(await statusOf(bob, child)).toBe(200);
   });
 
+  test('after an erasure, the baseline is filtered, and erased events are shown as such', async () => {
+    const { ada, bob, write, issue } = await start();
+    await write(issue('a', 'Secret', true), issue('b', 'Open', false));
+    await write(put('notes', 'n', { text: 'Gone' }));
+    await ada.run('history.undo');
+    await network.admin.post(`/v1/admin/streams/${ada.stream}/erase`, {});
+    const events = await bob.events();
+    expect(Object.keys(events.pop().baseline.issues)).toEqual(['b']);
+    expect(events.map(({ erased }) => erased)).toEqual([true, true, true, true, true]);
+    expect(Object.keys((await ada.events()).at(-1).baseline.issues)).toEqual(['a', 'b']);
+  });
+
+  test('events that the tracker has had to forget are still judged', async () => {
+    const { ada, bob, write, issue } = await start();
+    await write(issue('a', 'Secret', true), issue('b', 'Open', false));
+    const { seq } = await write(update('issues', 'b', { text: 'Renamed' }));
+    for (let round = 0; round < 11; round++)
+      await write(
+        ...Array.from({ length: 10_000 }, (_, n) => put('holds', `h${n}`, { round, author: ada.name })),
+      );
+    const { events } = await bob.get(bob.route('events?after=2&limit=2'));
+    expect(events.map(({ label, writes }) => [label, writes.length])).toEqual([
+      [undefined, 1],
+      ['Wrote Open Renamed', 1],
+    ]);
+    expect((await ada.run('history.revert', { seq })).events[0].label).toBe('Reverted: Wrote Open Renamed');
+  }, 60_000);
+
   test('code that reads a member’s stream without the filter fails', async () => {
     const { ada } = await start();
     const read = (sender) =>

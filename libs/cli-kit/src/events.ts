@@ -9,14 +9,10 @@ const BECAUSE: Record<Skip['reason'], string> = {
 };
 
 /** What an event did, in one line. */
-export function headline({
-  kind,
-  type,
-  label = type,
-  outcome,
-  erased,
-  hidden,
-}: Fact & Pick<Event, 'hidden'>): string {
+export function headline(event: Fact & Pick<Event, 'hidden'>): string {
+  const { kind, type, outcome, erased, hidden } = event;
+  // Read rules may have withheld the label.
+  const label = event.label || type;
   if (hidden) return '(hidden)';
   if (erased) return `${type} (erased)`;
   if (outcome === 'failed') return `Could not ${kind}: ${label}`;

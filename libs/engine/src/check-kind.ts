@@ -133,8 +133,10 @@ function* faultsOfCollection(name: string, options: unknown, collections: unknow
 
 function* faultsOfAccess(access: unknown, collections: JsonObject): Generator<string> {
   if (!isObject(access)) return yield 'access must be an object, by collection';
-  const targetOf = (name: string) =>
-    valueAt(collections, pointerOf([name, 'fields', String(valueAt(access, `/${name}/read/via`)), 'ref']));
+  const targetOf = (name: string) => {
+    const via = valueAt(access, pointerOf([name, 'read', 'via']));
+    return typeof via === 'string' && valueAt(collections, pointerOf([name, 'fields', via, 'ref']));
+  };
   for (const [name, rules] of Object.entries(access)) {
     const what = `the access to ${name}`;
     if (!Object.hasOwn(collections, name)) yield `an access rule names no collection: ${name}`;
@@ -147,7 +149,7 @@ function* faultsOfAccess(access: unknown, collections: JsonObject): Generator<st
     yield* unknownFields(rules.read as JsonObject, ['via'], `“read” of ${what}`);
     const chain = new Set([name]);
     for (const each of chain) {
-      const target = targetOf(each) as string | undefined;
+      const target = targetOf(each) as string | false | undefined;
       if (target === name) yield `“via” of ${what} leads back to ${name}, and so to no rule`;
       if (target) chain.add(target);
     }

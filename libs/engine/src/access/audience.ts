@@ -17,7 +17,7 @@ function look<T>(value: T): T {
   looked = true;
   return value;
 }
-const ANYONE: Who = /* @__PURE__ */ Object.freeze({
+const ANYONE: Who = {
   get user() {
     return look('');
   },
@@ -27,7 +27,7 @@ const ANYONE: Who = /* @__PURE__ */ Object.freeze({
   get groups() {
     return look([]);
   },
-});
+};
 const ANY_RECORD: JsonObject = /* @__PURE__ */ new Proxy(
   {},
   {

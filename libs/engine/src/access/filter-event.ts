@@ -1,6 +1,6 @@
 /** One event as one member sees it. */
 import { EVENT_FIELDS, type Event, type Fact } from '../event.js';
-import type { JsonObject } from '../json.js';
+import { own, type JsonObject } from '../json.js';
 import { keysOf, pathOf, type Edit, type Op, type Patch } from '../patch.js';
 import type { Audience } from './audience.js';
 import { EarlierState } from './earlier-state.js';
@@ -18,19 +18,28 @@ export interface FilteredEvent<E> {
 /** For a run of past events: by path, whether the reader holds the record, having read the log up to here. */
 export type Held = Map<string, boolean>;
 
-/** What a partly hidden event keeps: its envelope, and what a client needs in order to fold it. */
-const KEPT = /* @__PURE__ */ (() =>
-  [
-    ...Object.entries(EVENT_FIELDS).flatMap(([field, part]) =>
-      part === 'envelope' && field !== 'blobs' ? field : [],
-    ),
-    ...['hash', 'conflict', 'actions', 'failed', 'joins', 'targets', 'marks', 'madeAt'],
-    ...['collections', 'declarations', 'kindVersion'],
-  ] as (keyof Event)[])();
+/** The fields of a body that a client needs in order to fold an event. They say nothing of any record. */
+const STRUCTURE = [
+  'hash',
+  'conflict',
+  'actions',
+  'failed',
+  'joins',
+  'targets',
+  'marks',
+  'madeAt',
+  'collections',
+  'declarations',
+  'kindVersion',
+];
+
+/** What a partly hidden event keeps. */
+const isKept = (field: string) =>
+  STRUCTURE.includes(field) || (own(EVENT_FIELDS, field) === 'envelope' && field !== 'blobs');
 
 function stripped<E extends Fact>(event: E, more: Partial<Fact>): E {
-  const kept = KEPT.map((field) => [field, (event as Partial<Event>)[field]] as const);
-  return { ...Object.fromEntries(kept.filter(([, value]) => value !== undefined)), ...more } as E;
+  const kept = Object.entries(event).filter(([field, value]) => value !== undefined && isKept(field));
+  return { ...Object.fromEntries(kept), ...more } as E;
 }
 
 /** An erasure's event. Its other fields describe the whole stream, so none is kept. */
@@ -54,6 +63,10 @@ export function filterEvent<E extends Fact>(
   traced: TracedEvent,
   held?: Held,
 ): FilteredEvent<E> | undefined {
+  const seesLabel = filter.seesEvents(traced.sources) ?? filter.hasOwnLabel(event);
+  const seesAll = traced.mentions.every(({ was = true, is = true }) => filter.sees(was) && filter.sees(is));
+  if (seesAll && seesLabel && !held && !event.skipped?.length) return undefined;
+
   const altered = new Set<string>();
   const added: Op[] = [];
   const concealed: string[] = [];
@@ -83,7 +96,6 @@ export function filterEvent<E extends Fact>(
   }
 
   const skipped = event.skipped && filter.skips(event.skipped);
-  const seesLabel = filter.seesEvents(traced.sources) ?? filter.hasOwnLabel(event);
   if (!altered.size && skipped === event.skipped && seesLabel) return undefined;
 
   const visible = (patch: Patch) =>

@@ -159,8 +159,13 @@ const stepTool = (direction: Direction, title: string, description: string) =>
     async run({ space, entry }, backend) {
       const command = { type: `history.${direction}`, args: { entry } };
       const { events, history } = await backend.command(await streamOf(space, backend), command);
-      const { label = '', outcome, skipped = [] } = events.at(-1)!;
-      const result = { description: label, outcome: outcome!, skipped: [...skipped], ...countsOf(history) };
+      const { label, type, outcome, skipped = [] } = events.at(-1)!;
+      const result = {
+        description: label || type,
+        outcome: outcome!,
+        skipped: [...skipped],
+        ...countsOf(history),
+      };
       return outcome === 'failed'
         ? refused(`Could not ${direction}: ${describeSkips(skipped)}`, result)
         : result;

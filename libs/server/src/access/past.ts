@@ -141,6 +141,10 @@ export class Past {
     const { tracker, filter } = this;
     const traces = [];
     for (const event of events) {
+      if (event.erased) {
+        traces.push(undefined);
+        continue;
+      }
       const trace = event.seq <= tracker.baseline ? this.unknowable(event) : tracker.describe(event);
       const flips = trace?.mentions.some(
         ({ was, is }) => was !== undefined && is !== undefined && filter.sees(was) !== filter.sees(is),

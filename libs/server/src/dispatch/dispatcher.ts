@@ -239,7 +239,9 @@ export class Dispatcher implements OnModuleDestroy {
       if (refusal) throw TurnbackError.from(refusal);
       const filter = filterOf(loaded, sender);
       const subscribe: View['subscribe'] = (listener) => {
-        const whileOpen = (notice: Notice) => void (subscription.closed || listener(notice));
+        const whileOpen = (notice: Notice) => {
+          if (!subscription.closed) listener(notice);
+        };
         const subscription = queue.feed.subscribe(
           filter ? filteredListener(filter.who, whileOpen) : listener,
         );
