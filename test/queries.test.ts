@@ -127,6 +127,21 @@ describe('a live query', () => {
     expect([mine.rows, (await stored()).includes('Title')]).toEqual([[], false]);
   });
 
+  test('follows the visibility of the record that its rows point at', async () => {
+    const { owner, org } = await start();
+    const changes = [1, 2, 3, 4, 5].map((n) => ({ put: 'comments', id: `c${n}`, record: { issue: 'i9' } }));
+    await owner.run('write', { changes });
+    await owner.run('member.set', { user: owner.name, role: 'owner', groups: ['staff'] });
+    const comments = org.query({ index: 'byIssue', group: 'i9' });
+    expect(await comments.ready()).toHaveLength(5);
+    await owner.run('set', { id: 'i9', fields: { private: true } });
+    await waitFor('them to go', () => comments.rows.length !== 5);
+    expect(org.state.comments).toEqual({});
+    await owner.run('history.undo');
+    await waitFor('them to return', () => comments.rows.length);
+    expect(comments.rows).toHaveLength(5);
+  });
+
   test('loses erased text', async () => {
     const { owner, mine, stored } = await start();
     await network.admin.post(`/v1/admin/streams/${owner.stream}/erase`, { texts: ['Title 00000'] });

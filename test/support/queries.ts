@@ -42,7 +42,7 @@ export function naiveAnswer(state, { index, group = null, limit = 100, reverse, 
   const named = (record, field) =>
     [record[field]].flat().flatMap((id) => (state[TARGETS[field]][id] ? `/${TARGETS[field]}/${id}` : []));
   const paths = rows.flatMap(({ id, record }) => [
-    `/${String(of)}/${id}`,
+    ['', of, id].join('/'),
     ...include.flatMap((it) => named(record, it)),
   ]);
   return { rows, more: ids.length > rows.length, paths };

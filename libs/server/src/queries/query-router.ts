@@ -1,8 +1,9 @@
 import type { Subscription } from 'rxjs';
-import { byRecord, pathOf, type Kind, type Model } from '#engine';
+import { byRecord, pathOf, type Kind } from '#engine';
 import type { LoadedStream } from '#log';
 import type { View } from '../dispatch/dispatcher.js';
 import type { Commit, Published } from '../dispatch/queued-command.js';
+import { followersOf, mayFlip, type Mention } from './followers.js';
 import type { Address } from './reader.js';
 import { WindowIndex } from './window-index.js';
 import type { Window } from './window.js';
@@ -13,6 +14,8 @@ export interface Subscriber {
   touch(address: Address, window?: Window): void;
   /** An event is its user's, or belongs to one of its histories. */
   note(event: Published, origin: object | undefined): void;
+  /** Whether any of these records has become visible or hidden to its user. */
+  seesFlip(loaded: LoadedStream, mentions: readonly Mention[]): boolean;
   committed(loaded: LoadedStream): void;
   /** What it holds can't be brought up to date by a patch. */
   restart(): void;
@@ -84,6 +87,7 @@ export class QueryRouter {
     const { model } = loaded;
     const concerned = new Set<Subscriber>();
     const touched = new Map<string, Address>();
+    const leaders: Mention[] = [];
     for (const { events, origin } of notices) {
       for (const published of events) {
         const { actor, scope, writes, baseline, declarations, type } = published.event;
@@ -91,6 +95,7 @@ export class QueryRouter {
           return this.restart();
         for (const record of byRecord(writes))
           if (record.id) touched.set(pathOf(record.collection, record.id), record);
+        for (const mention of published.traced?.mentions ?? []) if (mayFlip(mention)) leaders.push(mention);
         for (const subscribers of [this.byActor.of(actor), this.byScope.of(scope)]) {
           for (const subscriber of subscribers) {
             subscriber.note(published, origin);
@@ -100,7 +105,7 @@ export class QueryRouter {
       }
     }
 
-    // The map grows as it is read, by the records whose visibility follows that of a touched one.
+    if (leaders.length) this.addFollowers(loaded, leaders, touched);
     for (const [path, address] of touched) {
       const touch = (window: Window | undefined, subscriber: Subscriber) => {
         subscriber.touch(address, window);
@@ -110,16 +115,16 @@ export class QueryRouter {
       for (const subscriber of holders) touch(undefined, subscriber);
       const record = model.get(address.collection, address.id);
       if (record) this.windows.find(address, record, touch);
-      if (record && this.kind.readRules) this.addFollowers(model, address, touched);
     }
     for (const subscriber of concerned) subscriber.committed(loaded);
   }
 
-  private addFollowers(model: Model, { collection, id }: Address, touched: Map<string, Address>): void {
-    for (const via of this.kind.readRules!.values()) {
-      if (typeof via !== 'object' || via.target !== collection || !this.queried.has(via.collection)) continue;
-      for (const follower of model.referrers(via, id))
-        touched.set(pathOf(via.collection, follower), { collection: via.collection, id: follower });
+  /** Once there are more followers than subscribers, it is cheaper to ask those whether any of it matters. */
+  private addFollowers(loaded: LoadedStream, leaders: Mention[], touched: Map<string, Address>): void {
+    let room = this.subscribers.size;
+    for (const follower of followersOf(this.kind, loaded.model, leaders, this.queried)) {
+      if (room-- === 0 && ![...this.subscribers].some((each) => each.seesFlip(loaded, leaders))) return;
+      touched.set(pathOf(follower.collection, follower.id), follower);
     }
   }
 }

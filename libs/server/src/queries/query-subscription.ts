@@ -15,6 +15,7 @@ import type { Published, Sender } from '../dispatch/queued-command.js';
 import { PER_USER, type UserUsage } from '../limits/user-limits.js';
 import type { SubscriptionHost } from '../sync/stream-subscription.js';
 import { checkQuery } from './check-query.js';
+import type { Mention } from './followers.js';
 import { HeldRecords } from './held-records.js';
 import type { QueryRouter, QueryRouters, Subscriber } from './query-router.js';
 import { Reader, kindOf, type Address } from './reader.js';
@@ -121,6 +122,11 @@ export class QuerySubscription implements Subscriber {
     const { actor, command } = published.event;
     if (actor === this.sender.actor && this.commands.at(-1) !== command) this.commands.push(command);
     this.histories.note(published, origin === this.host);
+  }
+
+  seesFlip(loaded: LoadedStream, mentions: readonly Mention[]): boolean {
+    const { filter } = this.readerOf(loaded);
+    return !!filter && mentions.some(({ was, is }) => filter.sees(was) !== filter.sees(is));
   }
 
   committed(loaded: LoadedStream): void {
