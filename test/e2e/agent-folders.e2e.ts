@@ -1,19 +1,21 @@
 /** Real agents that are started elsewhere than at the top of the workspace. */
 import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { call, ClaudeCode, describeWithClaudeCode } from '../support/claude-code.js';
+import { Codex, patch } from '../support/codex.js';
 import { prepareGemini } from '../support/gemini.js';
 import { startServer, tempFolder, tempHome } from '../support/index.js';
 import { git, repository } from '../support/live.js';
 import { ISOLATE } from '../support/real-agent.js';
 import { ROOT, waitFor } from '../support/scratch.js';
-import { summary, TestWorkspace } from '../support/workspace.js';
+import { lines, summary, TestWorkspace, writeFiles } from '../support/workspace.js';
 
 let server;
 beforeAll(async () => (server = await startServer()));
 const home = tempHome();
-const FILES = { 'src/a.txt': 'old\n', 'src/b.txt': 'b\n' };
+const FILES = { 'src/a.txt': 'old\n', 'src/b.txt': 'b\n', 'src/long.txt': lines() };
 
 async function setUp(agent, HOME, root?) {
   const ws = await TestWorkspace.attach(await server.user(), home, FILES, root);
@@ -23,10 +25,21 @@ async function setUp(agent, HOME, root?) {
   return { ws, changes: async () => summary((await ws.log()).slice(earlier)) };
 }
 
-test('Gemini CLI is recorded from a subfolder', async () => {
+test('Gemini CLI is recorded from a subfolder, without a hand edit during its `replace`', async () => {
   const HOME = tempFolder();
   const root = repository(FILES);
-  prepareGemini(HOME, 'rm b.txt', root);
+  const replacement = {
+    file_path: 'long.txt',
+    instruction: 'Spell it',
+    old_string: 'line 2\n',
+    new_string: 'two\n',
+  };
+  prepareGemini(HOME, 'rm b.txt', root, replacement);
+  // A hook of its own stands in for the user, and edits after Turnback's has seen the file.
+  const command = `sleep 2; sed -i 's/line 18/mine/' ${root}/src/long.txt`;
+  const settings = JSON.parse(readFileSync(join(HOME, '.gemini/settings.json'), 'utf8'));
+  settings.hooks = { BeforeTool: [{ matcher: 'replace', hooks: [{ type: 'command', command }] }] };
+  writeFiles(HOME, { '.gemini/settings.json': JSON.stringify(settings) });
   const { ws, changes } = await setUp('gemini', HOME, root);
   const gemini = [join(ROOT, 'test/e2e/agents/node_modules/.bin/gemini'), '-m', 'gemini-2.5-flash'];
   const [program, ...args] = [...ISOLATE, ...gemini, '--fake-responses', join(HOME, 'model'), '--yolo'];
@@ -34,7 +47,30 @@ test('Gemini CLI is recorded from a subfolder', async () => {
   const running = promisify(execFile)(program, [...args, '-p', 'Change it'], { cwd: ws.path('src'), env });
   running.child.stdin.end();
   await running;
-  expect(await changes()).toEqual(['edit src/a.txt', 'command src/b.txt']);
+  expect(await changes()).toEqual([
+    'edit src/a.txt',
+    'outside src/long.txt',
+    'edit src/long.txt',
+    'command src/b.txt',
+  ]);
+  await ws.cli('undo', '--yes');
+  expect(ws.read('src/long.txt')).toBe(lines({ 18: 'mine' }));
+});
+
+function withSubmodule() {
+  const root = repository(FILES);
+  git(root, '-c', 'protocol.file.allow=always', 'submodule', 'add', repository({ 'a.txt': 'a' }), 'lib');
+  return root;
+}
+
+test('Codex CLI is recorded once, at the top and in a submodule', async () => {
+  const codex = await Codex.start(home);
+  const { ws, changes } = await setUp('codex', codex.home, withSubmodule());
+  await codex.trust(ws.root);
+  for (const folder of ['.', 'lib'])
+    await codex.exec(ws.path(folder), 'Add one', [patch('*** Add File: c.txt', '+c')]);
+  expect(await changes()).toEqual(['edit c.txt', 'edit lib/c.txt']);
+  expect(await ws.cards('kinds=message')).toHaveLength(2);
 });
 
 describeWithClaudeCode('Claude Code', () => {
@@ -55,6 +91,15 @@ describeWithClaudeCode('Claude Code', () => {
       expect(await ws.cards('kinds=message')).toMatchObject([{ text: 'At the top' }, { text: 'Below' }]);
     },
   );
+
+  test('is recorded once in a submodule, and in a subfolder beside it', async () => {
+    const claude = await ClaudeCode.start(home);
+    const { ws, changes } = await setUp('claude-code', claude.home, withSubmodule());
+    claude.scripts['Remove it'] = [call('Bash', { command: 'rm a.txt' })];
+    for (const folder of ['lib', 'src']) await claude.print(ws.path(folder), 'Remove it');
+    expect(await changes()).toEqual(['command lib/a.txt', 'command src/a.txt']);
+    expect(await ws.cards('kinds=message')).toHaveLength(2);
+  });
 
   test('works in two worktrees at once, each a folder of its own', async () => {
     const claude = await ClaudeCode.start(home);

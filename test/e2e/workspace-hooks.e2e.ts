@@ -254,6 +254,17 @@ test('the hooks in a user’s own settings serve each project that has the hooks
   expect(JSON.parse(settings())).toEqual({});
 });
 
+test('the user’s own settings are left alone on request, and serve all folders after an install at home', async () => {
+  const [HOME, ws] = [tempFolder(), await attach({})];
+  const install = (cwd, ...flags) =>
+    ws.turnback(['hook', 'install', 'gemini', ...flags], { cwd, env: { HOME } });
+  expect((await install(ws.root, '--project-only')).stderr).toContain('may not be recorded');
+  expect(fs.readdirSync(HOME)).toEqual([]);
+  expect((await install(ws.root)).stderr).toContain('hook uninstall gemini');
+  await install(HOME);
+  expect(fs.readFileSync(`${HOME}/.gemini/settings.json`, 'utf8')).not.toContain('--subfolders');
+});
+
 test('hand edits during a Codex patch, or after a failed or wrapped one, are kept by the undo', async () => {
   const ws = await attach({ 'a.txt': lines(), 'b.txt': 'no\nline end', 'c.txt': 'c\n' });
   const hook = codex(ws);

@@ -6,8 +6,11 @@ const turn = (part) =>
     response: [{ candidates: [{ content: { role: 'model', parts: [part] }, finishReason: 'STOP' }] }],
   });
 
-/** Sets a home up for Gemini CLI with no network, which trusts one folder. Its file `model` writes a.txt, runs `command` and stops. */
-export function prepareGemini(home, command, trusted) {
+/**
+ * Sets a home up for Gemini CLI with no network, which trusts one folder.
+ * Its file `model` writes a.txt, makes any `replacement`, runs `command` and stops.
+ */
+export function prepareGemini(home, command, trusted, replacement?) {
   writeFiles(home, {
     '.gemini/settings.json': JSON.stringify({
       privacy: { usageStatisticsEnabled: false },
@@ -17,6 +20,7 @@ export function prepareGemini(home, command, trusted) {
     '.gemini/trustedFolders.json': JSON.stringify({ [trusted]: 'TRUST_FOLDER' }),
     model: [
       { functionCall: { name: 'write_file', args: { file_path: 'a.txt', content: 'new\n' } } },
+      ...(replacement ? [{ functionCall: { name: 'replace', args: replacement } }] : []),
       { functionCall: { name: 'run_shell_command', args: { command } } },
       { text: 'Both are done.' },
     ]

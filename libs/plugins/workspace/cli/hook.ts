@@ -1,19 +1,22 @@
 import type { Command } from 'commander';
 import type { AgentName } from '../host/hooks/protocols.js';
-import { LEASE_WAIT_SECONDS, runHook } from '../host/hooks/run.js';
-import { SUBFOLDERS_FLAG } from '../host/hooks/subfolders.js';
+import { LEASE_WAIT_SECONDS, runHook, SUBFOLDERS_FLAG } from '../host/hooks/run.js';
 
 const NAMES: AgentName[] = ['claude-code', 'codex', 'gemini'];
 
 /** A hook must end when it has answered, whatever it started and still waits for. */
 async function hook(agent: AgentName, subfolders?: boolean, wait?: number): Promise<never> {
-  await runHook(agent, subfolders, wait);
+  const applies = !subfolders || (await import('../host/hooks/subfolders.js')).missesProjectHooks(agent);
+  await runHook(agent, applies, wait);
   return new Promise(() => process.stdout.write('', () => process.exit(0)));
 }
 
 export async function shortcut([agent, ...rest]: string[]): Promise<boolean> {
   const name = NAMES.find((each) => each === agent);
-  return name !== undefined && rest.every((word) => word === SUBFOLDERS_FLAG) && hook(name, rest.length > 0);
+  const others = rest.filter((word) => word !== SUBFOLDERS_FLAG);
+  const wait = /^--wait[ =](\d{1,3})$/.exec(others.join(' '))?.[1];
+  if (!name || (others.length && !wait)) return false;
+  return hook(name, others.length < rest.length, wait ? Number(wait) : undefined);
 }
 
 export function define(command: Command): void {
@@ -37,11 +40,13 @@ export function define(command: Command): void {
   }
   for (const verb of ['install', 'uninstall'] as const) {
     const sub = command.command(verb);
+    if (verb === 'install')
+      sub.option('--project-only', 'leave the agent’s settings in your home folder alone');
     sub
-      .description(
-        `${verb === 'install' ? 'Add the hooks to' : 'Take the hooks out of'} the project’s settings`,
-      )
+      .description(`${verb === 'install' ? 'Add the hooks to' : 'Take the hooks out of'} an agent’s settings`)
       .addArgument(sub.createArgument('<agent>').choices(NAMES))
-      .action(async (agent: AgentName) => (await import('./hook-settings.js')).changeSettings(verb, agent));
+      .action(async (agent: AgentName, { projectOnly }: { projectOnly?: boolean }) =>
+        (await import('./hook-settings.js')).changeSettings(verb, agent, projectOnly),
+      );
   }
 }

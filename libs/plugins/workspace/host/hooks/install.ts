@@ -4,8 +4,9 @@ import { homedir } from 'node:os';
 import { basename, delimiter, dirname, join } from 'node:path';
 import { resolved } from '../storage/config.js';
 import { HOOK_PROTOCOLS, type AgentName, type HookPhase, type HookProtocol } from './protocols.js';
+import { SUBFOLDERS_FLAG } from './run.js';
 import { Settings, type Hooks } from './settings-file.js';
-import { hasHooks, SUBFOLDERS_FLAG } from './subfolders.js';
+import { hasHooks } from './subfolders.js';
 
 /** Longer than a hook ever takes: it waits 45 seconds for the lease, and gives up on the host at 55. */
 const TIMEOUT_SECONDS = 60;
@@ -40,6 +41,11 @@ function ourHook(groups: Hooks[string], name: AgentName) {
   const found = findOurs(groups, name);
   return found && groups[found[0]]!.hooks![found[1]];
 }
+
+/** Whether an installed command is the wanted one, whatever options the user has added. */
+const isCurrent = (installed: string, wanted: string) =>
+  installed.startsWith(wanted.replace(` ${SUBFOLDERS_FLAG}`, '')) &&
+  installed.includes(SUBFOLDERS_FLAG) === wanted.includes(SUBFOLDERS_FLAG);
 
 function addHooks(settings: Settings, name: AgentName, command: string, main = settings): void {
   const {
@@ -78,7 +84,7 @@ function addHooks(settings: Settings, name: AgentName, command: string, main = s
     if (inMain) {
       if (inMain.command !== ourHook(groups, name)!.command)
         settings.set([event, group, 'hooks', hook!], inMain);
-    } else if (!(groups[group]!.hooks![hook!]!.command as string).startsWith(command)) {
+    } else if (!isCurrent(hooks![hook!]!.command as string, command)) {
       settings.set([event, group, 'hooks', hook!, 'command'], command);
     }
   }
@@ -111,9 +117,15 @@ function edit(
 }
 
 /** The file in a project that an agent reads when it is started in a subfolder, if there is one. */
-export function inheritedFile(root: string, name: AgentName): string | undefined {
+function inheritedFile(root: string, name: AgentName): string | undefined {
   const { inherited }: HookProtocol['settings'] = HOOK_PROTOCOLS[name].settings;
   return inherited && existsSync(join(root, '.git')) ? join(root, inherited) : undefined;
+}
+
+/** Whether a project has the hooks, and folders from which the agent would not find them. */
+export function needsSubfolderHooks(root: string, name: AgentName): boolean {
+  const isCovered = inheritedFile(root, name) && !existsSync(join(root, '.gitmodules'));
+  return !isCovered && hasHooks(join(root, HOOK_PROTOCOLS[name].settings.file), name);
 }
 
 /** Adds the hooks to a project's settings, or brings them up to date. The main file is first. */

@@ -31,7 +31,10 @@ export function filesOfPatch(patch: string): PatchedFile[] {
     else if (lines[0]?.startsWith('*** Move to: ')) {
       // The old file comes first, and its text gives the new one's.
       let moved: string | undefined;
-      add(header, (before) => void (moved = patched(before, hunksOf(lines.slice(1)))));
+      add(header, (before) => {
+        moved = patched(before, hunksOf(lines.slice(1)));
+        return undefined;
+      });
       add(lines[0], () => moved);
     } else add(header, (before) => patched(before, hunksOf(lines)));
   }

@@ -5,13 +5,15 @@
 import { daemonSocket } from 'turnback/local/daemon-files';
 import { homePath } from 'turnback/local/home';
 import type { AgentName } from './protocols.js';
-import { missesProjectHooks } from './subfolders.js';
 
 /** How long a tool waits for another conversation's lease, unless told otherwise. */
 export const LEASE_WAIT_SECONDS = 45;
 const WORK_SECONDS = 10;
 /** The host sends a heartbeat each second. */
 const SILENCE_MS = 8_000;
+
+/** Marks the hooks in the user's own settings. */
+export const SUBFOLDERS_FLAG = '--subfolders';
 
 /** Set for an agent whose turns the host records itself, so that its hooks don't record them again. */
 export const HOSTED_VARIABLE = 'TURNBACK_HOSTED';
@@ -53,14 +55,14 @@ async function readInput(): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-/** Records the hook event on stdin, and prints the agent's answer. Never throws. */
+/** Reads the hook event on stdin. If the hook `applies`, records it and prints the agent's answer. Never throws. */
 export async function runHook(
   agent: AgentName,
-  subfolders = false,
+  applies: boolean,
   waitSeconds = LEASE_WAIT_SECONDS,
 ): Promise<void> {
   const input = await readInput().catch(() => Buffer.of());
-  if (process.env[HOSTED_VARIABLE] || (subfolders && !missesProjectHooks(agent))) return;
+  if (process.env[HOSTED_VARIABLE] || !applies) return;
   const home = homePath();
   const until = Date.now() + (waitSeconds + WORK_SECONDS) * 1000;
   const started = Date.now() - process.uptime() * 1000;
