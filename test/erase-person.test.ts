@@ -244,6 +244,29 @@ describeDatabases('erasing a person', (backend) => {
     await server.erase(namesake.name);
   });
 
+  test.each(['mark', 'a', '7'])('the name “%s” takes no event that has it by chance', async (name) => {
+    const nudge = action(({ issues }, { id, about }) => ({
+      label: `Nudged ${issues[about].author}`,
+      changes: [{ update: 'issues', id, fields: { nudged: true } }],
+    }));
+    const actions = { add: deskKind().actions.get('add'), note: deskKind().actions.get('note'), nudge };
+    const history = { scope: name === '7' ? () => 'page:7' : 'actor', depth: Infinity };
+    const own = await serve(await backend.open(), { kinds: [deskKind(1, { actions, history })] });
+    const [bob, person] = await own.team('bob', name);
+    await person.run('add', { id: 'z', text: 'zq theirs' });
+    await bob.run('add', { id: '7', text: 'Mark a page as 7 of 9' });
+    await bob.run('note', { id: 'n', issue: '7', text: 'Soon' });
+    await bob.run('nudge', { id: '7', about: 'z' });
+    await bob.run('history.undo');
+
+    const { unreached } = await own.erase(name);
+    expect(await tracesOf(/zq|Nudged/, own)).toEqual([]);
+    expect(await labels(bob)).toEqual(['Noted', 'Added “Mark a page as 7 of 9”']);
+    expect(await tracesOf(/Made a token for bob/, own)).not.toEqual([]);
+    expect(unreached.join()).not.toMatch(/names of streams/);
+    await own.isSound(bob);
+  });
+
   test('a default title, or the same words typed by someone else, is not theirs', async () => {
     const [bob, zelda] = await server.team('bob', 'zq-default');
     for (const user of [zelda, bob]) {
@@ -309,6 +332,26 @@ describeDatabases('erasing a person', (backend) => {
     const { pseudonym } = await server.erase(zelda.name);
     expect((await bob.state()).members[pseudonym]).toEqual({ role: 'viewer' });
     expect(await tracesOf(/zq/, server)).toEqual([]);
+  });
+
+  test('a private record that a reference holds is blanked, and the reference stays', async () => {
+    const collections = {
+      issues: collection({ personal: ['title'], users: ['author'] }),
+      notes: collection({ fields: { issue: { ref: 'issues', onRemove: 'refuse' } } }),
+    };
+    const access = { issues: { read: ({ record, who }) => !record.private || record.author === who.user } };
+    const own = await serve(await backend.open(), { kinds: [deskKind(1, { collections, access })] });
+    const [bob, zelda] = await own.team('bob', 'zq-held');
+    await zelda.run('add', { id: 'z', text: 'zq held', extra: 'zq unlisted' });
+    await bob.run('note', { id: 'n', issue: 'z', text: 'Bob’s note' });
+    await zelda.run('set', { id: 'z', private: true });
+    await own.erase(zelda.name);
+    expect(await own.state(bob)).toMatchObject({
+      issues: { z: { title: '[erased]' } },
+      notes: { n: { issue: 'z', text: 'Bob’s note' } },
+    });
+    expect(await tracesOf(/zq/, own)).toEqual([]);
+    await own.isSound(bob);
   });
 
   test('users of an app’s own sign-in, and of an identity provider, are listed, removed and erased', async () => {

@@ -27,6 +27,7 @@ export {
   readFeed,
   tallyEvents,
 } from './search.js';
+export { WholeWords } from './whole-words.js';
 export { SUGGESTED, extendIndex } from './word-index.js';
 export { findEvents, findRecords, suggestions } from './word-search.js';
 export { Signer, type Restore, type Signing } from './signer.js';

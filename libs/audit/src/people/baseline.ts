@@ -145,7 +145,7 @@ function differences(state: RawState, baseline: RawState, data: PersonalData) {
     for (const id in collection === 'members' ? {} : records) {
       const [path, after] = [pathOf(collection, id), baseline[collection]![id]];
       if (after !== records[id]) (after ? scrubbed : dropped).push(path);
-      if (after && textsOf([id, after]).some((text) => data.mentions(text))) stillNamed.push(path);
+      if (after && textsOf([id, after]).some((text) => data.mentions.mayBeIn(text))) stillNamed.push(path);
     }
   }
   return { dropped, scrubbed, stillNamed };

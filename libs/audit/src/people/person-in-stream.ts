@@ -98,7 +98,7 @@ export class PersonInStream {
       (leaf, record, field) =>
         !data.privateRecords.has(record) &&
         data.blanked(record, field, leaf) === leaf &&
-        !data.mentions(`${leaf}`),
+        !data.mentions.isIn(`${leaf}`),
     );
     const seniority = [...this.seniority].filter((user) => user !== data.person.user);
     return {

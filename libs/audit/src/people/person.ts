@@ -46,10 +46,18 @@ export async function findPerson(
   ]);
   const words = new WholeWords([user]);
   const devices = [...new Set(used.flatMap(({ device }) => device ?? []))];
-  const scopes = [...new Set(used.flatMap(({ scope }) => scope ?? []))].filter((scope) => {
+  const named = [...new Set(used.flatMap(({ scope }) => scope ?? []))].filter((scope) => {
     const name = names.get(scope) ?? '';
     return name !== 'stream' && (words.blank(name) !== name || name.includes(JSON.stringify(user)));
   });
+  // In a history that others use too, such as `page:7`, a number is more likely a record's id than a user's.
+  const others = await rowsOf(
+    log,
+    sql<{ scope: string }>`
+      select distinct scope from turnback.events join turnback.names on id = actor
+      where scope = any(${/^\d+$/.test(user) ? named : []}) and name not in (${user}, 'admin', 'system')`,
+  );
+  const scopes = named.filter((each) => !others.some(({ scope }) => scope === each));
   const shared = await rowsOf(
     log,
     sql<{ id: string }>`

@@ -1,12 +1,13 @@
 /** What one stream holds of one person, and whether a value or an event has any of it. */
-import { BLANK, EVENT_FIELDS, type Fact, type Json, type Kind, type Model, type SavedModel } from '#engine';
-import { WholeWords } from '../whole-words.js';
+import { BLANK, type Fact, type Json, type Kind, type Model, type SavedModel } from '#engine';
 import { Authorship, DISTINCTIVE } from './authorship.js';
+import { Mentions } from './mentions.js';
 import type { Person } from './person.js';
 import type { PersonalFields } from './personal-fields.js';
 import { PrivateRecords } from './private-records.js';
 import { TextIndex } from './text-index.js';
 import {
+  extrasOf,
   fieldsIn,
   fieldsOf,
   fieldsOfState,
@@ -27,13 +28,6 @@ interface Origin {
 
 const argsOf = (request: string | null) => request && (JSON.parse(request) as { args: unknown }).args;
 
-/** The values of the fields that an action's `data` added to an event. */
-function extrasOf(event: Fact): unknown[] {
-  const extras = [];
-  for (const field in event) if (!(field in EVENT_FIELDS)) extras.push(event[field as keyof Fact]);
-  return extras;
-}
-
 /** Whether a label has the start of a text, cut short. */
 function quotesStart(label: string, text: string): boolean {
   const from = text.length > DISTINCTIVE ? label.indexOf(text.slice(0, DISTINCTIVE)) : -1;
@@ -49,13 +43,13 @@ export class PersonalData {
   privateRecords = new Map<string, number>();
   /** Grows whenever something more is found to be theirs. */
   revision = 0;
+  readonly mentions: Mentions;
   /** Whether they have been a member or written here. If not, their name in a label is just a word. */
   private isInvolved: boolean;
   private readonly written: Authorship;
   private readonly texts = new TextIndex<Origin>();
   private readonly private: PrivateRecords;
-  private readonly name: WholeWords;
-  /** Their events that hold more of theirs than the writes, and the undos and reverts that repeat those labels. */
+  /** The events that hold more of theirs than their writes, and the undos and reverts that repeat those labels. */
   private readonly telling = new Set<number>();
   private readonly ids = new Set<string>();
   private seq = 0;
@@ -68,7 +62,7 @@ export class PersonalData {
   ) {
     this.isInvolved = isInvolved;
     this.private = new PrivateRecords(kind, fields, person.user);
-    this.name = new WholeWords([person.user]);
+    this.mentions = new Mentions(fields, person);
     this.written = new Authorship(fields, (leaf, record, madeUp) => {
       this.revision++;
       if (typeof leaf !== 'string') return;
@@ -88,14 +82,17 @@ export class PersonalData {
     this.private.read(event);
     this.written.read(event, request, (author) => author === this.person.user);
     const writes = event.baseline ? fieldsOfState(event.baseline) : fieldsIn(event.writes);
-    for (const { collection, id, field } of writes) {
+    for (const each of writes) {
+      const { collection, id, field } = each;
+      this.mentions.read(each);
       if (field) continue;
       this.ids.add(id);
       if (collection !== 'members' || id !== this.person.user || this.isInvolved) continue;
       this.isInvolved = true;
       this.revision++;
     }
-    if ((event.targets ?? [event.target!]).some((seq) => this.telling.has(seq))) this.telling.add(event.seq);
+    const repeats = (event.targets ?? [event.target!]).some((seq) => this.telling.has(seq));
+    if (repeats || this.isNamedIn(event, request)) this.telling.add(event.seq);
     if (this.isBy(event)) this.readOwn(event, request);
     else if (isOriginal(event) && this.revision) this.readOthers(event, request);
   }
@@ -130,17 +127,10 @@ export class PersonalData {
     return mapLeaves(value, (leaf) => (typeof leaf === 'string' ? alias(leaf) : leaf), alias);
   }
 
-  /** Whether a text has their name in it, as a word. */
-  mentions(text: string): boolean {
-    if (!this.name.occurIn(text)) return false;
-    const rest = this.person.namesakes.reduce((rest, other) => rest.replaceAll(other, ' '), text);
-    return this.name.blank(rest) !== rest;
-  }
-
   /** Whether an event, or an entry of a history, holds anything of theirs. */
   holds(event: Fact, request: string | null = null): boolean {
     if (event.baseline) return this.erasureHolds(event);
-    if (this.telling.has(event.seq)) return true;
+    if (this.telling.has(event.seq) || this.isNamedIn(event, request)) return true;
     const fields = fieldsOf(event);
     if (fields.some((each) => this.isTheirs(each, event))) return true;
     const records = new Set([
@@ -154,9 +144,8 @@ export class PersonalData {
     const isQuote = ([text, origin]: [string, Origin]) =>
       [...records].some((record) => origin.records.has(record)) ||
       (text.length >= DISTINCTIVE && !origin.common && origin.seq <= event.seq);
-    const hasTrace = (text: string) =>
-      (this.isInvolved && this.mentions(text)) || this.texts.find(text).some(isQuote);
-    if (textsOf([event.label, event.tag, event.group, argsOf(request), extras]).some(hasTrace)) return true;
+    const quotes = (text: string) => this.texts.find(text).some(isQuote);
+    if (textsOf([event.label, event.tag, event.group, argsOf(request), extras]).some(quotes)) return true;
     const isCut = (leaf: unknown) => typeof leaf === 'string' && quotesStart(event.label, leaf);
     return [...records].some((record) => this.written.valuesOf(record).some(isCut));
   }
@@ -164,6 +153,11 @@ export class PersonalData {
   /** Takes in an entry's patches, after they were brought to the kind's shape. */
   followMigration({ writes, inverse }: Fact): void {
     this.written.followMigration([...writes, ...inverse]);
+  }
+
+  private isNamedIn(event: Fact, request: string | null): boolean {
+    if (!this.isInvolved || event.baseline) return false;
+    return this.mentions.isInEvent(event, argsOf(request), this.isBy(event));
   }
 
   private originOf(text: string): Origin {

@@ -1,5 +1,15 @@
 /** The values in records and events, as an erasure looks at them. */
-import { BLANK, isObject, keysOf, pathOf, type Fact, type Json, type Patch, type RawState } from '#engine';
+import {
+  BLANK,
+  EVENT_FIELDS,
+  isObject,
+  keysOf,
+  pathOf,
+  type Fact,
+  type Json,
+  type Patch,
+  type RawState,
+} from '#engine';
 
 /** A text or a number, at any depth of a value. */
 export type Leaf = string | number;
@@ -69,6 +79,13 @@ export function* fieldsOfState(state: RawState): Generator<FieldValue> {
   for (const [collection, records] of Object.entries(state))
     for (const id in records)
       yield* fieldsIn([{ op: 'add', path: pathOf(collection, id), value: records[id]! }]);
+}
+
+/** The values of the fields that an action's `data` added to an event. */
+export function extrasOf(event: Fact): unknown[] {
+  const extras = [];
+  for (const field in event) if (!(field in EVENT_FIELDS)) extras.push(event[field as keyof Fact]);
+  return extras;
 }
 
 /** Whether an event is an action's own work, and doesn't restore or reshape older values. */

@@ -1,5 +1,5 @@
 /** Describes, for the admin, the data that an erasure can't remove. */
-import type { Scrubbed } from '#audit';
+import { WholeWords, type Scrubbed } from '#audit';
 import { kindNameOf } from '#protocol';
 import type { Options } from '../options.js';
 import { isNamedAfter } from '../plugins/homes.js';
@@ -49,6 +49,7 @@ export function unreachedOfPerson(
 ): string[] {
   const streams = (pick: (outcome: StreamOutcome) => boolean | undefined) =>
     outcomes.filter(pick).map(({ summary }) => summary.stream);
+  const name = new WholeWords([user]);
   const named = outcomes.flatMap(({ summary, stillNamed = [] }) =>
     stillNamed.map((path) => `${summary.stream} ${path}`),
   );
@@ -61,7 +62,7 @@ export function unreachedOfPerson(
     ),
     ...positions(
       'The names of streams, which have or hash theirs',
-      streams(({ summary: { stream } }) => stream.includes(user) || isNamedAfter(stream, user)),
+      streams(({ summary: { stream } }) => name.blank(stream) !== stream || isNamedAfter(stream, user)),
     ),
     ...new Set(
       outcomes.flatMap(
