@@ -278,17 +278,70 @@ describe('on the server', () => {
     const { ada, bob, write, issue } = await start();
     await write(issue('a', 'Secret', true), issue('b', 'Open', false));
     const { seq } = await write(update('issues', 'b', { text: 'Renamed' }));
+    await write(issue('c', 'Gone', false));
+    await write(remove('issues', 'c'));
     for (let round = 0; round < 11; round++)
       await write(
         ...Array.from({ length: 10_000 }, (_, n) => put('holds', `h${n}`, { round, author: ada.name })),
       );
-    const { events } = await bob.get(bob.route('events?after=2&limit=2'));
-    expect(events.map(({ label, writes }) => [label, writes.length])).toEqual([
-      [undefined, 1],
-      ['Wrote Open Renamed', 1],
-    ]);
+    for (const isCold of [false, true]) {
+      if (isCold) await network.services.dispatcher.forget(ada.stream);
+      const events = [];
+      for (const after of [2, 4])
+        events.push(...(await bob.get(bob.route(`events?after=${after}&limit=2`))).events);
+      expect(events.map(({ label, writes }) => [label, writes.length])).toEqual([
+        [undefined, 1],
+        ['Wrote Open Renamed', 1],
+        ['Wrote Gone', 1],
+        ['Wrote Gone', 1],
+      ]);
+    }
     expect((await ada.run('history.revert', { seq })).events[0].label).toBe('Reverted: Wrote Open Renamed');
   }, 60_000);
+
+  test('a cold stream hides the label of an entry whose record was hidden when it was removed', async () => {
+    const node = await startNetwork({ kinds: [officeKind({ history: { scope: 'stream' } })] });
+    const { ada, bob, write, issue } = await start(node);
+    await write(issue('a', 'A', false));
+    const { seq } = await write(issue('b', 'Secret', false));
+    await write(update('issues', 'a', { text: 'B' }));
+    await write(update('issues', 'b', { private: true }));
+    await write(remove('issues', 'b'));
+    await node.services.dispatcher.forget(ada.stream);
+    // This teaches the node of that event, and not of what came after it.
+    await bob.attempt('history.revert', { seq }, { dryRun: true });
+    const { undo } = await bob.get(bob.route(`history?before=${seq + 1}`));
+    expect(undo.map(({ label }) => label)).toEqual(['', 'Wrote A']);
+  });
+
+  test('a cold stream shows a new subscriber the labels of a shared history', async () => {
+    const node = await startNetwork({ kinds: [officeKind({ history: { scope: 'stream' } })] });
+    const { ada, bob, write, issue } = await start(node);
+    await write(issue('a', 'Secret', true));
+    await write(issue('b', 'Open', false));
+    await node.services.dispatcher.forget(ada.stream);
+    const { stacks } = (await bob.device('phone', { stacks: true })).frames[1].data;
+    expect(stacks.undo.recent.map(({ label }) => label)).toEqual(['', 'Wrote Open']);
+  });
+
+  test('the undo of an entry from before a migration shows nothing of what its cascade removed', async () => {
+    const database = await openDatabase({ folder: tempFolder() });
+    atEnd(() => database.close());
+    const comments = { read: ({ record, who }) => record.author === who.user };
+    const node = (more) => {
+      const kind = officeKind({ access: { comments }, ...more });
+      return startNetwork({ kinds: [kind], database: { ...database, close() {} } });
+    };
+    const { ada, bob, write, issue } = await start(await node());
+    await write(issue('a', 'A'), put('comments', 'c', { issue: 'a', author: ada.name, text: 'Secret' }));
+    await bob.run('write', of(remove('issues', 'a'), put('notes', 'n', { text: 'Mine' })));
+    await write(update('notes', 'n', { text: 'Changed' }));
+    const records = { comments: (comment) => ({ ...comment, pinned: false }) };
+    const next = await node({ version: 2, migrations: { 2: { records } } });
+    const result = await bob.via(next).run('history.undo');
+    expect(result.events.at(-1).outcome).toBe('failed');
+    expect(JSON.stringify([result, await bob.via(next).events()])).not.toContain('Secret');
+  });
 
   test('code that reads a member’s stream without the filter fails', async () => {
     const { ada } = await start();

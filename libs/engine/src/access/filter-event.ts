@@ -63,7 +63,13 @@ export function filterEvent<E extends Fact>(
   traced: TracedEvent,
   held?: Held,
 ): FilteredEvent<E> | undefined {
-  const seesLabel = filter.seesEvents(traced.sources) ?? filter.hasOwnLabel(event);
+  const seesTarget = filter.seesEvents(traced.sources);
+  const seesLabel = seesTarget ?? filter.hasOwnLabel(event);
+  if (event.migratedTarget && !seesTarget) {
+    // It holds all of the target's patches, even if this event restored none of them.
+    const rest = { ...event, migratedTarget: undefined };
+    return filterEvent(filter, rest, traced, held) ?? { event: rest, revealed: [], concealed: [] };
+  }
   const seesAll = traced.mentions.every(({ was = true, is = true }) => filter.sees(was) && filter.sees(is));
   if (seesAll && seesLabel && !held && !event.skipped?.length) return undefined;
 

@@ -18,6 +18,17 @@ import { targetsOf, type AccessTracker, type Mention } from './tracker.js';
 /** `undefined` if the tracker doesn't reach back far enough to tell. */
 type Verdict = boolean | undefined;
 
+/** False if any item's verdict is, and otherwise unknown if any is. */
+function every<T>(items: readonly T[], judge: (item: T) => Verdict): Verdict {
+  let verdict: Verdict = true;
+  for (const item of items) {
+    const each = judge(item);
+    if (each === false) return false;
+    verdict &&= each;
+  }
+  return verdict;
+}
+
 /** An entry with more writes than this is not judged afresh for every answer. */
 const SMALL_ENTRY = 16;
 
@@ -113,15 +124,12 @@ export class ReadFilter implements CallerView {
 
   /** Whether the member sees the whole of each of these events. */
   seesEvents(seqs: readonly number[]): Verdict {
-    let verdict: Verdict = true;
-    for (const seq of seqs) {
+    return every(seqs, (seq) => {
       const trace = this.tracker.traceOf(seq);
-      const seen =
-        trace && trace.mentions.every((each) => this.seesValues(each)) && this.seesEvents(trace.sources);
-      if (seen === false) return false;
-      if (!seen) verdict = undefined;
-    }
-    return verdict;
+      return (
+        trace && every(trace.mentions, (each) => this.seesValues(each)) && this.seesEvents(trace.sources)
+      );
+    });
   }
 
   /** Whether an event's label is one that the member's own action made, from what they could read. */
@@ -173,7 +181,7 @@ export class ReadFilter implements CallerView {
   }
 
   /** The `seq` of an entry's event, and of the others that are known to be in its group. */
-  private eventsOf({ seq, joins = seq }: Fact): number[] {
+  eventsOf({ seq, joins = seq }: Pick<Fact, 'seq' | 'joins'>): number[] {
     const seqs = [seq];
     for (let each = joins; each < seq; each++)
       if (this.tracker.traceOf(each)?.group === joins) seqs.push(each);
@@ -187,8 +195,8 @@ export class ReadFilter implements CallerView {
     return seen.get(entry) ?? seen.set(entry, this.seesEntry(entry) === true).get(entry)!;
   }
 
-  private seesValues({ collection, id, was = true, is = true }: Mention): boolean {
-    return this.sees(was) && this.sees(is) && this.seesLatest(collection, id) !== false;
+  private seesValues({ collection, id, was = true, is = true }: Mention): Verdict {
+    return this.sees(was) && this.sees(is) && this.seesLatest(collection, id);
   }
 
   /** Judges the member's own entry without the tracker: by its patches, laid over the records as they are now. */

@@ -49,6 +49,8 @@ const OPEN: Trace = { mentions: [], sources: [] };
 
 /** Past this many mentions, the older half is forgotten. */
 const MOST_MENTIONS = 100_000;
+/** The same for removed records. */
+const MOST_REMOVALS = 500_000;
 const MENTION_BYTES = 200;
 
 const sizeOf = (trace: Trace | undefined) => (trace ? Math.max(1, trace.mentions.length) : 0);
@@ -59,7 +61,9 @@ export const targetsOf = ({ target, targets }: Fact): readonly number[] =>
 export class AccessTracker {
   /** Goes up whenever a record may have become hidden from someone, or visible. */
   revision = 0;
-  /** Set once it has had to forget, after which it can't be extended backwards. */
+  /** It knows every removal after this event. */
+  removalsSince: number;
+  /** Set once it has had to forget removals, after which it has no room for earlier ones. */
   full = false;
   private readonly traces = new Map<number, Trace>();
   private readonly removals = new Map<string, Removal>();
@@ -72,12 +76,14 @@ export class AccessTracker {
     /** The `seq` of the latest erasure, or 0. Nothing can be learnt of the events before it. */
     public baseline = 0,
     /** It knows every event after this one. */
-    public since = model.seq,
-  ) {}
+    private since = model.seq,
+  ) {
+    this.removalsSince = since;
+  }
 
   /** Roughly what it takes in memory. */
   get bytes(): number {
-    return this.size * MENTION_BYTES;
+    return (this.size + this.removals.size) * MENTION_BYTES;
   }
 
   /** Undefined if the event is not known. */
@@ -138,6 +144,7 @@ export class AccessTracker {
       if ((this.last = last)) last.next = undefined;
     });
     if (this.size > MOST_MENTIONS) this.forgetOlderHalf();
+    if (this.removals.size > MOST_REMOVALS) this.forgetOlderRemovals();
     return traced;
   }
 
@@ -166,17 +173,26 @@ export class AccessTracker {
 
   /** Takes on what another tracker knows of the same stream, up to the event `until`. */
   adopt(other: AccessTracker, until: number): void {
+    this.adoptRemovals(other, until);
     if (other.since >= this.since || other.baseline < this.baseline) return;
     if (this.size > MOST_MENTIONS) this.forgetOlderHalf();
     if (until <= this.since) this.keep(until, other.traceOf(until));
     for (const [seq, trace] of other.traces) if (seq <= this.since) this.keep(seq, trace);
     this.revision++;
+    if (until >= this.since) this.since = other.since;
+  }
+
+  /** The same for its removals alone. */
+  adoptRemovals(other: AccessTracker, until: number): void {
+    if (other.baseline < this.baseline) return;
     // Across a gap, a record may have come back and been removed again.
-    if (until < this.since) return;
+    if (until < this.removalsSince || other.removalsSince >= this.removalsSince) return;
     for (const [path, removal] of other.removals)
       if (!this.removals.has(path)) this.removals.set(path, removal);
-    this.since = other.since;
-    this.full ||= other.full || this.size > MOST_MENTIONS;
+    this.removalsSince = other.removalsSince;
+    this.full ||= other.full;
+    if (this.removals.size > MOST_REMOVALS) this.forgetOlderRemovals();
+    this.revision++;
   }
 
   private sourcesOf(event: Fact): readonly number[] {
@@ -233,7 +249,14 @@ export class AccessTracker {
       this.keep(seq, undefined);
       this.since = Math.max(this.since, seq);
     }
-    for (const [path, { seq }] of this.removals) if (seq <= this.since) this.removals.delete(path);
+    this.revision++;
+  }
+
+  private forgetOlderRemovals(): void {
+    const seqs = Float64Array.from(this.removals.values(), ({ seq }) => seq).sort();
+    const last = seqs[seqs.length >> 1]!;
+    for (const [path, { seq }] of this.removals) if (seq <= last) this.removals.delete(path);
+    this.removalsSince = Math.max(this.removalsSince, last);
     this.full = true;
     this.revision++;
   }
@@ -244,7 +267,8 @@ export class AccessTracker {
     this.baseline = seq;
     this.traces.clear();
     this.removals.clear();
-    [this.since, this.size, this.full, this.last] = [seq - 1, 0, false, undefined];
+    this.since = this.removalsSince = seq - 1;
+    [this.size, this.full, this.last] = [0, false, undefined];
     this.revision++;
   }
 }

@@ -3,6 +3,7 @@
  * both as it was then and as it last was. The stream's tracker knows that for recent events, and this reads the
  * log for the rest: by taking the latest events back if it can, and otherwise by folding from a snapshot.
  */
+import { LRUCache } from 'lru-cache';
 import {
   AccessTracker,
   filterBaseline,
@@ -17,7 +18,7 @@ import {
   type Trace,
   type TracedEvent,
 } from '#engine';
-import type { Log } from '#log';
+import type { LoadedStream, Log } from '#log';
 import { PAGE, TurnbackError } from '#protocol';
 
 /** Runs `work` while the stream's model holds only committed events. */
@@ -25,8 +26,26 @@ export type InQueue = <T>(work: () => T | Promise<T>) => Promise<T>;
 
 type Traces = readonly (TracedEvent | undefined)[];
 
-/** Readers that need the same events wait for one fold. */
-const reaching = new WeakMap<AccessTracker, Promise<unknown>>();
+/** Each stream's latest fold, which the next one waits for. */
+const folding = new WeakMap<AccessTracker, Promise<unknown>>();
+
+/** Each stream as it was at the end of the last page folded, so that the next page doesn't load it again. */
+const lastFolded = new LRUCache<AccessTracker, LoadedStream>({ max: 4, ttl: 10_000, ttlAutopurge: true });
+
+/** Further ahead than this many events, a snapshot is the quicker start. */
+const MOST_SKIPPED = 20_000;
+
+/** The stretches of the log that hold these events and their groups, oldest first. Near ones are joined. */
+function runsOf(events: readonly Fact[]): { from: number; until: number }[] {
+  const runs: { from: number; until: number }[] = [];
+  const spans = events.map(({ seq, joins = seq }) => ({ from: joins - 1, until: seq }));
+  for (const span of spans.sort((a, b) => a.from - b.from)) {
+    const last = runs.at(-1);
+    if (last && span.from <= last.until + PAGE.usual) last.until = Math.max(last.until, span.until);
+    else runs.push(span);
+  }
+  return runs;
+}
 
 export class Past {
   private readonly tracker: AccessTracker;
@@ -45,22 +64,34 @@ export class Past {
   async events(page: readonly Event[]): Promise<Event[]> {
     if (!page.length) return [];
     const after = page[0]!.seq - 1;
-    await this.learn(page.flatMap(targetsOf));
+    const targets = page.flatMap(targetsOf);
+    // Ruled targets within the page are learnt with it.
+    await this.learn(targets.filter((seq) => seq <= after));
+    await this.learnOpen(targets);
     for (const { seq, baseline } of page)
       if (baseline && seq === this.tracker.baseline) await this.state({ seq, state: baseline });
     const shown = (traces: Traces) => this.filtered(page, traces).map((each, at) => each?.event ?? page[at]!);
-    let traces = this.known(page);
-    if (!traces) {
-      const recent = await this.inQueue(async () => {
-        const latest = await this.latest(after);
-        return latest && shown(latest);
-      });
-      if (recent) return recent;
-      await this.reach(after);
-      traces = this.known(page) ?? (await this.replayed(page));
+    const known = this.known(page);
+    if (known) {
+      const isOpen = known.every((each) => !each?.mentions.length && !each?.sources.length);
+      return isOpen && !page.some(({ baseline }) => baseline) ? [...page] : this.inQueue(() => shown(known));
     }
-    const isOpen = traces.every((each) => !each?.mentions.length && !each?.sources.length);
-    return isOpen && !page.some(({ baseline }) => baseline) ? [...page] : this.inQueue(() => shown(traces));
+    const recent = await this.inQueue(async () => {
+      const latest = await this.latest(after);
+      return latest && shown(latest);
+    });
+    if (recent) return recent;
+
+    const early = page.filter(({ seq }) => seq <= this.tracker.baseline);
+    const traces = [...this.known(early)!];
+    const until = page.at(-1)!.seq;
+    const folded = await this.replay(after + early.length, until, (more) => traces.push(...more));
+    this.tracker.adopt(folded.access!, until);
+    if (traces.slice(early.length).some((trace) => this.lacksRemovals(trace))) await this.reach(after);
+    const events = await this.inQueue(() => shown(traces));
+    // Until here the traces needed it to stay as it is.
+    lastFolded.set(this.tracker, folded);
+    return events;
   }
 
   /**
@@ -95,29 +126,41 @@ export class Past {
 
   /** Learns who could read the records of these events and of their sources, then and when last seen. */
   async learn(seqs: readonly number[]): Promise<void> {
+    const { tracker } = this;
     const ruled = await this.learnOpen(seqs);
-    if (!ruled.length) return;
-    await this.audiences(ruled);
-    const first = ruled.find(({ seq }) => this.lacksRemovals(this.tracker.traceOf(seq)));
-    if (first) await this.reach(first.seq - 1);
+    if (ruled.length)
+      await this.inTurn(() => this.audiences(ruled.filter(({ seq }) => !tracker.traceOf(seq))));
+    const related = (seq: number): number[] => {
+      const { group, sources = [] } = tracker.traceOf(seq) ?? {};
+      return [...this.filter.eventsOf({ seq, joins: group }), ...sources.flatMap(related)];
+    };
+    const lacking = seqs.flatMap(related).filter((seq) => this.lacksRemovals(tracker.traceOf(seq)));
+    if (lacking.length) await this.reach(lacking.reduce((a, b) => Math.min(a, b)) - 1);
   }
 
   /** Learns who could read the records of these events at the time. */
   async audiences(events: readonly Fact[]): Promise<void> {
-    const from = events.reduce((least, { seq, joins = seq }) => Math.min(least, joins), Infinity) - 1;
-    const until = events.reduce((most, { seq }) => Math.max(most, seq), 0);
-    await this.replay(from, until);
+    for (const { from, until } of runsOf(events)) {
+      const folded = await this.replay(from, until);
+      this.tracker.adopt(folded.access!, until);
+      lastFolded.set(this.tracker, folded);
+    }
   }
 
-  /** Extends the tracker back to the event after `seq`, as far as its size allows. */
-  reach(seq: number): Promise<void> {
+  /** Teaches the tracker every removal after `seq`, as far as its size allows. */
+  private reach(seq: number): Promise<void> {
     const { tracker } = this;
-    const extend = async () => {
-      if (!tracker.full && Math.max(seq, tracker.baseline) < tracker.since)
-        await this.replay(seq, tracker.since);
-    };
-    const done = (reaching.get(tracker) ?? Promise.resolve()).then(extend, extend);
-    reaching.set(tracker, done);
+    return this.inTurn(async () => {
+      const until = tracker.removalsSince;
+      if (!tracker.full && Math.max(seq, tracker.baseline) < until)
+        tracker.adoptRemovals((await this.replay(seq, until)).access!, until);
+    });
+  }
+
+  /** Readers that need the same events wait for one fold. */
+  private inTurn(work: () => Promise<void>): Promise<void> {
+    const done = (folding.get(this.tracker) ?? Promise.resolve()).then(work, work);
+    folding.set(this.tracker, done);
     return done;
   }
 
@@ -185,21 +228,25 @@ export class Past {
     return traces;
   }
 
-  private async replayed(page: readonly Event[]): Promise<Traces> {
-    const early = page.filter(({ seq }) => seq <= this.tracker.baseline);
-    const traces = [...this.known(early)!];
-    if (early.length < page.length)
-      await this.replay(page[early.length]!.seq - 1, page.at(-1)!.seq, (more) => traces.push(...more));
-    return traces;
-  }
-
-  /** Folds the events after `from` up to `until` in a model of their own, and teaches the tracker their traces. */
-  private async replay(from: number, until: number, seen?: (traces: Traces) => void): Promise<void> {
+  /** Folds the events after `from` up to `until` in a model of their own, whose `access` then has their traces. */
+  private async replay(from: number, until: number, seen?: (traces: Traces) => void): Promise<LoadedStream> {
     const { kind, baseline } = this.tracker;
-    const past = await this.log.load(this.stream, { baseline }, Math.max(from, baseline));
+    const past = await this.streamAt(Math.max(from, baseline));
     past.access = new AccessTracker(kind, past.model, baseline);
     await this.log.advance(past, until, (_page, traces) => seen?.(traces));
-    this.tracker.adopt(past.access, until);
+    return past;
+  }
+
+  /** The stream as it was at `seq`, for the caller alone. */
+  private async streamAt(seq: number): Promise<LoadedStream> {
+    const { tracker } = this;
+    const kept = lastFolded.get(tracker);
+    const behind = kept && kept.model.seq >= tracker.baseline ? seq - kept.model.seq : -1;
+    if (behind < 0 || behind > MOST_SKIPPED) return this.log.load(this.stream, tracker, seq);
+    lastFolded.delete(tracker);
+    kept!.access = undefined;
+    await this.log.advance(kept!, seq);
+    return kept!;
   }
 
   private filtered(events: readonly Event[], traces: Traces) {

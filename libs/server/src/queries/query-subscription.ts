@@ -1,4 +1,4 @@
-import { equal, fingerprint, noSuchStream, type Kind, type Op } from '#engine';
+import { equal, fingerprint, noSuchStream, type Fact, type Kind, type Model, type Op } from '#engine';
 import type { LoadedStream, Log } from '#log';
 import {
   QUERY_LIMITS,
@@ -73,12 +73,17 @@ export class QuerySubscription implements Subscriber {
     });
   }
 
+  /** The history entries that the first answer may show. */
+  entries(model: Model): Fact[] {
+    return this.histories.entries(model);
+  }
+
   /** Sends the first answer: whatever differs from what the client has. It runs inside a read. */
   async start({ unfiltered: loaded, filter, head, dropAbandoned }: View, log: Log): Promise<void> {
     const { stream, pending, queries } = this.request;
     if (pending?.length) dropAbandoned();
     const committed = pending && (await log.reader.committed(stream, pending, this.sender.actor, head.seq));
-    if (filter) await new Past(log, stream, filter).entries(this.histories.entries(loaded.model));
+    if (filter) await new Past(log, stream, filter).entries(this.entries(loaded.model));
     const reader = this.readerOf(loaded);
     for (const id in loaded.model.state.members) this.touch({ collection: 'members', id });
     this.ownMemberChanged = false;

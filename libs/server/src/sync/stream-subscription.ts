@@ -7,6 +7,7 @@ import {
   type Event,
   type Fact,
   type History,
+  type Model,
   type ReadFilter,
   type Who,
 } from '#engine';
@@ -61,6 +62,11 @@ export class StreamSubscription {
     if (request.stacks && this.held.unlimited && this.held.many) this.changedHistories = new Map();
   }
 
+  /** The history entries that the first answer may show. */
+  entries(model: Model): Fact[] {
+    return this.held.entries(model);
+  }
+
   /** Sends the first answer and subscribes. It runs inside a read, so nothing commits in between. */
   async start(view: View, log: Log): Promise<void> {
     const { stream, after, pending, stacks } = this.request;
@@ -72,7 +78,7 @@ export class StreamSubscription {
     const committed =
       pending && (await log.reader.committed(stream, pending, this.sender.actor, view.head.seq));
     const past = filter && new Past(log, stream, filter);
-    await past?.entries(this.held.entries(model));
+    await past?.entries(this.entries(model));
     const events = after && (await this.eventsSince(after, view, log, past));
     if (events) {
       const [history, summaries] = [summaryFor(filter, this.history), this.takeSummaries(filter)];

@@ -1,6 +1,7 @@
 import type { LimitFunction } from 'p-limit';
 import type { Log } from '#log';
 import { TurnbackError, type Subscribe } from '#protocol';
+import { Past } from '../access/past.js';
 import type { Dispatcher, View } from '../dispatch/dispatcher.js';
 import { PER_USER, type UserUsage } from '../limits/user-limits.js';
 import type { QueryRouters } from '../queries/query-router.js';
@@ -46,21 +47,34 @@ export class Subscriptions {
       );
     }
     const { limitSubscribes, dispatcher, log, routers } = this.services;
-    const start = async (view: View) => {
+    /** With `mayDefer`, it starts nothing if the log must be read first, and returns that work. */
+    const start = async (view: View, mayDefer: boolean) => {
       const subscription = request.queries
         ? new QuerySubscription(this.host, principal, request, view, routers, usage)
         : new StreamSubscription(this.host, principal, request, view);
+      const { filter, unfiltered } = view;
+      const entries = mayDefer && filter ? subscription.entries(unfiltered.model) : [];
+      if (entries.some((entry) => filter!.seesEntry(entry) === undefined)) {
+        subscription.stop();
+        return () => new Past(log, request.stream, filter!).entries(entries);
+      }
       await subscription.start(view, log).catch((error: unknown) => {
         subscription.stop();
         throw error;
       });
-      if (this.closed) return subscription.stop();
+      if (this.closed) return void subscription.stop();
       this.active.set(request.stream, { subscription, usage });
       usage.subscriptions++;
     };
-    await limitSubscribes(() =>
-      this.closed ? undefined : dispatcher.read(principal, request.stream, start),
-    );
+    const attempt = (mayDefer: boolean) =>
+      limitSubscribes(() =>
+        this.closed ? undefined : dispatcher.read(principal, request.stream, (view) => start(view, mayDefer)),
+      );
+    const learnEntries = await attempt(true);
+    if (!learnEntries) return;
+    // It can take seconds, for which the stream's commands must not wait.
+    await learnEntries();
+    await attempt(false);
   }
 
   /** Answers a `query`. One that crossed the end of its subscription on the way needs no answer. */
