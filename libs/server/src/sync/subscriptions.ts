@@ -62,7 +62,7 @@ export class Subscriptions {
         subscription.stop();
         throw error;
       });
-      if (this.closed) return void subscription.stop();
+      if (this.closed) return subscription.stop();
       this.active.set(request.stream, { subscription, usage });
       usage.subscriptions++;
     };
