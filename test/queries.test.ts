@@ -24,7 +24,18 @@ const fill = {
     ],
   }),
 };
-const tracker = (more) => indexedTracker({ actions: { fill }, ...more });
+const claim = {
+  args: anyArgs,
+  run: ({ issues }, { id }) => ({
+    label: 'Claimed',
+    changes: [
+      issues[id]
+        ? { update: 'issues', id, fields: { claimed: true } }
+        : { put: 'issues', id, record: { assignee: 'ada', rank: '' } },
+    ],
+  }),
+};
+const tracker = (more) => indexedTracker({ actions: { fill, claim }, ...more });
 const kind = tracker({ access: privateIssues });
 const perIssue = tracker({ name: 'scoped', history: { scope: (_, { id }) => id } });
 const unlimited = tracker({ name: 'unlimited', history: { depth: Infinity } });
@@ -89,15 +100,31 @@ describe('a live query', () => {
   });
 
   test('says what is wrong with it, and fails alone', async () => {
-    const { org, mine, owner } = await start();
-    expect(() => org.query({ index: 'nope' })).toThrow('no index named nope');
+    const { org, mine, owner, user } = await start();
     expect(() => mine.setLimit(10_001)).toThrow('from 1 to 10000');
-    await expect(org.query({ ...MINE, include: ['title'] }).ready()).rejects.toThrow(
-      'it has team, parent, labels',
-    );
-    await expect(org.query({ collection: 'nope', ids: [] }).ready()).rejects.toMatchObject({
-      code: 'invalid',
-    });
+    const bare = network.device(user).client.open(user.stream, undefined, { sync: 'queries' });
+    const whole = network.device(user).client.open(user.stream, kind);
+    const offline = network
+      .device(user, { mode: 'offline' })
+      .client.open(user.stream, kind, { sync: 'queries' });
+    const faults = [
+      [undefined, 'needs an index'],
+      [{ index: 'constructor' }, 'no index named “constructor”'],
+      [{ ...MINE, group: 5 }, 'group must be a string'],
+      [{ ...MINE, reverse: 'yes' }, 'reverse must be true or false'],
+      [{ ...MINE, where: {} }, 'no field “where”'],
+      [{ ...MINE, include: 'team' }, 'include must be a list'],
+      [{ ...MINE, include: ['title'] }, 'it has team, parent, labels'],
+      [{ collection: 'nope', ids: [] }, 'no collection named “nope”'],
+      [{ collection: 'issues', ids: 'i1' }, 'ids must be a list'],
+    ];
+    for (const stream of [org, bare, whole, offline]) {
+      for (const [query, detail] of faults) {
+        const refused = stream.query(query);
+        await expect(refused.ready()).rejects.toThrow(detail);
+        expect([refused.error.code, refused.rows]).toEqual(['invalid', []]);
+      }
+    }
     await owner.run('set', { id: 'i0', fields: { title: 'Still live' } });
     await waitFor('the edit', () => mine.rows[0].record.title === 'Still live');
   });
@@ -165,6 +192,16 @@ describe('commands', () => {
       changes: [{ put: 'issues', id: 'new', record: { assignee: 'ada', rank: '', team: 'core' } }],
     });
     expect(idsOf(mine)[0]).toBe('new');
+  });
+
+  test('that seemed to create a record that exists don’t bring that guess back in an undo', async () => {
+    const { org, mine } = await start();
+    const claimed = org.run('claim', { id: 'i13' });
+    expect(idsOf(mine)[0]).toBe('i13');
+    await claimed;
+    const undone = org.undo();
+    expect(idsOf(mine)).toEqual(['i0', 'i2', 'i4']);
+    expect((await undone).outcome).toBe('applied');
   });
 
   test('on records that aren’t loaded are queued offline, undone and redone, and survive a reload', async () => {
@@ -313,6 +350,7 @@ describe('records', () => {
       'index=constructor',
       'index=byId&after=x',
       'index=byId&limit=0',
+      'index=byId&limit=10001',
       'collection=issues',
       'index=byId&ids=a',
     ];

@@ -83,8 +83,9 @@ export class PartialReplica extends Replica {
     if (Array.isArray(decided) && decided.length) {
       for (const { collection, id } of byRecord(decided.at(-1)!.writes)) {
         const [path, record] = [pathOf(collection, id), this.model.get(collection, id)];
-        this.changed.delete(path);
-        if (record) this.changed.set(path, record);
+        // A record that it seems to create may exist already, and be nothing like this.
+        const isKnown = this.changed.delete(path) || this.get(collection, id);
+        if (record && isKnown) this.changed.set(path, record);
         if (this.changed.size > CHANGED) this.changed.delete(this.changed.keys().next().value!);
       }
       return decided;
@@ -110,7 +111,8 @@ export class PartialReplica extends Replica {
   private bringBack(kind: Kind | undefined, { args }: Command): void {
     const { undo, redo } = this.model.history(scopeOf(kind, this.caller, args as JsonObject));
     const target = [...undo.recent, ...redo.recent].find(({ entry }) => entry === (args as JsonObject).entry);
-    for (const record of byRecord(target?.writes ?? [])) {
+    // The record has these writes already, and a text's edit must not be made twice.
+    for (const record of byRecord(target?.writes.filter(({ op }) => op !== 'edit') ?? [])) {
       const { collection, id } = record;
       const last = this.changed.get(pathOf(collection, id));
       if (last && !this.model.get(collection, id)) this.suppose(collection, id, patched(last, record));

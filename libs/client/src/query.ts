@@ -37,6 +37,8 @@ export class LiveQuery<R = JsonObject> {
 
   /** Queries that differ only in their limit share a name, and so a window. */
   private readonly name: string;
+  /** The window of a query that doesn't fit the kind. It is never sent. */
+  private readonly refused?: QueryWindow;
   private query: Partial<IndexQuery & IdsQuery>;
   private shown: Shown<R> = NOTHING;
   private readonly rowsByRecord = new WeakMap<object, Row<R>>();
@@ -47,12 +49,15 @@ export class LiveQuery<R = JsonObject> {
     private readonly channel: Channel,
     query: Query,
   ) {
-    const { limit, ...rest } = (this.query = JSON.parse(JSON.stringify(query)) as IndexQuery);
-    const { index } = rest;
-    if (index !== undefined && !channel.kind?.indexes[index] && (channel.kind ?? !channel.partial))
-      throw new TurnbackError('invalid', `${channel.stream} was opened with no index named ${index}`);
+    const { kind, partial } = channel;
+    const { limit, ...rest } = (this.query = JSON.parse(JSON.stringify({ ...query })) as IndexQuery);
+    // Without the kind, only the server can check a query, or read an index.
+    const fault = kind
+      ? kind.prediction.queryFault(kind, query, QUERY_LIMITS.most)
+      : !partial && !this.query.ids && 'Open the stream with its kind to query an index';
+    if (fault) this.refused = { error: { code: 'invalid', detail: fault } };
     this.name = fingerprint(rest);
-    this.setLimit(limit ?? QUERY_LIMITS.usual);
+    if (!fault) this.setLimit(limit ?? QUERY_LIMITS.usual);
     this.subscription = channel.changes.subscribe(this.changes);
     let started = false;
     this.rows$ = observe(this.changes, () => {
@@ -77,7 +82,7 @@ export class LiveQuery<R = JsonObject> {
     return !!window && !window.error && (!window.last || window.limit! >= this.query.limit!);
   }
 
-  /** Why the server won't answer it. */
+  /** Why it can't be answered. */
   get error(): QueryWindow['error'] {
     return this.window?.error ?? this.channel.sync?.error;
   }
@@ -111,11 +116,11 @@ export class LiveQuery<R = JsonObject> {
 
   private get window(): QueryWindow | undefined {
     const { sync, kind } = this.channel;
-    if (!sync?.replica.cursor.seq) return undefined;
+    if (this.refused ?? !sync?.replica.cursor.seq) return this.refused;
     const { collection, ids, include } = this.query;
-    const records = !include && ids && sync.replica.state(kind)![collection!];
-    const isHeld = () => !sync.held || (records && ids.every((id) => records[id]));
-    return sync.held?.window(this.name) ?? (isHeld() ? WHOLE : undefined);
+    const records = !include && Array.isArray(ids) && sync!.replica.state(kind)![collection!];
+    const isHeld = () => !sync!.held || (records && ids.every((id) => records[id]));
+    return sync!.held?.window(this.name) ?? (isHeld() ? WHOLE : undefined);
   }
 
   private read(): Shown<R> {

@@ -123,6 +123,8 @@ export interface Prediction {
   /** An undo or redo whose writes are unknown: only its entry moves, so the next undo targets the next entry. */
   moveOnly(kind: Kind, model: Model, caller: Caller, command: Command, at: string): Fact[] | undefined;
   rowsOf(model: Model, index: IndexDefinition, group: string | null): readonly IndexRow[];
+  /** What is wrong with a query, if anything. `most` is the largest number of rows that it may ask for. */
+  queryFault(kind: Kind, query: unknown, most: number): string | undefined;
 }
 
 /** A kind, ready for the engine. `S`, `A` and `I` carry its types to clients. */

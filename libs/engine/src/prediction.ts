@@ -6,6 +6,7 @@ import type { JsonObject } from './json.js';
 import { scopeOf, type Kind, type Prediction } from './kind.js';
 import { migratedCommand } from './migrations.js';
 import type { Model } from './model.js';
+import { queryFault } from './query-fault.js';
 import { rowsOf } from './rules.js';
 import { viewThrough } from './seen.js';
 
@@ -66,4 +67,4 @@ function moveOnly(
   return [{ ...target, ...notCopied, ...caller, seq: model.seq + 1, command: id, at, ...move, ...effect }];
 }
 
-export const prediction: Prediction = { asParsed, watching, entryOnly, moveOnly, rowsOf };
+export const prediction: Prediction = { asParsed, watching, entryOnly, moveOnly, rowsOf, queryFault };

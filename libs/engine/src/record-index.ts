@@ -22,8 +22,20 @@ interface Row extends IndexRow {
 const SPLICE_MOST = 100;
 
 /** The order of an index's rows. */
-export const compareRows = (a: IndexRow, b: IndexRow) =>
-  a.order === b.order ? (a.id < b.id ? -1 : Number(a.id > b.id)) : a.order < b.order ? -1 : 1;
+export function compareRows(a: IndexRow, b: IndexRow): number {
+  if (a.order === b.order) return a.id < b.id ? -1 : Number(a.id > b.id);
+  return (typeof a.order === typeof b.order ? a.order < b.order : typeof a.order === 'string') ? -1 : 1;
+}
+
+/**
+ * An untyped kind's `order` may give any value. Only strings and finite numbers have a total order and survive JSON,
+ * so the rest become one of those. Numbers sort after strings.
+ */
+function sortable(given: unknown): string {
+  const order = (given ?? '').valueOf() as string;
+  if (typeof order !== 'number' || Number.isNaN(order)) return String(order);
+  return Math.max(-Number.MAX_VALUE, Math.min(order, Number.MAX_VALUE)) as never;
+}
 
 /** Where a row is, or would go, in a group. */
 export function placeOf(rows: readonly IndexRow[], row: IndexRow, compare = compareRows): number {
@@ -39,7 +51,7 @@ export function placeOf(rows: readonly IndexRow[], row: IndexRow, compare = comp
 /** A record's row in an index, if it has one. */
 export function rowOf(definition: IndexDefinition, id: string, record?: JsonObject): Row | undefined {
   const group = record && definition.group(record);
-  return group === undefined ? undefined : { id, group, order: definition.order?.(record!) ?? '' };
+  return group === undefined ? undefined : { id, group, order: sortable(definition.order?.(record!)) };
 }
 
 /** An index that catches up when it is read, so that a write only notes its id. A group is sorted when it is read. */

@@ -2,7 +2,7 @@ import { Controller, Get, Param } from '@nestjs/common';
 import { ApiHeader, ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
 import type { JsonObject } from '#engine';
-import { QUERY_LIMITS, type RecordPage } from '#protocol';
+import type { RecordPage } from '#protocol';
 import { jsonObject, string } from '#protocol/checks';
 import { Allow, Who } from '../auth/access.js';
 import type { Principal } from '../auth/authenticator.js';
@@ -18,7 +18,7 @@ const listParam = z
 const RecordsQuery = z.object({
   index: string.optional(),
   group: string.optional().describe('Without it, the group null'),
-  limit: wholeParam(1, QUERY_LIMITS.most).describe('Default 100; at most 10,000'),
+  limit: wholeParam(1).describe('Default 100; at most 10,000'),
   reverse: flagParam,
   after: string.optional().describe('The cursor of the previous page'),
   collection: string.optional().describe('With ids, in place of an index'),
