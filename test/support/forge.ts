@@ -4,7 +4,7 @@ import { closeSync, openSync, writeSync } from 'node:fs';
 import { publicText } from '#audit/keys';
 import { formatLine } from '#audit/line';
 import { signManifest } from '#audit/manifest';
-import { Model, decide, noneFetched, recordsOf } from '#engine';
+import { Model, decide, noneFetched, recordsOf, recallEntries } from '#engine';
 import { modelWithTexts } from '#engine/text/model';
 import { hashFields, seal } from '#log/chain';
 import { GENESIS } from '#protocol';
@@ -44,7 +44,7 @@ export class Forge {
     if (facts.missing) {
       const { recall = [], entry, records, at } = facts.missing;
       if (records) this.#past.records.set(at, recordsOf(this.#modelAt(at), records));
-      model.recall(new Map(recall.map((seq) => [seq, this.#past.events.get(seq)])));
+      recallEntries(model, new Map(recall.map((seq) => [seq, this.#past.events.get(seq)])));
       if (entry && !this.#past.entries.has(entry)) this.#past.entries.set(entry, null);
       return this.run(type, args, { actor, lie, sent, privileged, group });
     }

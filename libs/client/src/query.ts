@@ -1,5 +1,5 @@
 import { Subject, type Observable, type Subscription } from 'rxjs';
-import { compareRows, equal, fingerprint, rowOf, type JsonObject, type RawState } from '#engine';
+import { equal, fingerprint, type JsonObject, type RawState } from '#engine';
 import {
   QUERY_LIMITS,
   TurnbackError,
@@ -145,7 +145,9 @@ export class LiveQuery<R = JsonObject> {
       return row;
     };
     const placeIn = (among: Records, id: string) => {
-      const row = ids ? among[id] && ids.includes(id) && { group, order: '' } : rowOf(index!, id, among[id]);
+      const row = ids
+        ? among[id] && ids.includes(id) && { group, order: '' }
+        : kind!.prediction.rowOf(index!, id, among[id]);
       return row && row.group === group ? row.order : undefined;
     };
 
@@ -159,7 +161,7 @@ export class LiveQuery<R = JsonObject> {
       const all = ids || !index ? [] : sync!.replica.rows(kind!, query.index!, group);
       for (let at = 0, row; found.length <= limit! && (row = all[reverse ? all.length - ++at : at++]);) {
         // A record past the window's end is held for some other reason, and those before it may be missing.
-        if (last && compareRows(row, last) === (reverse ? -1 : 1)) break;
+        if (last && kind!.prediction.compareRows(row, last) === (reverse ? -1 : 1)) break;
         found.push(row.id);
       }
       rows = found.slice(0, limit).map(rowFor);

@@ -22,8 +22,10 @@ export { hasOldShape, migratedPatches, migratedCommand, migratedRecord, tooOld }
 export * from './model.js';
 export * from './patch.js';
 export { predatesMerging } from './plain-reverts.js';
+export { missingEntries, recallEntries } from './recall.js';
 export { compareRows, placeOf, rowOf, type IndexDefinition, type IndexRow } from './record-index.js';
 export { dangling, followRemovals } from './references.js';
+export { referrersOf } from './referrers.js';
 export * from './refusal.js';
 export { indexesOf, rowsOf } from './rules.js';
 export { scopeArgNames } from './scope-args.js';

@@ -6,7 +6,7 @@ import type { Fact } from './event.js';
 import type { Declarations, Field, Fields } from './fields/field.js';
 import type { JsonObject } from './json.js';
 import type { Model } from './model.js';
-import type { IndexDefinition, IndexRow } from './record-index.js';
+import type { IndexDefinition, IndexRow, compareRows, rowOf } from './record-index.js';
 import type { Refusal } from './refusal.js';
 
 export interface HistoryPolicy {
@@ -123,6 +123,8 @@ export interface Prediction {
   /** An undo or redo whose writes are unknown: only its entry moves, so the next undo targets the next entry. */
   moveOnly(kind: Kind, model: Model, caller: Caller, command: Command, at: string): Fact[] | undefined;
   rowsOf(model: Model, index: IndexDefinition, group: string | null): readonly IndexRow[];
+  rowOf: typeof rowOf;
+  compareRows: typeof compareRows;
   /** What is wrong with a query, if anything. `most` is the largest number of rows that it may ask for. */
   queryFault(kind: Kind, query: unknown, most: number): string | undefined;
 }

@@ -1,25 +1,23 @@
 import type { Fact, RawState, Role } from './event.js';
 import type { Declarations } from './fields/field.js';
-import { NO_SCHEMA, type DeclaredAt, type Reference } from './fields/schema.js';
+import { NO_SCHEMA, type DeclaredAt } from './fields/schema.js';
 import { joined } from './group.js';
 import {
   NO_HISTORY,
   advance,
   loadHistory,
   openEntry,
-  recalled,
   saveHistory,
-  toRecall,
   type History,
   type SavedHistory,
 } from './history.js';
-import { rewind, type Journal } from './journal.js';
+import type { Journal } from './journal.js';
 import { deepFreeze, equal, type JsonObject } from './json.js';
 import { Marks, type SavedMarks } from './marks.js';
 import { byRecord, patched, type Edit } from './patch.js';
 import { plainRevertOf, type PlainRevert } from './plain-reverts.js';
 import type { IndexDefinition, RecordIndex } from './record-index.js';
-import { Referrers } from './referrers.js';
+import type { Referrers } from './referrers.js';
 import type { SavedTexts, Texts } from './text/texts.js';
 
 /** A model as JSON: what a snapshot holds. */
@@ -67,11 +65,11 @@ export class Model {
   partial = false;
   /** Set by `modelWithTexts`, so that a client that has no use for it leaves its code out. */
   texts?: Texts;
-  private histories = new Map<string, History>();
+  histories = new Map<string, History>();
   /** Those that `rowsOf` has built. */
   readonly indexes = new Map<IndexDefinition, RecordIndex>();
-  /** By collection and field. */
-  private readonly referrerIndexes = new Map<string, Map<string, Referrers>>();
+  /** Those that `referrersOf` has built, by collection and field. */
+  readonly referrerIndexes = new Map<string, Map<string, Referrers>>();
 
   /** The state for actions and rules: it throws on a write, and shows a missing collection as empty. */
   readonly view: RawState = new Proxy(bare<RawState>(), {
@@ -191,45 +189,9 @@ export class Model {
     return [...this.histories.keys()];
   }
 
-  /** The records whose field points at an id. The index is built when it is first read. */
-  referrers({ collection, field }: Pick<Reference, 'collection' | 'field'>, id: string): string[] {
-    const indexes = this.referrerIndexes.get(collection) ?? new Map<string, Referrers>();
-    const index = indexes.get(field) ?? new Referrers(field, this.state[collection]);
-    this.referrerIndexes.set(collection, indexes.set(field, index));
-    return index.of(id);
-  }
-
   /** Makes these edits, until the journal is rewound. */
   suppose(edits: readonly Edit[], journal: Journal): void {
     for (const { collection, id, after } of edits) this.set(collection, id, after, journal);
-  }
-
-  /** Runs `look` on the state as these edits would leave it. */
-  supposing<T>(edits: readonly Edit[], look: () => T): T {
-    const journal: Journal = [];
-    try {
-      this.suppose(edits, journal);
-      return look();
-    } finally {
-      rewind(journal);
-    }
-  }
-
-  /** The events that unlimited histories need from the log in order to name their top entries. */
-  missing(): number[] {
-    return [...this.histories.values()].flatMap(({ undo, redo }) => [
-      ...toRecall(undo, 0),
-      ...toRecall(redo, 0),
-    ]);
-  }
-
-  /** Loads older entries of unlimited histories into memory. The histories themselves don't change. */
-  recall(events: ReadonlyMap<number, Fact>): void {
-    for (const scope of new Set([...events.values()].map((event) => event.scope))) {
-      if (scope === undefined) continue;
-      const { undo, redo } = this.history(scope);
-      this.histories.set(scope, { undo: recalled(undo, events), redo: recalled(redo, events) });
-    }
   }
 
   private reset(state: RawState): void {

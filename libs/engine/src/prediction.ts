@@ -7,6 +7,7 @@ import { scopeOf, type Kind, type Prediction } from './kind.js';
 import { migratedCommand } from './migrations.js';
 import type { Model } from './model.js';
 import { queryFault } from './query-fault.js';
+import { compareRows, rowOf } from './record-index.js';
 import { rowsOf } from './rules.js';
 import { viewThrough } from './seen.js';
 
@@ -67,4 +68,13 @@ function moveOnly(
   return [{ ...target, ...notCopied, ...caller, seq: model.seq + 1, command: id, at, ...move, ...effect }];
 }
 
-export const prediction: Prediction = { asParsed, watching, entryOnly, moveOnly, rowsOf, queryFault };
+export const prediction: Prediction = {
+  asParsed,
+  watching,
+  entryOnly,
+  moveOnly,
+  rowsOf,
+  rowOf,
+  compareRows,
+  queryFault,
+};

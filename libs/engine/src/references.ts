@@ -7,6 +7,7 @@ import { difference } from './fields/set.js';
 import { own, type JsonObject } from './json.js';
 import type { Model } from './model.js';
 import { pathOf, type Edit } from './patch.js';
+import { referrersOf } from './referrers.js';
 
 const linksOf = (record: JsonObject | undefined, { field }: Reference) => idsIn(record && own(record, field));
 
@@ -21,7 +22,7 @@ function brokenLinks({ collection, before, after }: Edit, reference: Reference, 
 function* holdersOf(model: Model, { collection, id, after }: Edit, get: Model['get']) {
   for (const reference of after ? [] : model.schema.references) {
     if (reference.target !== collection) continue;
-    for (const holder of model.referrers(reference, id)) {
+    for (const holder of referrersOf(model, reference, id)) {
       const record = get(reference.collection, holder);
       const isUntouched = record === model.get(reference.collection, holder);
       if (isUntouched || linksOf(record, reference).includes(id)) yield { reference, holder };

@@ -1,6 +1,20 @@
 import { idsIn } from './fields/ref.js';
+import type { Reference } from './fields/schema.js';
 import { difference } from './fields/set.js';
 import { own, type JsonObject } from './json.js';
+import type { Model } from './model.js';
+
+/** The records whose field points at an id. The index is built when it is first read. */
+export function referrersOf(
+  model: Model,
+  { collection, field }: Pick<Reference, 'collection' | 'field'>,
+  id: string,
+): string[] {
+  const indexes = model.referrerIndexes.get(collection) ?? new Map<string, Referrers>();
+  const index = indexes.get(field) ?? new Referrers(field, model.state[collection]);
+  model.referrerIndexes.set(collection, indexes.set(field, index));
+  return index.of(id);
+}
 
 /** For one field of one collection: the records that point at each id. */
 export class Referrers {

@@ -1,4 +1,5 @@
 import type { Context } from './action.js';
+import { rewind, type Journal } from './journal.js';
 import { deepFreeze } from './json.js';
 import type { Kind, RuleInput } from './kind.js';
 import { READ_ONLY, type Model } from './model.js';
@@ -33,7 +34,9 @@ export function breaches(
   const ruled = edits.filter(({ collection }) => kind.rules[collection]);
   if (!ruled.length) return [];
   const [state, index] = [model.view as RuleInput['state'], indexesOf(kind, model)];
-  return model.supposing(edits, () => {
+  const journal: Journal = [];
+  try {
+    model.suppose(edits, journal);
     const found = [];
     for (const edit of ruled) {
       const [before, after] = [deepFreeze(edit.before), deepFreeze(edit.after)];
@@ -41,5 +44,7 @@ export function breaches(
       if (reason) found.push({ edit, reason });
     }
     return found;
-  });
+  } finally {
+    rewind(journal);
+  }
 }

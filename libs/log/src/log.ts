@@ -1,6 +1,6 @@
 import { Kysely, PostgresDialect } from 'kysely';
 import type { Pool } from 'pg';
-import { recordsOf, type Fact, type TracedEvent } from '#engine';
+import { recordsOf, missingEntries, recallEntries, type Fact, type TracedEvent } from '#engine';
 import { PAGE } from '#protocol';
 import { BlobRepository } from './blobs/store.js';
 import { GroupCommit } from './group-commit.js';
@@ -79,9 +79,9 @@ export class Log {
       }
       const traces = page.map(({ event, row }) => loaded.apply(event, bytesOf(row)));
       const entries = new Map<number, Fact>();
-      for await (const event of this.reader.eventsAt(stream, model.missing()))
+      for await (const event of this.reader.eventsAt(stream, missingEntries(model)))
         entries.set(event.seq, asEntry(event));
-      model.recall(entries);
+      recallEntries(model, entries);
       if (page.length) seen?.(page, traces);
     } while (model.seq < seq);
   }

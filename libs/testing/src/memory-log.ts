@@ -4,6 +4,8 @@ import {
   decide,
   filterFor,
   whoOf,
+  missingEntries,
+  recallEntries,
   type ReadFilter,
   noneFetched,
   recordsOf,
@@ -47,7 +49,7 @@ export class MemoryLog {
       const decided = decide(kind, this.model, command, { ...commandContext, fetched, filter });
       if (!('missing' in decided)) return decided;
       const { missing } = decided;
-      if ('recall' in missing) this.model.recall(this.pick(missing.recall));
+      if ('recall' in missing) recallEntries(this.model, this.pick(missing.recall));
       else if ('migration' in missing) throw new Error('The stream has not been migrated');
       else if ('audiences' in missing)
         throw new Error('An event is too old for its read rules to be checked');
@@ -77,7 +79,7 @@ export class MemoryLog {
       const edits = this.model.apply(event);
       this.access?.note(event, edits);
     }
-    this.model.recall(this.pick(this.model.missing()));
+    recallEntries(this.model, this.pick(missingEntries(this.model)));
   }
 
   private pick(seqs: readonly number[]): Map<number, Fact> {

@@ -1,13 +1,14 @@
 import { own, type JsonObject } from '../json.js';
-import type { Model } from '../model.js';
+import { Model } from '../model.js';
 import type { Edit } from '../patch.js';
+import { referrersOf } from '../referrers.js';
 import type { Via } from './rules.js';
 
 /** A model's records with some of them as they were earlier. It costs only those, and the model is not changed. */
 export class EarlierState {
   private readonly replaced = new Map<string, Map<string, JsonObject | undefined>>();
 
-  constructor(private readonly model: Pick<Model, 'get' | 'referrers'>) {}
+  constructor(private readonly model: Pick<Model, 'get'>) {}
 
   get(collection: string, id: string): JsonObject | undefined {
     const records = this.replaced.get(collection);
@@ -23,10 +24,13 @@ export class EarlierState {
     return this;
   }
 
-  /** The records that follow this one by a `via`. */
+  /** The records that follow this one by a `via`. Only a whole `Model` has an index of them. */
   followers(via: Via, id: string): string[] {
     const { collection, field } = via;
-    const candidates = [...this.model.referrers(via, id), ...(this.replaced.get(collection)?.keys() ?? [])];
+    const candidates = [
+      ...(this.model instanceof Model ? referrersOf(this.model, via, id) : []),
+      ...(this.replaced.get(collection)?.keys() ?? []),
+    ];
     return [...new Set(candidates)].filter((each) => own(this.get(collection, each) ?? {}, field) === id);
   }
 }

@@ -208,7 +208,6 @@ export class AccessTracker {
     const { kind } = this;
     const before = new EarlierState({
       get: (collection, id) => after.get(collection, id),
-      referrers: () => [],
     }).set(edits, 'before');
     return edits.map(({ collection, id }) => {
       const is = audienceOf(kind, after, kindVersion, collection, id);

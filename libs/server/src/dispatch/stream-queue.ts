@@ -11,6 +11,7 @@ import type { Logger } from 'pino';
 import { Subject } from 'rxjs';
 import {
   AccessTracker,
+  recallEntries,
   type Kind,
   type TracedEvent,
   isRefusal,
@@ -318,7 +319,7 @@ export class StreamQueue {
     }
     if (!seqs.every((seq) => events.has(seq)))
       throw new Error(`The log of ${this.stream} lacks an event that it once held`);
-    if ('recall' in missing) model.recall(events);
+    if ('recall' in missing) recallEntries(model, events);
   }
 
   /** Puts the stream's migration ahead of the waiting commands. If it fails, so do they, and may be sent again. */

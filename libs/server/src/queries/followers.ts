@@ -1,5 +1,5 @@
 /** The records whose visibility follows, by `via`, that of one which a commit changed. */
-import { pathOf, type Kind, type Model, type Trace } from '#engine';
+import { pathOf, referrersOf, type Kind, type Model, type Trace } from '#engine';
 import type { Address } from './reader.js';
 
 export type Mention = Trace['mentions'][number];
@@ -23,7 +23,7 @@ export function* followersOf(
     for (const via of readRules!.values()) {
       if (typeof via !== 'object' || via.target !== leader.collection) continue;
       const { collection } = via;
-      for (const id of collections.has(collection) ? model.referrers(via, leader.id) : []) {
+      for (const id of collections.has(collection) ? referrersOf(model, via, leader.id) : []) {
         found.set(pathOf(collection, id), { collection, id });
         yield { collection, id };
       }
