@@ -14,7 +14,7 @@ import {
   swipe,
   until,
 } from '../support/browser.js';
-import { ISOLATE } from '../support/claude-code.js';
+import { ISOLATE } from '../support/real-agent.js';
 import { atEnd, pack, ROOT, startServer, tempFolder } from '../support/index.js';
 import { button, saved, withSessions } from '../support/session-list.js';
 

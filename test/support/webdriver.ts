@@ -6,7 +6,7 @@ import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { Builder } from 'selenium-webdriver';
-import { ISOLATE } from './claude-code.js';
+import { ISOLATE } from './real-agent.js';
 import { findProgram, runTethered } from './programs.js';
 import { atEnd, freePort, ROOT, tempFolder, waitFor } from './scratch.js';
 
