@@ -54,12 +54,12 @@ const clearTag: Common<{ tag: string }> = {
   },
 };
 
-/** The commands of every kind. */
+/** The commands of every kind. The annotations let a bundle that has no kind leave them out. */
 export const commonActions = {
   'stream.create': create,
   'member.set': setMember,
-  'history.undo': move('undo'),
-  'history.redo': move('redo'),
+  'history.undo': /* @__PURE__ */ move('undo'),
+  'history.redo': /* @__PURE__ */ move('redo'),
   'history.revert': revert,
   'history.clearTag': clearTag,
 };

@@ -46,7 +46,7 @@ export type ReadRules = ReadonlyMap<string, ReadRule | Via>;
 /** Records by collection and id: a model, or some other state. */
 export type Records = Pick<Model, 'get'>;
 
-const NO_GROUPS = Object.freeze([]);
+const NO_GROUPS = /* @__PURE__ */ Object.freeze([]);
 const known = new WeakMap<object, Who>();
 
 /** It is the same object for as long as the member's record is. */
