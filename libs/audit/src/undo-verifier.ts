@@ -20,6 +20,7 @@ import {
   scopeOf,
   seqsOf,
   skippedAs,
+  firstRedeclared,
   type Direction,
   type Edit,
   type Fact,
@@ -175,7 +176,7 @@ export class UndoVerifier {
       throw new VerificationError(`it is not of version ${schema.version}`);
     if (!seq || schema === before) return;
     if (schema.version === before.version) {
-      if (!before.redeclaredBy(schema.declarations)) return;
+      if (!firstRedeclared(before, schema.declarations)) return;
       throw new VerificationError('it changes or drops a declaration without a new version');
     }
     if (schema.version < before.version || event.type !== 'stream.migrate')

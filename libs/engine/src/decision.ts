@@ -5,7 +5,7 @@ import type { Plan } from './action.js';
 import type { Command, CommandContext, MissingEvents } from './command.js';
 import { EVENT_FIELDS, type EveryField, type Fact, type Patches, type Skip } from './event.js';
 import type { Declarations } from './fields/field.js';
-import type { Author, Schema } from './fields/schema.js';
+import { firstRedeclared, type Author, type Schema } from './fields/schema.js';
 import type { RestoreOptions } from './guard.js';
 import { rewind, type Journal } from './journal.js';
 import { asStored, equal, type JsonObject } from './json.js';
@@ -194,7 +194,7 @@ function redeclared({ name, declarations }: Kind, logged: Schema): Refusal | und
       'unavailable',
       `The kind ${name} has no read rule, and the stream has; that needs a new version`,
     );
-  const found = logged.redeclaredBy(declarations);
+  const found = firstRedeclared(logged, declarations);
   if (!found) return;
   const { collection, field } = found;
   const detail = `The kind ${name} declares the field ${field} of ${collection} otherwise than the stream does; that needs a new version`;

@@ -73,13 +73,6 @@ export class Schema {
     return this.declarations?.version ?? 1;
   }
 
-  /** The first declared field that `next` changes or drops, which only a new version may do. */
-  redeclaredBy(next: Declarations | undefined): { collection: string; field: string } | undefined {
-    for (const [collection, fields] of Object.entries(this.declarations?.fields ?? {}))
-      for (const field in fields)
-        if (!equal(next?.fields[collection]?.[field], fields[field])) return { collection, field };
-  }
-
   /** A field's type. It is plain if any of these values doesn't fit, as one from before the declaration may not. */
   typeOf(collection: string, field: string, ...values: Value[]): FieldType {
     const type = this.types.get(collection)?.get(field);
@@ -125,3 +118,13 @@ export class Schema {
 }
 
 export const NO_SCHEMA = new Schema();
+
+/** The first declared field that `next` changes or drops, which only a new version may do. */
+export function firstRedeclared(
+  { declarations }: Schema,
+  next: Declarations | undefined,
+): { collection: string; field: string } | undefined {
+  for (const [collection, fields] of Object.entries(declarations?.fields ?? {}))
+    for (const field in fields)
+      if (!equal(next?.fields[collection]?.[field], fields[field])) return { collection, field };
+}
