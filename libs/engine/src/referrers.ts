@@ -1,12 +1,18 @@
+import type { RawState } from './event.js';
 import { idsIn } from './fields/ref.js';
 import type { Reference } from './fields/schema.js';
 import { difference } from './fields/set.js';
 import { own, type JsonObject } from './json.js';
-import type { Model } from './model.js';
+
+/** The parts of a `Model` that are needed here. */
+interface Indexed {
+  readonly state: RawState;
+  readonly referrerIndexes: Map<string, Map<string, Referrers>>;
+}
 
 /** The records whose field points at an id. The index is built when it is first read. */
 export function referrersOf(
-  model: Model,
+  model: Indexed,
   { collection, field }: Pick<Reference, 'collection' | 'field'>,
   id: string,
 ): string[] {
