@@ -68,7 +68,10 @@ async function* candidates(
   const filters = await filterTerms(log, scan);
   const terms = wanted.map((each) => [...each, ...filters]);
   for (let from = await blockBefore(log, scan, end.block), more = true; more;) {
-    const blocks = await candidatesOf(log.db, terms, scan, { from, limit: BLOCKS_AT_ONCE });
+    // Left to itself, the planner may test every block in each round, and not stop at the first few that match.
+    const blocks = await withStrategy(log, 'inOrder', (tx) =>
+      candidatesOf(tx, terms, scan, { from, limit: BLOCKS_AT_ONCE }),
+    );
     const indexed = blocks.filter(({ block }) => block <= end.block);
     if (indexed.length) yield* read(rowsOf(indexed));
     [from, more] = [blocks.at(-1)?.block ?? from, blocks.length === BLOCKS_AT_ONCE];
