@@ -11,21 +11,16 @@ import type { Logger } from 'pino';
 import { Subject } from 'rxjs';
 import {
   AccessTracker,
-  recallEntries,
   type Kind,
   type TracedEvent,
   isRefusal,
-  noneFetched,
   refuse,
   type Event,
-  type Fact,
   type Model,
 } from '#engine';
-import { RejectedData, asEntry, sizeOf, type Head, type Log, type Stored, type LoadedStream } from '#log';
+import { RejectedData, type Head, type Log, type Stored, type LoadedStream } from '#log';
 import { TurnbackError, type Cursor } from '#protocol';
-import { lackingBlobs } from '../access/blob-access.js';
-import { filterOf, lacksRules } from '../access/live.js';
-import { Past } from '../access/past.js';
+import { lacksRules } from '../access/live.js';
 import { logFault } from '../scheduler.js';
 import type { SizeLimits } from '../limits/sizes.js';
 import {
@@ -36,7 +31,8 @@ import {
   type QueuedCommand,
   type Notice,
 } from './queued-command.js';
-import { CommitBatch, keyOf, type MissingData } from './commit-batch.js';
+import { CommitBatch, keyOf } from './commit-batch.js';
+import { fetchMissing } from './fetch-missing.js';
 
 /** What a queue needs from the dispatcher. */
 export interface StreamQueueHost {
@@ -75,11 +71,6 @@ const OVERLOADED = refuse(
 );
 
 const NO_ROOM = refuse('unavailable', 'Too many large streams are in use; send the same request again');
-
-const TOO_MANY_RECORDS = refuse(
-  'too_large',
-  'Those events changed too many records to check your access to them at once',
-);
 
 const same = (a: Cursor, b: Cursor) => a.seq === b.seq && a.hash === b.hash;
 
@@ -208,7 +199,10 @@ export class StreamQueue {
           break;
         }
         const missing = batch.add(queued);
-        if (missing && !batch.steps.length) return await this.fetch(loaded, queued, missing);
+        if (missing && !batch.steps.length)
+          return await fetchMissing(this.host, loaded, queued, missing, () =>
+            this.migrateFirst(queued, loaded.model),
+          );
         if (missing || batch.full || batch.steps.length >= this.batchSize) break;
       }
       const append = batch.toAppend();
@@ -264,62 +258,6 @@ export class StreamQueue {
       queued.reply(answer);
     }
     this.host.onCommit(loaded, batch);
-  }
-
-  /** Reads the old events or the blob references that deciding a command needs. */
-  private async fetch(loaded: LoadedStream, queued: QueuedCommand, needed: MissingData): Promise<void> {
-    const [{ model }, { log }] = [loaded, this.host];
-    const { reader } = log;
-    const filter = filterOf(loaded, queued.sender);
-    const past = filter && new Past(log, this.stream, filter);
-    if ('unprepared' in needed) {
-      queued.knownAnswer = await queued.prepare!(loaded);
-      queued.preparedAt = loaded.hash;
-      return;
-    }
-    if ('blobs' in needed) {
-      const lacking = new Set(await lackingBlobs(log, this.stream, filter, needed.blobs));
-      queued.hasBlob ??= new Map();
-      for (const hash of needed.blobs) queued.hasBlob.set(hash, !lacking.has(hash));
-      return;
-    }
-    if ('resent' in needed) {
-      queued.earlierVisible = await past!.events(needed.resent.map(({ event }) => event));
-      return;
-    }
-    const { missing } = needed;
-    if ('migration' in missing) return this.migrateFirst(queued, model);
-    const fetched = (queued.fetched ??= { ...noneFetched(), bytes: 0, audiences: new Set() });
-    if ('audiences' in missing) {
-      const asked = fetched.audiences.size;
-      for (const { seq } of missing.audiences) fetched.audiences.add(seq);
-      // The tracker could not hold them all at once.
-      if (fetched.audiences.size === asked) queued.knownAnswer = TOO_MANY_RECORDS;
-      else await past!.audiences(missing.audiences);
-      return;
-    }
-    if ('records' in missing) {
-      fetched.records.set(missing.at, await log.recordsAt(this.stream, missing.at, missing.records));
-      return;
-    }
-    if ('entry' in missing) {
-      const latest = await reader.latestOf(this.stream, missing.entry, model.seq);
-      fetched.entries.set(missing.entry, latest ?? null);
-      return;
-    }
-    const [seqs, events] =
-      'recall' in missing ? [missing.recall, new Map<number, Fact>()] : [missing.seqs, fetched.events];
-    for await (const event of reader.eventsAt(this.stream, seqs)) {
-      // The first is always read, so that no stored entry is too large to undo.
-      queued.knownAnswer = this.host.limits.tooMuch(queued.sender, fetched.bytes);
-      if (queued.knownAnswer) return;
-      const kept = 'recall' in missing ? asEntry(event) : event;
-      events.set(event.seq, kept);
-      fetched.bytes += sizeOf(kept);
-    }
-    if (!seqs.every((seq) => events.has(seq)))
-      throw new Error(`The log of ${this.stream} lacks an event that it once held`);
-    if ('recall' in missing) recallEntries(model, events);
   }
 
   /** Puts the stream's migration ahead of the waiting commands. If it fails, so do they, and may be sent again. */

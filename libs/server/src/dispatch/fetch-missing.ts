@@ -1,0 +1,78 @@
+import { noneFetched, recallEntries, refuse, type Fact } from '#engine';
+import { asEntry, sizeOf, type LoadedStream, type Log } from '#log';
+import { lackingBlobs } from '../access/blob-access.js';
+import { filterOf } from '../access/live.js';
+import { Past } from '../access/past.js';
+import type { SizeLimits } from '../limits/sizes.js';
+import type { MissingData } from './commit-batch.js';
+import type { QueuedCommand } from './queued-command.js';
+
+const TOO_MANY_RECORDS = refuse(
+  'too_large',
+  'Those events changed too many records to check your access to them at once',
+);
+
+/**
+ * Reads what a command needs before it can be decided, such as old events or blob references, and keeps that with
+ * the command. If it needs the stream to be migrated first, this calls `migrate`.
+ */
+export async function fetchMissing(
+  { log, limits }: { readonly log: Log; readonly limits: SizeLimits },
+  loaded: LoadedStream,
+  queued: QueuedCommand,
+  needed: MissingData,
+  migrate: () => void,
+): Promise<void> {
+  const { model, stream } = loaded;
+  const { reader } = log;
+  const filter = filterOf(loaded, queued.sender);
+  const past = filter && new Past(log, stream, filter);
+  if ('unprepared' in needed) {
+    queued.knownAnswer = await queued.prepare!(loaded);
+    queued.preparedAt = loaded.hash;
+    return;
+  }
+  if ('blobs' in needed) {
+    const lacking = new Set(await lackingBlobs(log, stream, filter, needed.blobs));
+    queued.hasBlob ??= new Map();
+    for (const hash of needed.blobs) queued.hasBlob.set(hash, !lacking.has(hash));
+    return;
+  }
+  if ('resent' in needed) {
+    queued.earlierVisible = await past!.events(needed.resent.map(({ event }) => event));
+    return;
+  }
+  const { missing } = needed;
+  if ('migration' in missing) return migrate();
+  const fetched = (queued.fetched ??= { ...noneFetched(), bytes: 0, audiences: new Set() });
+  if ('audiences' in missing) {
+    const asked = fetched.audiences.size;
+    for (const { seq } of missing.audiences) fetched.audiences.add(seq);
+    // The tracker could not hold them all at once.
+    if (fetched.audiences.size === asked) queued.knownAnswer = TOO_MANY_RECORDS;
+    else await past!.audiences(missing.audiences);
+    return;
+  }
+  if ('records' in missing) {
+    fetched.records.set(missing.at, await log.recordsAt(stream, missing.at, missing.records));
+    return;
+  }
+  if ('entry' in missing) {
+    const latest = await reader.latestOf(stream, missing.entry, model.seq);
+    fetched.entries.set(missing.entry, latest ?? null);
+    return;
+  }
+  const [seqs, events] =
+    'recall' in missing ? [missing.recall, new Map<number, Fact>()] : [missing.seqs, fetched.events];
+  for await (const event of reader.eventsAt(stream, seqs)) {
+    // The first is always read, so that no stored entry is too large to undo.
+    queued.knownAnswer = limits.tooMuch(queued.sender, fetched.bytes);
+    if (queued.knownAnswer) return;
+    const kept = 'recall' in missing ? asEntry(event) : event;
+    events.set(event.seq, kept);
+    fetched.bytes += sizeOf(kept);
+  }
+  if (!seqs.every((seq) => events.has(seq)))
+    throw new Error(`The log of ${stream} lacks an event that it once held`);
+  if ('recall' in missing) recallEntries(model, events);
+}
