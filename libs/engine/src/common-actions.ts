@@ -65,7 +65,7 @@ export const commonActions = {
 };
 
 /** The command `text.edit`, which every kind with a text field has. */
-export const editText: Common<TextEditArgs> = {
+export const textEditAction: Common<TextEditArgs> = {
   run: (_state, text) => ({ label: text.label ?? 'Edited text', changes: [], text }),
 };
 
@@ -78,4 +78,4 @@ export type CommonActions<Scope> = {
     : T extends `history.${string}`
       ? Scoped<(typeof commonActions)[T]>
       : (typeof commonActions)[T];
-} & { 'text.edit': typeof editText };
+} & { 'text.edit': typeof textEditAction };

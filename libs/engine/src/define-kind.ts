@@ -1,7 +1,7 @@
 import type { Access, ReadRule, Via, WriteRule } from './access/rules.js';
 import type { Action } from './action.js';
 import { faultsOf } from './check-kind.js';
-import { commonActions, editText, type CommonActions } from './common-actions.js';
+import { commonActions, textEditAction, type CommonActions } from './common-actions.js';
 import { decide } from './decide.js';
 import type { Declarations, Field } from './fields/field.js';
 import { asStored, isObject, type JsonObject } from './json.js';
@@ -46,7 +46,11 @@ export function defineKind<
   const hasText = Object.values(declarations?.fields ?? {}).some((fields) =>
     Object.values(fields).includes('text'),
   );
-  const common = { ...commonActions, 'stream.create': create, ...(hasText && { 'text.edit': editText }) };
+  const common = {
+    ...commonActions,
+    'stream.create': create,
+    ...(hasText && { 'text.edit': textEditAction }),
+  };
 
   return {
     name,

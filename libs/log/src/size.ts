@@ -1,4 +1,4 @@
-import type { TextEdits } from '#engine';
+import { textOf, type TextEdits } from '#engine';
 
 /** What an object or a list counts for besides its contents: each takes far more memory than its two brackets. */
 const CONTAINER_BYTES = 32;
@@ -28,7 +28,7 @@ export function fieldSize(key: string, value: unknown): number {
 
 /** How much these edits add to a text field. It reads only what they remove. */
 export function growthOfText(key: string, old: unknown, edits: TextEdits): number {
-  const text = typeof old === 'string' ? old : '';
+  const text = textOf(old);
   return edits.reduce(
     (growth, [at, remove, insert]) =>
       growth + sizeOf(insert) - sizeOf(remove ? text.slice(at, at + remove) : ''),

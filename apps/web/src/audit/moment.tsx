@@ -2,6 +2,7 @@
 import { useState } from 'react';
 import { outcomeFor, titleOf, verbOf } from '#audit/inquiry';
 import {
+  insertionsOf,
   describeSkips,
   keysOf,
   pathOf,
@@ -86,7 +87,7 @@ function EventCard({ event, goTo }: { readonly event: Event } & Pick<PositionPro
 
 /** The value that an operation writes, or what it inserts in a text. */
 const writtenBy = (op: Patch[number] | undefined) =>
-  op?.op === 'edit' ? op.edits.flatMap(([, , insert]) => insert || []).join(' … ') || undefined : op?.value;
+  op?.op === 'edit' ? insertionsOf(op.edits).join(' … ') || undefined : op?.value;
 
 interface StateProps {
   readonly stream: string;

@@ -5,7 +5,7 @@ import { own } from '../json.js';
 import type { Model } from '../model.js';
 import { keysOf, pointerOf } from '../patch.js';
 import { isRefusal, refuse, type Refusal } from '../refusal.js';
-import { edited, type TextEditArgs } from '../text/edits.js';
+import { edited, insertionsOf, type TextEditArgs } from '../text/edits.js';
 
 /** Adds a `text.edit` to the drafts. */
 export function editText(
@@ -17,11 +17,10 @@ export function editText(
   const { path, base, edits } = args;
   const { schema, texts, seq } = model;
   const [collection = '', id = '', field = '', deeper] = keysOf(path);
-  const typed = edits.flatMap(([, , insert]) => insert || []).join(' ');
   const startedAfresh = () =>
     refuse(
       'conflict',
-      `${path} is no longer the text that it was after event ${base}. Not saved: “${typed}”`,
+      `${path} is no longer the text that it was after event ${base}. Not saved: “${insertionsOf(edits).join(' ')}”`,
     );
   if (base > seq) return refuse('invalid', `The base ${base} is after the stream's last event`);
   if (deeper !== undefined || !schema.isText(collection, field)) {

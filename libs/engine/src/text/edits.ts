@@ -44,9 +44,15 @@ export function isTextEdits(value: unknown): value is TextEdits {
   return Array.isArray(value) && value.every(isNext);
 }
 
-/** A text with edits made. An absent one is empty. */
+/** The string in a text field. An absent one is empty. */
+export const textOf = (value: unknown): string => (typeof value === 'string' ? value : '');
+
+/** The pieces of text that these edits insert. */
+export const insertionsOf = (edits: TextEdits): string[] => edits.flatMap(([, , insert]) => insert || []);
+
+/** A text field's value with edits made. */
 export function edited(value: unknown, edits: TextEdits): string {
-  const text = typeof value === 'string' ? value : '';
+  const text = textOf(value);
   let [result, from] = ['', 0];
   for (const [at, remove, insert] of edits) {
     result += text.slice(from, at) + insert;

@@ -12,7 +12,7 @@ import { equal, type JsonObject } from '../json.js';
 import { byRecord, keysOf, patched, pointerOf, valueAt, type Edit } from '../patch.js';
 import { refuse, type Refusal } from '../refusal.js';
 import { Characters, isShown, type Run, type Stamp, type Toggles } from './characters.js';
-import { edited, type TakenBack, type TextCause, type TextChange, type TextEditArgs } from './edits.js';
+import { textOf, type TakenBack, type TextCause, type TextChange, type TextEditArgs } from './edits.js';
 import { editsBetween } from './rewrite.js';
 
 interface Text {
@@ -46,8 +46,6 @@ const causeFor = (target: Fact): TakenBack =>
 
 /** For working out a change without making it. */
 const nextStamp = ({ last }: Characters): Stamp => [last + 1, 0];
-
-const stringAt = (record: JsonObject | undefined, field: string) => edited(record?.[field], []);
 
 function changed(characters: Characters, cause: TextCause, stamp: Stamp): Characters | string {
   return 'base' in cause
@@ -135,7 +133,7 @@ export class Texts {
         } else {
           const before = this.model.get(collection, id);
           const after = patched(before, record);
-          this.replace(path, before, after && stringAt(after, field), cause, stamp, journal);
+          this.replace(path, before, after && textOf(after[field]), cause, stamp, journal);
         }
       }
     }
@@ -177,8 +175,8 @@ export class Texts {
     const { collection, id, before } = edit;
     const cause = causeFor(target);
     for (const field of (edit.after && this.model.schema.texts.get(collection)) ?? []) {
-      const value = stringAt(edit.after, field);
-      if (edit.texts?.[field] || (before && stringAt(before, field) === value)) continue;
+      const value = textOf(edit.after![field]);
+      if (edit.texts?.[field] || (before && textOf(before[field]) === value)) continue;
       const found = this.ended(pointerOf([collection, id, field]))
         .flatMap((text) => returning(text, cause))
         .find(({ atEnd }) => (atEnd?.value() ?? value) === value);
@@ -233,7 +231,7 @@ export class Texts {
   }
 
   private charactersOf(path: string, { characters }: Text): Characters {
-    return characters ?? Characters.from(edited(valueAt(this.model.state, path), []));
+    return characters ?? Characters.from(textOf(valueAt(this.model.state, path)));
   }
 
   private set(path: string, texts: readonly Text[] | undefined, journal?: Journal): void {
