@@ -20,7 +20,7 @@ import type { Change, Plan } from './action.js';
 import { Drafts } from './changes.js';
 import type { Fact, RawState } from './event.js';
 import type { FieldType, Value } from './fields/field.js';
-import { equal, isObject, own } from './json.js';
+import { equal, isObject, own, type JsonObject } from './json.js';
 import type { Model } from './model.js';
 import { byRecord, patched, pathOf, pointerOf, type RecordOps } from './patch.js';
 import { stateViewOf } from './read-only.js';
@@ -90,8 +90,13 @@ export function refuseOverwrites(
       const isContent = ({ yours }: Replaced) => !isAuthor(yours) && !isTimestamp(yours, now);
       if (isAuthor(yours) && [...replaced([], [], before, after)].some(isContent)) continue;
       asSeen ??= rerunAsSeen(model, seen === UNSEEN ? asWritten(model, records) : seen, rerun);
+      // The rerun writes no stamps, so a whole record is compared without them.
+      const isAsWritten = (rerun?: JsonObject) =>
+        keys.length
+          ? !rerun === !after && equal(at(rerun, keys), yours)
+          : model.schema.same(collection, rerun, after);
       const blind = asSeen
-        ? !asSeen(collection, id) === !after && equal(at(asSeen(collection, id), keys), yours)
+        ? isAsWritten(asSeen(collection, id))
         : // The rerun failed: the action needs a record that was not seen, or a long value that was abridged.
           seen === UNSEEN || (versions[0] && equal(abridged(theirs), theirs));
       if (blind)
