@@ -12,6 +12,10 @@ export interface Queued {
   readonly label?: string;
   /** What the device saw of its records. Absent in format 1, and if it may overwrite. */
   readonly seen?: Seen | typeof UNSEEN;
+  /** The last confirmed event when it was issued. Absent in format 1. */
+  readonly seenAt?: number;
+  /** The events since then of the commands before it. Only the outbox's first command has them. */
+  readonly follows?: readonly number[];
   /** The version of the kind that it was made under; `null` if the stream was opened without one. Absent for 1. */
   readonly version?: number | null;
   /** The version whose shape `seen` has, if that is another. */

@@ -84,6 +84,7 @@ export class Sync extends Subscription {
         at,
         label,
         seen,
+        seenAt: this.replica.cursor.seq,
         version,
         seenVersion,
         partial: this.held && true,
@@ -130,6 +131,7 @@ export class Sync extends Subscription {
     this.copiedText = 0;
     for (const frame of this.inbox.splice(0)) this.take(frame);
     this.cache?.compact(replica);
+    this.waited.noteAnswers(this.answers, outbox);
 
     const passed = outbox.passed();
     this.blocked = false;

@@ -1,20 +1,13 @@
 /** What a command that has waited is sent with, so that the server can tell whether it overwrites a later change. */
-import {
-  byRecord,
-  isRefusal,
-  OwnWrites,
-  patched,
-  UNSEEN,
-  type Command,
-  type Event,
-  type Kind,
-  type Model,
-} from '#engine';
-import { TurnbackError } from '#protocol';
+import { byRecord, isRefusal, OwnWrites, patched, UNSEEN, type Event, type Kind, type Model } from '#engine';
+import { TurnbackError, type CommandRequest, type CommandResult } from '#protocol';
 import type { Connection } from './connection.js';
-import { versioned, type OutboxItem } from './outbox.js';
+import { versioned, type Outbox, type OutboxItem } from './outbox.js';
 import type { Replica } from './replica.js';
 import { trimSeen } from './seen-recorder.js';
+
+/** A command names at most this many of its device's earlier events. Leaving one out at worst causes a false conflict. */
+const MOST_FOLLOWED = 1000;
 
 /** The fields that an event changed, as they were before it. */
 export const recordsBefore = ({ inverse }: Event): Pick<Model, 'get'> => ({
@@ -35,10 +28,21 @@ export class WaitedCommands {
     private readonly connection: Connection,
   ) {}
 
+  /** Stores the answered commands' events with the next command, so that the server won't take them for another device's. */
+  noteAnswers(answers: readonly [OutboxItem, CommandResult | TurnbackError][], outbox: Outbox): void {
+    const next = outbox.first;
+    if (!next || !answers.length) return;
+    const seqs = answers.flatMap(([{ queued }, answer]) => [
+      ...(queued.follows ?? []),
+      ...((answer as Partial<CommandResult>).events ?? []).map(({ seq }) => seq),
+    ]);
+    outbox.update(next, { follows: seqs.filter((seq) => seq > next.queued.seenAt!).slice(-MOST_FOLLOWED) });
+  }
+
   /** The command with what its device saw. */
-  withSeen({ queued, settle }: OutboxItem): Command {
-    const { stream, seen, seenVersion, at } = queued;
-    const command = versioned(queued);
+  withSeen({ queued, settle }: OutboxItem): CommandRequest {
+    const { stream, seen, seenVersion, seenAt, follows, at } = queued;
+    const command = { ...versioned(queued), seenAt, follows };
     if (seen === UNSEEN) {
       // Skip the check if the command only waited for the stream to load, or is newer than every remote change.
       const awayUntil = settle ? this.connection.awayUntil : Infinity;

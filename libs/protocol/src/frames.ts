@@ -40,6 +40,10 @@ export interface CommandRequest extends Command {
   readonly dryRun?: boolean;
   /** A new number has a command decided again that was refused, or changed nothing, under the same id. */
   readonly attempt?: number;
+  /** On a command that waited: the last event that its device knew of. Records that `seen` leaves out are checked from there. */
+  readonly seenAt?: number;
+  /** The `seq` of each event after `seenAt` that the device's earlier commands made. */
+  readonly follows?: readonly number[];
   /** The sender's copy of a text that this command changes. It asks for `missed`. */
   readonly textAt?: TextAt;
 }

@@ -60,6 +60,15 @@ export const CommandSchema = z
     seen: matching(isSeen, 'an object that gives, by paths such as /items/a, a list of records or nulls')
       .optional()
       .describe('For a command that waited offline: the records as its device saw them'),
+    seenAt: whole(0)
+      .optional()
+      .describe(
+        'The last event that its device knew of. Records that seen leaves out are checked from there',
+      ),
+    follows: z
+      .array(whole(1), 'must be a list of seq numbers')
+      .optional()
+      .describe('The events after seenAt that its device made itself'),
     dryRun: flag.optional(),
     attempt: z
       .number('must be a number')
@@ -121,6 +130,7 @@ export function checkCommand(kind: Kind, caller: Caller, stream: string, body: u
   const valid =
     unstorable(seen ? { ...body, seen: null } : body) ??
     tooMany('expect', body.expect) ??
+    tooMany('follows', body.follows) ??
     checkArgs(CommandSchema, body, 'A command');
   if (isRefusal(valid)) return valid;
 
@@ -131,6 +141,8 @@ export function checkCommand(kind: Kind, caller: Caller, stream: string, body: u
     group,
     version = kind.version,
     seenVersion,
+    seenAt,
+    follows,
     expect,
     dryRun,
     attempt,
@@ -156,6 +168,8 @@ export function checkCommand(kind: Kind, caller: Caller, stream: string, body: u
     seenVersion,
     expect,
     seen,
+    seenAt,
+    follows,
     dryRun,
     attempt,
     textAt,

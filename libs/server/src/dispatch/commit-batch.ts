@@ -16,9 +16,11 @@ import {
   type JsonObject,
   type MissingEvents,
   type ReadFilter,
+  type RecordOps,
   type Refusal,
   type RefusalCode,
   type Role,
+  type Seen,
   type State,
   stateViewOf,
 } from '#engine';
@@ -45,6 +47,7 @@ import type { SizeLimits } from '../limits/sizes.js';
 import { indexForCommits } from './commit-indexes.js';
 import { missedText } from './missed-text.js';
 import { LOG_MOVED, published, type Answer, type QueuedCommand, type Published } from './queued-command.js';
+import { completed, noteOwnCommand, recordsToLookUp } from './unseen-records.js';
 
 /** A batch ends at either limit, so that one busy stream can't delay the others for long. */
 const BATCH_LIMITS = { commands: 500, bytes: 2 * 1024 * 1024 };
@@ -60,6 +63,7 @@ export type MissingData =
   | MissingEvents
   | { readonly blobs: readonly string[] }
   | { readonly unprepared: true }
+  | { readonly unseen: readonly RecordOps[] }
   | { readonly indexWork: IndexWork }
   | { readonly resent: readonly Stored[] };
 
@@ -115,6 +119,7 @@ export class CommitBatch {
    */
   add(queued: QueuedCommand): MissingData | { readonly erasure: Fact } | 'revert' | undefined {
     const { kind, stream, command } = queued.checked;
+    if (command.seenAt !== undefined) noteOwnCommand(queued, this.loaded.model.seq);
     const earlier = queued.earlier ?? this.byCommand.get(command.id);
     const filter = filterOf(this.loaded, queued.sender);
     if (earlier && filter && !queued.earlierVisible && earlier[0]!.event.actor === queued.sender.actor)
@@ -132,6 +137,7 @@ export class CommitBatch {
 
     const seen = typeof command.seen === 'object' && queued.ownWrites?.addTo(stream, command.seen);
     let given = seen ? { ...command, seen } : command;
+    if (queued.lookedUp) given = { ...given, seen: completed(given.seen as Seen, queued, this.loaded) };
     if (command.group && !this.limits.mayGroup(this.loaded)) given = { ...given, group: undefined };
     const context = this.contextOf(queued, filter);
     const { model, large } = this.loaded;
@@ -139,6 +145,8 @@ export class CommitBatch {
       ? large.attempt(() => decide(kind, model, given, context), queued.indexWork)
       : decide(kind, model, given, context);
     if (!Array.isArray(facts)) return isRefusal(facts) ? this.addStepWithoutEvents(queued, facts) : facts;
+    const unseen = typeof command.seen === 'object' && recordsToLookUp(this.loaded, queued, facts, this);
+    if (unseen) return { unseen };
     const erasure = large && facts.length === 1 && facts[0]!.baseline && facts[0];
     if (erasure && this.steps.length) return { erasure };
     const writeRefusal =

@@ -8,6 +8,7 @@ import type { SizeLimits } from '../limits/sizes.js';
 import type { MissingData } from './commit-batch.js';
 import { PackedEvents } from './packed-events.js';
 import type { QueuedCommand } from './queued-command.js';
+import { lookUpRecords } from './unseen-records.js';
 
 const TOO_MANY_RECORDS = refuse(
   'too_large',
@@ -36,6 +37,10 @@ export async function fetchMissing(
   if ('unprepared' in needed) {
     queued.knownAnswer = await queued.prepare!(loaded);
     queued.preparedAt = loaded.hash;
+    return;
+  }
+  if ('unseen' in needed) {
+    queued.lookedUp = { at: loaded.hash, seen: await lookUpRecords(log, loaded, queued, needed.unseen) };
     return;
   }
   if ('blobs' in needed) {
