@@ -104,6 +104,51 @@ describeBrowser('the audit screen', () => {
     },
   );
 
+  test('a step either way shows what the server has there, and fetches the state again only past an erasure', async () => {
+    const carol = (await server.user('carol')).on('space:steps');
+    await carol.run('stream.create');
+    await carol.run('session.create', { id: 'old', title: 'Old' });
+    await server.admin.must('POST', `/v1/admin/streams/${carol.stream}/erase`, {});
+    await carol.run('session.create', { id: 's1', title: 'First' });
+    await carol.run('session.rename', { id: 's1', title: 'Second' });
+    await carol.run('session.archive', { ids: ['old', 's1'] });
+    const { seq: head } = await carol.run('history.undo', { steps: 2 });
+
+    const { url } = (await turnback(['audit', 'open', '--json'], { home: server.home })).json;
+    const page = await openPage(url, DESKTOP);
+    await page.getByRole('link', { name: /space:steps/ }).click();
+    await page.getByText(/by the server: \d+ events/).waitFor();
+    const state = page.getByRole('region', { name: 'State' });
+    await state.getByText(`State after event ${head}`).waitFor();
+    const fetched = [];
+    page.on('request', (request) =>
+      fetched.push(...(/\/state\?at=(\d+)/.exec(request.url())?.slice(1) ?? [])),
+    );
+
+    async function step(button, seq) {
+      await page.getByRole('button', { name: button }).click();
+      await state.getByText(`State after event ${seq}`).waitFor();
+      const { sessions } = (await carol.get(carol.route(`state?at=${seq}`))).state;
+      const shown = await state
+        .locator('.audit-collection', { hasText: 'sessions' })
+        .locator('.audit-record')
+        .allTextContents();
+      const fieldsOf = (record) =>
+        Object.entries(record).map(([field, value]) => `${field} ${JSON.stringify(value)}`);
+      expect(shown.sort()).toEqual(
+        Object.keys(sessions)
+          .sort()
+          .map((id) => id + fieldsOf(sessions[id]).join('')),
+      );
+    }
+    for (let seq = head - 1; seq >= 3; seq--) await step('Earlier event', seq);
+    expect(fetched).toEqual([]);
+    await page.getByRole('button', { name: 'Earlier event' }).click();
+    await page.getByText('An admin has erased it').waitFor();
+    for (let seq = 3; seq <= head; seq++) await step('Later event', seq);
+    expect(fetched).toEqual(['2', '3']);
+  });
+
   test('a search that waits says why, in place of the last one’s results', async () => {
     const { url } = (await turnback(['audit', 'open', '--json'], { home: server.home })).json;
     const page = await openPage(url, { ...PHONE, serviceWorkers: 'block' });

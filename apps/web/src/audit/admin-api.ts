@@ -1,11 +1,11 @@
 /** Reads from the admin API, for the audit screen. */
-import { useContext, useEffect, useState } from 'react';
+import { useContext, useEffect, useRef, useState } from 'react';
 import type { Event } from '#engine';
 import type { TurnbackError } from '#protocol';
 import { messageOf, rest } from '#ui';
 import { CheckingContext } from './checking.js';
 
-/** How long a request waits for a newer one, as while a slider moves or a filter is typed. */
+/** A request that comes this soon after another waits as long for a newer one, as while a slider moves. */
 const DEBOUNCE_MS = 60;
 
 const SLOW_MS = 2000;
@@ -40,8 +40,11 @@ export function useAdminQuery<T>(
   const { checked = false, refuse } = useContext(CheckingContext) ?? {};
   const [answer, setAnswer] = useState<Answer<T> & { route?: string; checked?: boolean }>({});
   const [slowRoute, setSlowRoute] = useState<string>();
+  const askedAt = useRef(-Infinity);
   useEffect(() => {
     if (route === undefined) return;
+    const delay = performance.now() - askedAt.current < DEBOUNCE_MS ? DEBOUNCE_MS : 0;
+    askedAt.current = performance.now();
     let wanted = true;
     const slow = setTimeout(() => setSlowRoute(route), SLOW_MS);
     const timer = setTimeout(() => {
@@ -54,7 +57,7 @@ export function useAdminQuery<T>(
             else if (wanted) setAnswer({ route, checked, error: messageOf(error) });
           },
         );
-    }, DEBOUNCE_MS);
+    }, delay);
     return () => {
       wanted = false;
       clearTimeout(timer);

@@ -2,28 +2,27 @@
 import { useState } from 'react';
 import { outcomeFor, titleOf, verbOf } from '#audit/inquiry';
 import {
+  byRecord,
   insertionsOf,
   describeSkips,
   keysOf,
   pathOf,
   type Event,
-  type JsonObject,
   type Patch,
   type RawState,
 } from '#engine';
 import { Notice } from '#ui';
 import { storyOf } from './address.js';
-import { adminPath, useAdminQuery, useEvent } from './admin-api.js';
+import { adminPath, useEvent } from './admin-api.js';
 import { Link, TargetLink, type PositionProps } from './links.js';
 import { Pager, Pages } from './pages.js';
 import { whoOf } from './results.js';
+import { useStateAt } from './state-at.js';
 import { OutcomeBadge } from './timeline.js';
 
 export function Moment({ stream, seq, goTo }: PositionProps) {
   const { event, stale: eventIsStale } = useEvent(stream, seq);
-  const { value, error, stale } = useAdminQuery<{ seq: number; state: RawState }>(
-    adminPath(`streams/${stream}/state`, { at: seq }),
-  );
+  const { value, error, stale } = useStateAt(stream, seq);
   return (
     <div className="stack" aria-busy={stale || eventIsStale}>
       {event && <EventCard key={event.seq} event={event} goTo={goTo} />}
@@ -99,9 +98,8 @@ interface StateProps {
 function StateView({ stream, seq, state, writes }: StateProps) {
   const [search, setSearch] = useState('');
   const written = new Set(writes.map(({ path }) => keysOf(path).slice(0, 3).join('\n')));
-  const touched = new Set(writes.map(({ path }) => path.split('/', 3).join('/')));
-  const holds = (record: [string, JsonObject]) =>
-    !search || JSON.stringify(record).toLowerCase().includes(search.toLowerCase());
+  const touched = byRecord(writes);
+  const wanted = search.toLowerCase();
   return (
     <section className="stack" aria-label="State">
       <div className="row">
@@ -116,19 +114,23 @@ function StateView({ stream, seq, state, writes }: StateProps) {
         />
       </div>
       {Object.entries(state).map(([collection, all]) => {
-        const rank = ([id]: [string, unknown]) => Number(touched.has(pathOf(collection, id)));
         // What the event wrote comes first, so that it is on the first page.
-        const records = Object.entries(all)
-          .filter(holds)
-          .sort((a, b) => rank(b) - rank(a));
-        if (!records.length) return null;
+        const first = new Set(
+          touched.flatMap((each) =>
+            each.collection === collection && Object.hasOwn(all, each.id) ? each.id : [],
+          ),
+        );
+        const ids = [...first, ...Object.keys(all).filter((id) => !first.has(id))].filter(
+          (id) => !wanted || JSON.stringify([id, all[id]]).toLowerCase().includes(wanted),
+        );
+        if (!ids.length) return null;
         return (
           <div key={collection} className="audit-collection">
             <h3>
-              {collection} <span className="muted small">{records.length.toLocaleString('en')}</span>
+              {collection} <span className="muted small">{ids.length.toLocaleString('en')}</span>
             </h3>
-            <Pager key={seq} items={records} noun={`records in ${collection}`}>
-              {([id, record]) => (
+            <Pager key={seq} items={ids} noun={`records in ${collection}`}>
+              {(id) => (
                 <p key={id} className="audit-record">
                   <a
                     className={written.has(`${collection}\n${id}`) ? 'audit-written' : ''}
@@ -137,7 +139,7 @@ function StateView({ stream, seq, state, writes }: StateProps) {
                   >
                     <strong>{id}</strong>
                   </a>
-                  {Object.entries(record).map(([field, value]) => (
+                  {Object.entries(all[id]!).map(([field, value]) => (
                     <span
                       key={field}
                       className={written.has(`${collection}\n${id}\n${field}`) ? 'audit-written' : ''}
