@@ -322,10 +322,12 @@ export class UndoVerifier {
   private claimed(skipped: readonly Skip[] | undefined) {
     const invalid = editsSkippedAs('invalid', skipped);
     if (!invalid) return undefined;
-    return (edits: readonly Edit[]) => {
+    const { trusted } = this;
+    // oxlint-disable-next-line require-yield -- it takes one step
+    return function* (edits: readonly Edit[]) {
       const offenders = invalid(edits);
-      this.trusted.invalidSkips += offenders.length;
-      return offenders;
+      trusted.invalidSkips += offenders.length;
+      return offenders.map((edit) => ({ edit }));
     };
   }
 

@@ -2,6 +2,7 @@ import type { CallerView } from './access/caller-view.js';
 import type { Caller, Context, Revert } from './action.js';
 import type { Fact } from './event.js';
 import type { JsonObject } from './json.js';
+import type { Steps } from './large/steps.js';
 import type { Refusal } from './refusal.js';
 import type { OwnWrites, Seen, TOO_MUCH, UNSEEN } from './seen.js';
 
@@ -30,7 +31,7 @@ export interface FetchedEvents {
   /** By `seq` and path: records as that event left them. */
   readonly records: ReadonlyMap<number, ReadonlyMap<string, JsonObject | undefined>>;
   /** `revertFetched`. It comes with the events, so the bundle of a client, which fetches none, leaves its code out. */
-  revert(decision: object, plan: Revert, seqs: number[]): Refusal | MissingEvents | undefined;
+  revert(decision: object, plan: Revert, seqs: number[]): Steps<Refusal | MissingEvents | undefined>;
 }
 
 /** The circumstances of a command. The engine has no clock and no log, so both are handed in. */

@@ -5,6 +5,7 @@ import { Decision } from './decision.js';
 import type { Fact, RawState } from './event.js';
 import { deepFreeze, equal, type JsonObject } from './json.js';
 import { scopeOf, type Kind } from './kind.js';
+import { finish, type Steps } from './large/steps.js';
 import { tooOld } from './migrations.js';
 import type { Model } from './model.js';
 import { refuseOverwrites } from './overwrites.js';
@@ -17,16 +18,23 @@ import { stateViewOf } from './read-only.js';
 import { isRefusal, noSuchStream, refuse, type Refusal } from './refusal.js';
 import { indexesOf } from './rules.js';
 
+type Decided = Fact[] | Refusal | MissingEvents;
+
 /**
  * Decides a command: its events (none if it would change nothing), a refusal, or the old events
  * that it must see first. The model is left as it was; `model.apply` each event to move it on.
  */
-export function decide(
+export function decide(...args: Parameters<typeof decideInSteps>): Decided {
+  return finish(decideInSteps(...args));
+}
+
+/** `decide`, in steps. A command on few records takes only one. Nothing else may use the model until they end. */
+export function* decideInSteps(
   kind: Kind,
   model: Model,
   command: Command,
   commandContext: CommandContext,
-): Fact[] | Refusal | MissingEvents {
+): Steps<Decided> {
   const action = kind.actions.get(command.type);
   if (!action) return unknownType(kind, command.type);
   const { filter } = commandContext;
@@ -59,7 +67,7 @@ export function decide(
       throw new TypeError('it must not be async; fetch what it needs first, and pass that in its args');
     }
     const plans = (Array.isArray(asked) ? asked : [asked ?? {}]) as Plan[];
-    const decided = carryOut(plans, () => new Decision(kind, model, command, commandContext, scope));
+    const decided = yield* carryOut(plans, () => new Decision(kind, model, command, commandContext, scope));
     return (
       (command.seen &&
         // Edits are merged, so they overwrite nothing.
@@ -69,18 +77,13 @@ export function decide(
       decided
     );
   } catch (error) {
-    return actionFailed(kind, command, error);
+    const cause = error instanceof Error ? error.message : String(error);
+    return refuse('internal', `The action ${command.type} of the kind ${kind.name} failed: ${cause}`);
   }
 }
 
-/** The refusal for a command whose action, or a rule of whose kind, has thrown. */
-export function actionFailed(kind: Kind, { type }: Command, error: unknown): Refusal {
-  const cause = error instanceof Error ? error.message : String(error);
-  return refuse('internal', `The action ${type} of the kind ${kind.name} failed: ${cause}`);
-}
-
 /** The events that an action's plans come to. */
-function carryOut(plans: readonly Plan[], begin: () => Decision): Fact[] | Refusal | MissingEvents {
+function* carryOut(plans: readonly Plan[], begin: () => Decision): Steps<Decided> {
   const decision = begin();
   try {
     const refusal = decision.upgrade();
@@ -89,15 +92,15 @@ function carryOut(plans: readonly Plan[], begin: () => Decision): Fact[] | Refus
     for (const plan of plans) {
       const stop =
         'move' in plan
-          ? move(decision, plan)
+          ? yield* move(decision, plan)
           : 'revert' in plan
-            ? revert(decision, plan)
+            ? yield* revert(decision, plan)
             : write(decision, plan);
       if (!stop) continue;
       const isAbsent = 'move' in plan && isRefusal(stop) && stop.code === `nothing_to_${plan.move}`;
       if (!isAbsent || !plan.otherwise) return stop;
       decision.close();
-      return carryOut(plan.otherwise, begin);
+      return yield* carryOut(plan.otherwise, begin);
     }
     return decision.events.length > upgrades ? decision.events : [];
   } finally {
@@ -137,10 +140,7 @@ function admit(
 const isLeaving = ({ user, role }: JsonObject, actor: string) => user === actor && role === null;
 
 /** An action only ever sees records in its own kind's shape. */
-export function otherVersion(
-  kind: Kind,
-  { seq, schema: { version } }: Model,
-): Refusal | MissingEvents | undefined {
+function otherVersion(kind: Kind, { seq, schema: { version } }: Model): Refusal | MissingEvents | undefined {
   if (version > kind.version) return tooOld(kind, version);
   return seq && version < kind.version ? { missing: { migration: kind.version } } : undefined;
 }

@@ -82,13 +82,10 @@ export class Decision {
 
   /** The guard's options: the target's conflict policy, the caller's rights, and the kind's rules. */
   guarding(target: Fact, force?: boolean, sawOldValues?: boolean): RestoreOptions {
-    const offenders: RestoreOptions['offenders'] = (edits) =>
-      breaches(this.kind, this.model, edits, true).map(({ edit }) => edit);
-    const hiddenThen = (!sawOldValues && this.filter?.hiddenIn(target)) || [];
+    const offenders = (edits: readonly Edit[]) => breaches(this.kind, this.model, edits, true);
+    const mayRead = this.filter?.mayRestore(sawOldValues ? undefined : target);
     const isBound = !this.commandContext.privileged && (this.filter ?? this.kind.writeRules);
-    const forbidden = isBound
-      ? (edits: readonly Edit[]) => forbiddenEdits(this, edits, hiddenThen)
-      : undefined;
+    const forbidden = isBound ? (edits: readonly Edit[]) => forbiddenEdits(this, edits, mayRead) : undefined;
     return { force, whole: conflictPolicy(this.kind, target) === 'fail', forbidden, offenders };
   }
 

@@ -5,15 +5,16 @@
  * still holds what the target event left there, or can be merged, and the result obeys the kind's rules.
  */
 import type { Fact, Moves, Outcome, Skip } from './event.js';
+import type { Value } from './fields/field.js';
 import { stamped, type Author } from './fields/schema.js';
-import type { Journal } from './journal.js';
-import { STEP, finish, visitAll, type Steps } from './large/steps.js';
+import { rewindInSteps, type Journal } from './journal.js';
+import { finish, visitAll, type Steps } from './large/steps.js';
 import { movesOf, reversal, stands } from './marks.js';
 import { restoredRecord } from './merge.js';
 import type { Model } from './model.js';
 import { byRecord, diff, pathOf, reversed, textCausesOf, type Edit, type Op } from './patch.js';
 import { wasReverted } from './plain-reverts.js';
-import { dangling, withDependents, withoutDeadLinks } from './references.js';
+import { danglingInSteps, readAfter, withDependents, withoutDeadLinks } from './references.js';
 import { refuse, type Refusal } from './refusal.js';
 import { BulkTexts } from './text/bulk.js';
 
@@ -35,7 +36,7 @@ export interface RestoreOptions {
   /** Picks out the edits that the caller may not make. */
   readonly forbidden?: (edits: readonly Edit[]) => readonly Edit[];
   /** Picks out the edits that would break a rule, were they all made. */
-  readonly offenders?: (edits: readonly Edit[]) => readonly Edit[];
+  readonly offenders?: (edits: readonly Edit[]) => Steps<readonly { edit: Edit }[]>;
 }
 
 /** The records that an inverse may restore, and those that it must leave. */
@@ -46,10 +47,18 @@ interface Guarded {
 }
 
 /** Works out how much of `target`'s inverse can be applied now. The model is left as it was. */
-export function restore(model: Model, target: Fact, author: Author, options: RestoreOptions): Restoration {
-  return isTakenBack(model, target)
-    ? failure(skipAll(target, skipReason(model)))
-    : restoration(guard(model, target, author, options));
+export function restore(...args: Parameters<typeof restoreInSteps>): Restoration {
+  return finish(restoreInSteps(...args));
+}
+
+/** `restore`, in steps. Nothing else may use the model until they end. */
+export function* restoreInSteps(
+  model: Model,
+  target: Fact,
+  author: Author,
+  options: RestoreOptions,
+): Steps<Restoration> {
+  return yield* restoration(yield* guard(model, target, author, options));
 }
 
 /** The same for several events, newest first, each on the state that the last left. It gives their net change. */
@@ -72,17 +81,15 @@ export function* restoreAllInSteps(
   const texts = model.schema.texts.size ? new BulkTexts(model) : undefined;
   try {
     for (const target of targets) {
-      const step: Guarded = isTakenBack(model, target)
-        ? { edits: [], skipped: skipAll(target, skipReason(model)) }
-        : guard(model, target, author, optionsFor(target));
+      const step = yield* guard(model, target, author, optionsFor(target));
       for (const skip of step.skipped) skipped.push({ ...skip, target: target.seq });
-      texts?.suppose(target, restoration(step), journal);
-      for (const edit of step.edits) {
+      texts?.suppose(target, yield* restoration(step), journal);
+      yield* visitAll(step.edits, (edit) => {
         const path = pathOf(edit.collection, edit.id);
         const earlier = net.get(path);
         net.set(path, earlier ? { ...earlier, after: edit.after } : edit);
         model.suppose([edit]);
-      }
+      });
       for (const [key, [from, to]] of Object.entries(step.marks ?? {}))
         (marks ??= {})[key] = [marks[key]?.[0] ?? from, to];
       model.marks.move(step.marks ?? {}, journal);
@@ -92,19 +99,10 @@ export function* restoreAllInSteps(
     edits = [...net.values()];
     net.clear();
     yield* visitAll(edits, (edit) => model.takeBack([edit]));
-    yield* visitAll(journal.reverse(), (takeBack) => takeBack());
+    yield* rewindInSteps(journal);
   }
-  const [writes, inverse]: [Op[], Op[]] = [[], []];
-  let textCauses: Restoration['textCauses'];
-  for (let from = 0; from < edits.length; from += STEP) {
-    const some = edits.slice(from, from + STEP).map((edit) => texts?.net(edit) ?? edit);
-    const part = restoration({ edits: withStamps(model, some, author), skipped });
-    for (const op of part.writes) writes.push(op);
-    for (const op of part.inverse) inverse.push(op);
-    if (part.textCauses) textCauses = Object.assign(textCauses ?? {}, part.textCauses);
-    yield;
-  }
-  return { writes, inverse, outcome: outcomeOf(edits, skipped), skipped, marks, textCauses };
+  yield* visitAll(edits, (edit, at) => (edits[at] = withStamps(model, texts?.net(edit) ?? edit, author)));
+  return yield* restoration({ edits, skipped, marks });
 }
 
 /** Whether an event made a merged change that an undo, a redo or a revert has taken back. */
@@ -116,87 +114,84 @@ export function isTakenBack(model: Model, event: Fact): boolean {
   );
 }
 
-function guard(
+function* guard(
   model: Model,
   target: Fact,
   author: Author,
   { force = false, whole = false, forbidden, offenders }: RestoreOptions,
-): Guarded {
-  const left = new Map(target.writes.map(({ path, value }) => [path, value]));
+): Steps<Guarded> {
+  if (isTakenBack(model, target))
+    return { edits: [], skipped: skipAll(target, (...key) => (model.get(...key) ? 'changed' : 'gone')) };
+  const left = new Map<string, Value>();
   const skipped: Skip[] = [];
+  const skip = ({ collection, id }: Pick<Edit, 'collection' | 'id'>, reason: Skip['reason']) =>
+    skipped.push({ path: pathOf(collection, id), reason });
   let wanted: Edit[] = [];
-  for (const record of byRecord(target.inverse)) {
+  yield* visitAll(target.writes, ({ path, value }) => left.set(path, value));
+  yield* visitAll((model.hooks?.byRecord ?? byRecord)(target.inverse), (record) => {
     const restored = restoredRecord(model, record, target, left, force);
-    if (restored === 'gone' && model.partial) continue;
-    if (typeof restored === 'string')
-      skipped.push({ path: pathOf(record.collection, record.id), reason: restored });
+    if (restored === 'gone' && model.partial) return;
+    if (typeof restored === 'string') skip(record, restored);
     else if (restored) wanted.push(model.texts?.withReturning(restored, target) ?? restored);
-  }
+  });
+  left.clear();
 
   // Leaving one record out can make another break a rule, such as a task whose list is not restored.
   while (!(whole && skipped.length)) {
-    const edits = withStamps(model, withoutDeadLinks(model, wanted), author);
+    const edits: Edit[] = [];
+    const get = readAfter(model, wanted);
+    yield* visitAll(wanted, (edit) =>
+      edits.push(withStamps(model, withoutDeadLinks(model, edit, get), author)),
+    );
     const denied = forbidden?.(edits) ?? [];
-    let loose = denied.length ? denied : dangling(model, edits).map(({ edit }) => edit);
-    // A long chain of references would otherwise take one round for each record.
-    if (loose.length && !whole && !denied.length) loose = withDependents(model, edits, loose);
+    const loose = denied.length ? denied : (yield* danglingInSteps(model, edits)).map(({ edit }) => edit);
     // A kind's rules may rely on its references.
-    const broken = new Set(loose.length ? loose : offenders?.(edits));
+    let broken = new Set(
+      loose.length || !offenders ? loose : (yield* offenders(edits)).map(({ edit }) => edit),
+    );
+    // A long chain of references would otherwise take one round for each record.
+    if (loose.length && !whole && !denied.length) broken = yield* withDependents(model, edits, loose);
     if (!broken.size) {
       const moves = edits.length || !skipped.length ? movesOf(model.schema, target) : undefined;
       return { edits, skipped, marks: moves && reversal(moves, model.seq + 1, !skipped.length) };
     }
-    for (const { collection, id } of broken)
-      skipped.push({ path: pathOf(collection, id), reason: denied.length ? 'forbidden' : 'invalid' });
+    for (const edit of broken) skip(edit, denied.length ? 'forbidden' : 'invalid');
     wanted = wanted.filter((_, at) => !broken.has(edits[at]!));
   }
   return { edits: [], skipped };
 }
 
-function withStamps({ schema }: Model, edits: readonly Edit[], author: Author): readonly Edit[] {
-  return schema.declarations
-    ? edits.map((edit) => ({ ...edit, after: stamped(schema, edit, author) }))
-    : edits;
+function withStamps({ schema }: Model, edit: Edit, author: Author): Edit {
+  const after = schema.declarations ? stamped(schema, edit, author) : edit.after;
+  return after === edit.after ? edit : { ...edit, after };
 }
 
-type Reason = (collection: string, id: string) => Skip['reason'];
-
-const skipReason =
-  (model: Model): Reason =>
-  (collection, id) =>
-    model.get(collection, id) ? 'changed' : 'gone';
-
-function skipAll({ inverse }: Fact, reason: Reason): Skip[] {
+function skipAll({ inverse }: Fact, reason: (collection: string, id: string) => Skip['reason']): Skip[] {
   return byRecord(inverse).map(({ collection, id }) => ({
     path: pathOf(collection, id),
     reason: reason(collection, id),
   }));
 }
 
-const failure = (skipped: Skip[]): Restoration => ({ writes: [], inverse: [], outcome: 'failed', skipped });
-
 /** What an undo or a redo comes to if its action is `forbidden` now, or its records can't be migrated. */
 export function skippedAs(reason: 'forbidden' | 'invalid', target: Fact): Restoration {
-  return failure(skipAll(target, () => reason));
+  return { writes: [], inverse: [], outcome: 'failed', skipped: skipAll(target, () => reason) };
 }
 
-const outcomeOf = (edits: readonly Edit[], skipped: readonly Skip[]): Outcome =>
-  !skipped.length ? 'applied' : edits.length ? 'partial' : 'failed';
-
-function restoration({ edits, skipped, marks }: Guarded): Restoration {
+function* restoration({ edits, skipped, marks }: Guarded): Steps<Restoration> {
   const writes: Op[] = [];
   const inverse: Op[] = [];
-  for (const edit of edits) {
+  yield* visitAll(edits, (edit) => {
     const forward = diff(edit);
     for (const op of forward) writes.push(op);
     // A bulk revert has very many, so the two share their paths.
     for (const [at, op] of diff(reversed(edit)).entries())
       inverse.push(op.path === forward[at]?.path ? Object.assign(op, { path: forward[at].path }) : op);
-  }
+  });
   return {
     writes,
     inverse,
-    outcome: outcomeOf(edits, skipped),
+    outcome: !skipped.length ? 'applied' : edits.length ? 'partial' : 'failed',
     skipped,
     marks,
     textCauses: textCausesOf(edits),

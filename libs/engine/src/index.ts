@@ -6,7 +6,7 @@ export { canRead, whoOf, type Who } from './access/rules.js';
 export type * from './action.js';
 export { Drafts } from './changes.js';
 export { commonActions, type MoveArgs } from './common-actions.js';
-export { decide, unknownType } from './decide.js';
+export { decide, decideInSteps, unknownType } from './decide.js';
 export * from './command.js';
 export { defineKind } from './define-kind.js';
 export { BLANK, EVENT_FIELDS } from './event.js';

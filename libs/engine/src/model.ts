@@ -37,7 +37,7 @@ type Records = RawState[string];
 
 /** How a server's model differs once its state is large: see `large/`. */
 export interface ModelHooks {
-  readonly byRecordInRuns: (patch: Patch) => Iterable<RecordOps>;
+  readonly byRecord: (patch: Patch) => Iterable<RecordOps>;
   changed(records: Records, id: string, record: JsonObject | undefined): void;
   takeCopy(records: Records): Records | undefined;
   idsOf(records: Records): readonly string[];
@@ -108,9 +108,9 @@ export class Model {
 
   /**
    * Folds in the next event, which its history holds as `entry`, and returns the records that it changed. With a
-   * journal, `rewind` can take it back. `ready` is what its writes come to, if that has been worked out.
+   * journal, `rewind` can take it back. A caller may leave some of its `writes` for `write` to make afterwards.
    */
-  apply(event: Fact, journal?: Journal, entry = event, ready?: Edit[]): Edit[] {
+  apply(event: Fact, journal?: Journal, entry = event, writes = event.writes): Edit[] {
     const { seq, state, histories, schema, marks, plainReverts, texts } = this;
     journal?.push(() => (this.seq = seq));
     this.seq = event.seq;
@@ -135,21 +135,16 @@ export class Model {
       this.plainReverts.push(revert);
     }
     if (this.schema.texts.size) this.texts?.apply(event, journal);
-    if (ready) {
-      journal?.push(() => this.takeBack(ready));
-      this.suppose(ready);
-    }
-    // A bulk revert may write very many records.
-    const group = (event.targets && this.hooks?.byRecordInRuns) ?? byRecord;
-    const edits = ready ?? this.write(group(event.writes), journal);
+    const edits = this.write(writes, journal);
     if (event.scope !== undefined && !event.erased) this.advanceHistory(event.scope, entry, journal);
     return edits;
   }
 
-  private write(records: Iterable<RecordOps>, journal?: Journal): Edit[] {
+  /** Makes these writes, and returns the records that they changed. */
+  write(writes: Patch, journal?: Journal): Edit[] {
     const edits: Edit[] = [];
     try {
-      for (const record of records) {
+      for (const record of byRecord(writes)) {
         const { collection, id } = record;
         if (id === '' || !this.state[collection]) this.addCollection(collection, journal);
         if (id === '') continue;

@@ -105,17 +105,6 @@ export function byRecord(patch: Patch): RecordOps[] {
   return records;
 }
 
-/** The same for a patch that keeps each record's operations together. It holds one record's at a time. */
-export function* byRecordInRuns(patch: Patch): Generator<RecordOps> {
-  for (let from = 0, to = 1; from < patch.length; to++) {
-    const [collection, id] = keysOf(patch[from]!.path);
-    const next = patch[to] && keysOf(patch[to]!.path);
-    if (next && next[0] === collection && next[1] === id) continue;
-    yield* byRecord(patch.slice(from, to));
-    from = to;
-  }
-}
-
 /** A record with its operations applied. The original is left as it was. */
 export function patched(record: JsonObject | undefined, { ops }: RecordOps): JsonObject | undefined {
   let copy: Record<string, Json | undefined> | undefined;

@@ -5,9 +5,11 @@ import { idsIn, unlinked } from './fields/ref.js';
 import type { Reference } from './fields/schema.js';
 import { difference } from './fields/set.js';
 import { own, type JsonObject } from './json.js';
+import { finish, visitAll, type Steps } from './large/steps.js';
 import type { Model } from './model.js';
 import { pathOf, type Edit } from './patch.js';
 import { referrersOf } from './referrers.js';
+import type { Breach } from './rules.js';
 
 const linksOf = (record: JsonObject | undefined, { field }: Reference) => idsIn(record && own(record, field));
 
@@ -32,11 +34,15 @@ function* holdersOf(model: Model, { collection, id, after }: Edit, get: Model['g
 
 /** Finds the edit of a record. */
 function lookUp(edits: readonly Edit[]): (collection: string, id: string) => Edit | undefined {
-  let edited: Map<string, Edit> | undefined;
-  return (collection, id) =>
-    (edited ??= new Map(edits.map((edit) => [`${edit.collection}/${edit.id}`, edit]))).get(
-      `${collection}/${id}`,
-    );
+  const edited = new Map<string, Map<string, Edit>>();
+  return (collection, id) => {
+    let byId = edited.get(collection);
+    if (!byId) {
+      edited.set(collection, (byId = new Map()));
+      for (const edit of edits) if (edit.collection === collection) byId.set(edit.id, edit);
+    }
+    return byId.get(id);
+  };
 }
 
 /** Reads the records as these edits would leave them. Those that a partial model lacks are taken to exist. */
@@ -79,15 +85,13 @@ export function followRemovals(model: Model, drafts: Drafts): void {
   }
 }
 
-/**
- * The edits that would leave a reference dangling, were they all made, each with the reason. A new link
- * to a record that `filter` hides dangles too.
- */
-export function dangling(
-  model: Model,
-  edits: readonly Edit[],
-  filter?: CallerView,
-): { edit: Edit; reason: string }[] {
+/** The edits that would leave a reference dangling, were they all made. So does a new link to a record that `filter` hides. */
+export function dangling(...args: Parameters<typeof danglingInSteps>): Breach[] {
+  return finish(danglingInSteps(...args));
+}
+
+/** The same in steps. */
+export function* danglingInSteps(model: Model, edits: readonly Edit[], filter?: CallerView): Steps<Breach[]> {
   const { references } = model.schema;
   const mayDangle = ({ collection, before, after }: Edit) =>
     !after ||
@@ -105,46 +109,51 @@ export function dangling(
       for (const id of brokenLinks(edit, reference, getVisible))
         return `The ${reference.field} of ${path()} points at ${pathOf(reference.target, id)}, which doesn't exist`;
   };
-  return edits.flatMap((edit) => {
+  const found: Breach[] = [];
+  yield* visitAll(edits, (edit) => {
     const reason = reasonFor(edit);
-    return reason ? { edit, reason } : [];
+    if (reason) found.push({ edit, reason });
   });
+  return found;
 }
 
 /** Those of the edits that are left out, and all that would then leave a reference dangling, however indirectly. */
-export function withDependents(model: Model, edits: readonly Edit[], leftOut: readonly Edit[]): Edit[] {
+export function* withDependents(
+  model: Model,
+  edits: readonly Edit[],
+  leftOut: readonly Edit[],
+): Steps<Set<Edit>> {
   const editOf = lookUp(edits);
-  const dependents = new Map<Edit | undefined, Edit[]>(edits.map((edit) => [edit, []]));
+  const dependents = new Map<Edit | undefined, Edit[]>();
+  const add = (edit: Edit | undefined, dependent: Edit) =>
+    dependents.get(edit)?.push(dependent) ?? dependents.set(edit, [dependent]);
   for (const reference of model.schema.references) {
     const { target, onRemove } = reference;
-    for (const edit of edits.filter(({ collection }) => collection === reference.collection)) {
+    yield* visitAll(edits, (edit) => {
+      if (edit.collection !== reference.collection) return;
       // A holder that stays as it is keeps its targets from being removed.
       for (const id of linksOf(edit.before, reference)) {
         const removal = editOf(target, id);
-        if (removal && !removal.after) dependents.get(edit)!.push(removal);
+        if (removal && !removal.after) add(edit, removal);
       }
       // A target that isn't added keeps its holders from pointing at it.
-      if (onRemove === 'clear') continue;
+      if (onRemove === 'clear') return;
       for (const id of brokenLinks(edit, reference, (...key) => model.get(...key)))
-        dependents.get(editOf(target, id))?.push(edit);
-    }
+        add(editOf(target, id), edit);
+    });
   }
   const found = new Set(leftOut);
-  for (const edit of found) for (const dependent of dependents.get(edit)!) found.add(dependent);
-  return [...found];
+  for (const edit of found) for (const dependent of dependents.get(edit) ?? []) found.add(dependent);
+  return found;
 }
 
-/** The same edits, without the `clear` and `refs` links that they would restore to a record that has gone. */
-export function withoutDeadLinks(model: Model, edits: readonly Edit[]): readonly Edit[] {
-  const clearable = model.schema.references.filter(({ onRemove }) => onRemove === 'clear');
-  if (!clearable.length) return edits;
-  const get = readAfter(model, edits);
-  return edits.map((edit) => {
-    let { after } = edit;
-    for (const reference of clearable) {
-      const gone = brokenLinks(edit, reference, get);
-      if (gone.length) after = { ...after, [reference.field]: unlinked(after![reference.field], gone) };
-    }
-    return { ...edit, after };
-  });
+/** The same edit, without the `clear` and `refs` links that it would restore to a record that `get` doesn't find. */
+export function withoutDeadLinks(model: Model, edit: Edit, get: Model['get']): Edit {
+  for (const reference of model.schema.references) {
+    const { field, onRemove } = reference;
+    const gone = onRemove === 'clear' ? brokenLinks(edit, reference, get) : [];
+    if (gone.length)
+      edit = { ...edit, after: { ...edit.after, [field]: unlinked(edit.after![field], gone) } };
+  }
+  return edit;
 }

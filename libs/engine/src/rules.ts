@@ -1,7 +1,7 @@
 import type { Context } from './action.js';
-import { rewind, type Journal } from './journal.js';
 import { deepFreeze } from './json.js';
 import type { Kind, RuleInput } from './kind.js';
+import { visitAll, type Steps } from './large/steps.js';
 import type { Model } from './model.js';
 import type { Edit } from './patch.js';
 import { READ_ONLY, stateViewOf } from './read-only.js';
@@ -28,27 +28,32 @@ export function indexesOf(kind: Kind, model: Model): Context['index'] {
   };
 }
 
-/** The edits that would break one of the kind's rules, were they all made, each with the reason. */
-export function breaches(
+/** An edit that can't be made, and why. */
+export interface Breach {
+  readonly edit: Edit;
+  readonly reason: string;
+}
+
+/** The edits that would break one of the kind's rules, were they all made. */
+export function* breaches(
   kind: Kind,
   model: Model,
   edits: readonly Edit[],
   compensating: boolean,
-): { edit: Edit; reason: string }[] {
+): Steps<Breach[]> {
   const ruled = edits.filter(({ collection }) => kind.rules[collection]);
   if (!ruled.length) return [];
   const [state, index] = [stateViewOf(model) as RuleInput['state'], indexesOf(kind, model)];
-  const journal: Journal = [];
+  const found: Breach[] = [];
   try {
-    model.suppose(edits, journal);
-    const found = [];
-    for (const edit of ruled) {
+    yield* visitAll(edits, (edit) => model.suppose([edit]));
+    yield* visitAll(ruled, (edit) => {
       const [before, after] = [deepFreeze(edit.before), deepFreeze(edit.after)];
       const reason = kind.rules[edit.collection]!({ id: edit.id, before, after, state, index, compensating });
       if (reason) found.push({ edit, reason });
-    }
+    });
     return found;
   } finally {
-    rewind(journal);
+    yield* visitAll(edits, (edit) => model.takeBack([edit]));
   }
 }

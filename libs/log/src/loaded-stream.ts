@@ -1,7 +1,6 @@
 import {
   type Model,
   byRecord,
-  byRecordInRuns,
   keysOf,
   loadHistory,
   patched,
@@ -13,9 +12,10 @@ import {
   type Event,
   type Fact,
   type Journal,
+  type Patch,
   type SavedModel,
 } from '#engine';
-import { LargeState, adoptState, listState, listedCount, type Steps } from '#engine/large/index';
+import { LargeState, adoptState, listState, listedCount, partsOf, type Steps } from '#engine/large/index';
 import { DeferredTexts } from '#engine/text/deferred';
 import { modelWithTexts } from '#engine/text/model';
 import { GENESIS, type Cursor } from '#protocol';
@@ -49,6 +49,13 @@ export function bytesOf({ body, request }: Row): number {
   return ENVELOPE_BYTES + (body?.length ?? 0) + (request?.length ?? 0);
 }
 
+/** Whether an event is so long that it is measured, serialised and applied in steps. */
+export function isLong({ baseline, writes, targets, skipped }: Fact): boolean {
+  return (
+    !!baseline || writes.length + (targets?.length ?? 0) + (skipped?.length ?? 0) > MOST_WRITES_IN_MEMORY
+  );
+}
+
 /** An event as a history holds it in memory. The engine asks for an `unloaded` one again when it needs it. */
 export function asEntry(event: Fact): Fact {
   // The entry of a group is made from all its events, so no one of them could stand in for it.
@@ -68,12 +75,6 @@ export function withoutPatches(event: Fact): Fact {
   return { ...description, ...history, writes: [], inverse: [], unloaded: true };
 }
 
-/** The records that an event changes, and by how much the state grows. */
-export interface ReadyWrites {
-  readonly edits: Edit[];
-  readonly growth: number;
-}
-
 /** What a snapshot holds. */
 export interface SavedStream {
   readonly hash: string;
@@ -85,7 +86,7 @@ export interface SavedStream {
 /** A stream folded up to some event, with that event's hash. */
 export class LoadedStream {
   readonly model: Model = modelWithTexts();
-  /** Set once its state has been large. */
+  /** Set once its state has been large, or it has had a long event to take back. */
   large?: LargeState;
   /** Set by whoever serves a stream whose kind has read rules. It is told of each event. */
   access?: AccessTracker;
@@ -171,7 +172,7 @@ export class LoadedStream {
   }
 
   /** Does in steps what would make it slow to apply this event next. */
-  *prepareFor({ baseline, declarations }: Fact): Steps {
+  private *prepareFor({ baseline, declarations }: Fact): Steps {
     if (baseline ?? declarations) yield* this.endReplay();
     if (!baseline) return;
     const bytes = yield* sizeInSteps(baseline);
@@ -179,29 +180,39 @@ export class LoadedStream {
     this.baselineBytes = bytes;
   }
 
-  /** Works out in steps what a bulk revert's writes come to, for `apply`. */
-  *writesOf({ writes }: Fact): Steps<ReadyWrites> {
-    const edits: Edit[] = [];
-    let growth = 0;
-    for (const record of byRecordInRuns(writes)) {
-      const { collection, id, ops } = record;
-      const before = this.model.get(collection, id);
-      edits.push({ collection, id, before, after: patched(before, record) });
-      growth += this.growthBy({ writes: ops.map(({ op }) => op) });
-      yield;
-    }
-    return { edits, growth };
+  /** Folds in the next event, whose row takes `bytes`. */
+  apply(event: Event, bytes: number, journal?: Journal): TracedEvent | undefined {
+    const edits = this.fold(event, bytes, journal);
+    return this.access?.note(event, edits, journal);
   }
 
-  /** Folds in the next event, whose row takes `bytes`. */
-  apply(event: Event, bytes: number, journal?: Journal, ready?: ReadyWrites): TracedEvent | undefined {
+  /** The same in steps. Nothing else may use the stream until they end. */
+  *applyInSteps(event: Event, bytes: number, journal?: Journal): Steps<TracedEvent | undefined> {
+    yield* this.prepareFor(event);
+    if (event.baseline) return this.apply(event, bytes, journal);
+    yield* this.endReplay();
+    const edits = this.fold(event, bytes, journal, []);
+    for (const writes of partsOf(event.writes)) {
+      this.growBy(writes);
+      edits.push(...this.model.write(writes, journal));
+      yield;
+    }
+    this.large?.dropUnreadIndexes();
+    return this.access?.note(event, edits, journal);
+  }
+
+  private growBy(writes: Patch): void {
+    this.stateBytes += this.growthBy({ writes });
+    if (this.stateBytes > LARGE_STATE) this.large ??= new LargeState(this.model);
+  }
+
+  private fold(event: Event, bytes: number, journal?: Journal, writes?: Patch): Edit[] {
     const { hash, at, clockJumps, stateBytes, historyBytes, tail } = this;
     journal?.push(() => Object.assign(this, { hash, at, clockJumps, stateBytes, historyBytes, tail }));
     const folded = this.deferredTexts?.deferred(event) ?? event;
-    this.stateBytes += ready?.growth ?? this.growthBy(folded);
-    if (this.stateBytes > LARGE_STATE) this.large ??= new LargeState(this.model);
+    this.growBy(writes ?? folded.writes);
     const mayBeLarge = bytes > ENTRY_IN_MEMORY.bytes / 16 && event.entry !== undefined;
-    const edits = this.model.apply(folded, journal, mayBeLarge ? asEntry(event) : event, ready?.edits);
+    const edits = this.model.apply(folded, journal, mayBeLarge ? asEntry(event) : event, writes);
     if (event.baseline || event.collections)
       [this.stateBytes, this.historyBytes] = [
         this.baselineBytes ?? sizeOf(this.model.state),
@@ -213,12 +224,12 @@ export class LoadedStream {
     this.hash = event.hash;
     this.at = event.at;
     this.tail = { events: tail.events + 1, bytes: tail.bytes + bytes };
-    return this.access?.note(event, edits, journal);
+    return edits;
   }
 
   /**
    * Like `apply`, and faster, but texts are out of date until `endReplay`. An event that has declarations
-   * or a baseline needs `prepareFor` first.
+   * or a baseline needs `applyInSteps`.
    */
   replay(event: Event, bytes: number): TracedEvent | undefined {
     if (!this.access && this.model.schema.texts.size) this.deferredTexts ??= new DeferredTexts(this.model);

@@ -11,7 +11,7 @@ import { Reader, type Head, type Stored } from './reader.js';
 import { Slice, inSlices } from './slices.js';
 import { Snapshots } from './snapshots.js';
 import type { Tables } from './tables.js';
-import { LoadedStream, asEntry, bytesOf } from './loaded-stream.js';
+import { LoadedStream, asEntry, bytesOf, isLong } from './loaded-stream.js';
 
 /** The event log in one database or cluster. The caller closes the pool. */
 export class Log {
@@ -92,8 +92,10 @@ export class Log {
         throw new TurnbackError('unavailable', `${stream} was erased while it was being read; ask again`);
       const traces: (TracedEvent | undefined)[] = [];
       for (const { event, row } of page) {
-        if (event.baseline || event.declarations) await inSlices(loaded.prepareFor(event));
-        traces.push(seen ? loaded.apply(event, bytesOf(row)) : loaded.replay(event, bytesOf(row)));
+        const bytes = bytesOf(row);
+        if (isLong(event) || event.declarations)
+          traces.push(await inSlices(loaded.applyInSteps(event, bytes)));
+        else traces.push(seen ? loaded.apply(event, bytes) : loaded.replay(event, bytes));
         if (slice.over) await slice.next();
       }
       const entries = new Map<number, Fact>();

@@ -6,15 +6,14 @@ import type { Kind } from '../kind.js';
 import type { Model } from '../model.js';
 import { pathOf, type Edit } from '../patch.js';
 import { readAfter } from '../references.js';
-import type { CallerView } from './caller-view.js';
-import { canRead, permits, type Who } from './rules.js';
+import type { MayRestore } from './caller-view.js';
+import { permits, type Who } from './rules.js';
 
 /** A member who is running a command. */
 export interface Member {
   readonly kind: Kind;
   readonly model: Model;
   readonly who: Who;
-  readonly filter: CallerView | undefined;
 }
 
 /** Whether the kind's `write` rule lets a member make an edit. */
@@ -25,39 +24,23 @@ export function mayWrite({ kind, who }: Member, { collection, id, before, after 
 }
 
 /**
- * Those edits of an undo, a redo or a revert that a member may not make. `hiddenThen` are the records whose
- * old values they can't see. What follows by a `ref` from a permitted edit is permitted too.
+ * Those edits of an undo, a redo or a revert that a member may not make. `mayRead` is given if read rules
+ * bind them. What follows by a `ref` from a permitted edit is permitted too.
  */
-export function forbiddenEdits(
-  member: Member,
-  edits: readonly Edit[],
-  hiddenThen: readonly Pick<Edit, 'collection' | 'id'>[],
-): Edit[] {
-  const { kind, model, who, filter } = member;
+export function forbiddenEdits(member: Member, edits: readonly Edit[], mayRead?: MayRestore): Edit[] {
+  const { kind, model } = member;
   const isRuled = ({ collection }: Edit) =>
     kind.readRules?.has(collection) || kind.writeRules?.has(collection);
   if (!edits.some(isRuled)) return [];
-  const path = ({ collection, id }: Pick<Edit, 'collection' | 'id'>) => pathOf(collection, id);
-  const hidden = new Set(hiddenThen.map(path));
   const restored = { get: readAfter(model, edits) };
-  const mayRead = (edit: Edit) => {
-    const { collection, id, before, after } = edit;
-    const rule = kind.readRules?.get(collection);
-    if (!filter || !rule) return true;
-    if (filter.hides(collection, id) || hidden.has(path(edit))) return false;
-    const arrives =
-      after && (!before || (typeof rule === 'object' && before[rule.field] !== after[rule.field]));
-    return !arrives || canRead(kind, who, restored, collection, id);
-  };
-
   const permitted = new Map<string, Edit>();
   let rest = [...edits];
   const permit = (test: (edit: Edit) => boolean) => {
     const { length } = rest;
-    rest = rest.filter((edit) => !(test(edit) && permitted.set(path(edit), edit)));
+    rest = rest.filter((edit) => !(test(edit) && permitted.set(pathOf(edit.collection, edit.id), edit)));
     return rest.length < length;
   };
-  permit((edit) => mayRead(edit) && mayWrite(member, edit));
+  permit((edit) => (!mayRead || mayRead(edit, restored)) && mayWrite(member, edit));
   while (permit((edit) => follows(model, edit, permitted)));
   return rest;
 }

@@ -6,11 +6,11 @@ import { deepFreeze, type JsonObject } from '../json.js';
 import type { Kind } from '../kind.js';
 import { hasOldShape } from '../migrations.js';
 import type { Model } from '../model.js';
-import { byRecord, keysOf, patched, type Edit } from '../patch.js';
+import { byRecord, keysOf, patched, pathOf, type Edit } from '../patch.js';
 import { READ_ONLY, stateViewOf } from '../read-only.js';
 import { indexesOf } from '../rules.js';
 import { audienceOf, includes, isAlwaysOpen, type Audience } from './audience.js';
-import type { CallerView } from './caller-view.js';
+import type { CallerView, MayRestore } from './caller-view.js';
 import { EarlierState } from './earlier-state.js';
 import { readableRows } from './readable-rows.js';
 import { canRead, type Who } from './rules.js';
@@ -67,6 +67,19 @@ export class ReadFilter implements CallerView {
     this.kind.readRules!.has(collection) &&
     this.model.get(collection, id) !== undefined &&
     !this.canRead(collection, id);
+
+  mayRestore(event?: Fact): MayRestore {
+    const hiddenThen = event ? this.hiddenIn(event) : [];
+    const hidden = hiddenThen && new Set(hiddenThen.map(({ collection, id }) => pathOf(collection, id)));
+    return ({ collection, id, before, after }, restored) => {
+      const rule = this.kind.readRules!.get(collection);
+      if (!rule) return true;
+      if (!hidden || hidden.has(pathOf(collection, id)) || this.hides(collection, id)) return false;
+      const arrives =
+        after && (!before || (typeof rule === 'object' && before[rule.field] !== after[rule.field]));
+      return !arrives || canRead(this.kind, this.who, restored, collection, id);
+    };
+  }
 
   /** Whether the member can read a record as it is now, or as it was when it was removed. */
   seesLatest(collection: string, id: string): Verdict {

@@ -1,8 +1,9 @@
 import type { RawState } from '../event.js';
 import type { Model, ModelHooks } from '../model.js';
-import { byRecordInRuns } from '../patch.js';
+import { byRecord, isTextEdit, type Patch, type RecordOps } from '../patch.js';
 import type { IndexDefinition } from '../record-index.js';
 import { SteppedIndex, SteppedReferrers, type BeforeWork, type IndexWork } from './indexes.js';
+import { partsOf } from './patch-parts.js';
 import { listOf, listState, listedCount, noteRecord, stateOf } from './record-lists.js';
 import type { Steps } from './steps.js';
 
@@ -14,9 +15,14 @@ const MANY_RECORDS = 2000;
 /** How many changed records an index may have to catch up with. */
 const MOST_UNREAD = 100_000;
 
+/** `byRecord`, a part at a time. The entry of a group, and a migrated one, may have its edits of texts last. */
+function* byRecordLazily(patch: Patch): Generator<RecordOps> {
+  for (const part of patch.some(isTextEdit) ? [patch] : partsOf(patch)) yield* byRecord(part);
+}
+
 /** Makes a server's model of a large stream list its collections, and build its indexes in steps. */
 export class LargeState implements ModelHooks {
-  readonly byRecordInRuns = byRecordInRuns;
+  readonly byRecord = byRecordLazily;
   readonly changed = noteRecord;
   private beforeWork?: BeforeWork;
   private readonly copies = new WeakMap<Records, Records>();

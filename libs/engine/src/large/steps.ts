@@ -5,10 +5,11 @@ export type Steps<Result = void> = Generator<undefined, Result>;
 export const STEP = 256;
 
 /** Visits every item, in steps. */
-export function* visitAll<T>(items: readonly T[], visit: (item: T, at: number) => unknown): Steps {
-  for (let at = 0; at < items.length; at++) {
-    visit(items[at]!, at);
-    if (at % STEP === STEP - 1) yield;
+export function* visitAll<T>(items: Iterable<T>, visit: (item: T, at: number) => unknown): Steps {
+  let at = 0;
+  for (const item of items) {
+    visit(item, at);
+    if (++at % STEP === 0) yield;
   }
 }
 

@@ -1,13 +1,14 @@
 import type { Move } from '../action.js';
 import type { Decision, Stop } from '../decision.js';
-import { cannot, isForbidden, isTakenBack, restore, skippedAs } from '../guard.js';
+import { cannot, isForbidden, isTakenBack, restoreInSteps, skippedAs } from '../guard.js';
 import { entryFor, holds, toRecall } from '../history.js';
+import type { Steps } from '../large/steps.js';
 import { isTextEdit } from '../patch.js';
 import { conflictPolicy } from '../policy.js';
 import { refuse } from '../refusal.js';
 
 /** Undo and redo are this one function. */
-export function move(decision: Decision, plan: Move): Stop {
+export function* move(decision: Decision, plan: Move): Steps<Stop> {
   const { move: direction, steps = 1, entry, scope = decision.scope } = plan;
   const nothing = (detail: string) => refuse(`nothing_to_${direction}`, detail);
   const { size } = decision.current().history(scope)[direction];
@@ -48,7 +49,12 @@ export function move(decision: Decision, plan: Move): Stop {
     if (migrated && 'missing' in migrated) return migrated;
     const allowed = migrated instanceof Error ? undefined : migrated;
     let restoration = allowed
-      ? restore(decision.current(), allowed.target, decision.author, decision.guarding(target, false, isOwn))
+      ? yield* restoreInSteps(
+          decision.current(),
+          allowed.target,
+          decision.author,
+          decision.guarding(target, false, isOwn),
+        )
       : skippedAs(migrated ? 'invalid' : 'forbidden', target);
     const told = decision.told(restoration.skipped);
     // Trying again could never help with a change that is taken back already, or forbidden, so its entry is used up.

@@ -1,8 +1,8 @@
 import type { Revert } from '../action.js';
 import type { Decision, Stop } from '../decision.js';
 import { actionsOf, type Fact } from '../event.js';
-import { cannot, isForbidden, isTakenBack, restore, restoreAllInSteps } from '../guard.js';
-import { finish, visitAll, type Steps } from '../large/steps.js';
+import { cannot, isForbidden, isTakenBack, restoreInSteps, restoreAllInSteps } from '../guard.js';
+import { visitAll, type Steps } from '../large/steps.js';
 import { hasOldShape } from '../migrations.js';
 import { predatesMerging } from '../plain-reverts.js';
 import { byRecord, pathOf } from '../patch.js';
@@ -10,12 +10,7 @@ import { conflictPolicy } from '../policy.js';
 import { refuse, type Refusal } from '../refusal.js';
 
 /** Applies the inverses of past events, as one new action. `seqs` are newest first. */
-export function revertFetched(decision: Decision, plan: Revert, seqs: number[]): Stop {
-  return finish(revertInSteps(decision, plan, seqs));
-}
-
-/** The same in steps. */
-export function* revertInSteps(decision: Decision, plan: Revert, seqs: number[]): Steps<Stop> {
+export function* revertFetched(decision: Decision, plan: Revert, seqs: number[]): Steps<Stop> {
   const { revert, force, scope = decision.scope } = plan;
   const single = typeof revert === 'number';
   const events = decision.commandContext.fetched!.events!;
@@ -48,7 +43,7 @@ export function* revertInSteps(decision: Decision, plan: Revert, seqs: number[])
     return refuse('conflict', `Event ${revert} changed nothing that can be restored`);
 
   const restoration = single
-    ? restore(decision.current(), target, decision.author, decision.guarding(target, force))
+    ? yield* restoreInSteps(decision.current(), target, decision.author, decision.guarding(target, force))
     : yield* restoreAllInSteps(decision.current(), lazily(seqs, eventAt), decision.author, (each) =>
         decision.guarding(each, force),
       );

@@ -7,6 +7,7 @@ import { actionsOf, type Fact } from '../event.js';
 import { hasRoom } from '../group.js';
 import { openEntry } from '../history.js';
 import { misfitOf, stamped } from '../fields/schema.js';
+import { finish } from '../large/steps.js';
 import { pathOf, textCausesOf } from '../patch.js';
 import { sharePolicies } from '../policy.js';
 import { dangling, followRemovals } from '../references.js';
@@ -42,7 +43,7 @@ export function write(decision: Decision, plan: Write): Stop {
   if (denied) return refuse('forbidden', `You may not change ${pathOf(denied.collection, denied.id)} so`);
   const [loose] = dangling(model, edits, filter);
   if (loose) return refuse('conflict', loose.reason);
-  const [breach] = breaches(kind, model, edits, false);
+  const [breach] = finish(breaches(kind, model, edits, false));
   if (breach) {
     const isHidden = filter?.hides(breach.edit.collection, breach.edit.id);
     return refuse('conflict', isHidden ? 'A hidden record would break a rule' : breach.reason);

@@ -16,7 +16,6 @@ export interface AdminCommand {
   readonly dryRun?: boolean;
   readonly action: Action;
   readonly prepare?: QueuedCommand['prepare'];
-  readonly reverts?: QueuedCommand['reverts'];
 }
 
 /** Records admins' actions in the log, and runs their commands. */
@@ -64,11 +63,7 @@ export class Actions {
   }
 
   /** Runs a command on a stream, through the one write path. Rejects with a `TurnbackError`. */
-  async run(
-    sender: Sender,
-    stream: string,
-    { action, prepare, reverts, ...command }: AdminCommand,
-  ): Promise<Answer> {
+  async run(sender: Sender, stream: string, { action, prepare, ...command }: AdminCommand): Promise<Answer> {
     const { type, args } = command;
     const kind = await this.kindOf(sender, stream);
     const request = JSON.stringify({ type, args });
@@ -79,7 +74,7 @@ export class Actions {
       request,
     };
     const answer = await new Promise<Parameters<QueuedCommand['reply']>[0]>((reply) =>
-      this.dispatcher.submit({ checked, sender, reply, prepare, reverts }),
+      this.dispatcher.submit({ checked, sender, reply, prepare }),
     );
     if (isRefusal(answer)) throw TurnbackError.from(answer);
     return answer;

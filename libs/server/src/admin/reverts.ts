@@ -66,7 +66,7 @@ export class Reverts {
           if (!seqs.length) return [];
           this.checkRevertible(stream, seqs.length);
           const action = { run: () => ({ revert: seqs }) };
-          const command = { id, type: 'admin.revert', args: filter, dryRun, action, reverts: seqs };
+          const command = { id, type: 'admin.revert', args: filter, dryRun, action };
           const run = () => this.actions.run({ ...who, onProgress }, stream, command);
           const { runLargeJob } = this.options;
           const { preview, events } = await (runLargeJob && seqs.length > MANY_EVENTS
@@ -95,7 +95,7 @@ export class Reverts {
     const { actor, device, stream, since, until, streams: tried } = event.details!;
 
     const streams: string[] = [];
-    for (const name of tried) if ((await this.log.reader.commands(name, [id])).size) streams.push(name);
+    for (const name of tried) if (!(await this.log.reader.uncommitted(name, [id])).length) streams.push(name);
     const results: RevertedStream[] = [];
     const range = { actor, device, stream, since, until };
     await this.recording(who, { verb: direction, id, range, streams, results }, async () => {

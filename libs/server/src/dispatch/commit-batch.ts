@@ -1,6 +1,6 @@
 import {
   NO_HISTORY,
-  decide,
+  decideInSteps,
   equal,
   indexesOf,
   isRefusal,
@@ -8,6 +8,7 @@ import {
   keysOf,
   noSuchStream,
   refuse,
+  rewindInSteps,
   scopeOf,
   summarize,
   type CommandContext,
@@ -24,23 +25,13 @@ import {
   type State,
   stateViewOf,
 } from '#engine';
-import { decideRevert, finish, visitAll, type IndexWork } from '#engine/large/index';
-import {
-  bytesOf,
-  seal,
-  sizeOf,
-  type Append,
-  type LongBody,
-  type Row,
-  type Stored,
-  type LoadedStream,
-} from '#log';
+import type { IndexWork, Steps } from '#engine/large/index';
+import { bytesOf, seal, sizeOf, type Append, type Row, type Stored, type LoadedStream } from '#log';
 import { errorText } from '#local/failure';
-import type { ReadyWrites } from '#log/loaded-stream';
+import { isLong } from '#log/loaded-stream';
 import type { NameRow, Names } from '#log/names';
 import { longBodyOf } from '#log/long-bodies';
-import { sizeInSteps } from '#log/size';
-import { Slice, inSlices } from '#log/slices';
+import { inSlices } from '#log/slices';
 import { isTransient, type Cursor } from '#protocol';
 import { filterOf, previewFor, visibleTo } from '../access/live.js';
 import type { SizeLimits } from '../limits/sizes.js';
@@ -51,9 +42,6 @@ import { completed, noteOwnCommand, recordsToLookUp } from './unseen-records.js'
 
 /** A batch ends at either limit, so that one busy stream can't delay the others for long. */
 const BATCH_LIMITS = { commands: 500, bytes: 2 * 1024 * 1024 };
-
-/** An event with more writes, such as the undo of a bulk revert, is serialised in pieces, since a whole body is copied several times. */
-const MANY_WRITES = 20_000;
 
 /** Nodes' clocks may differ by this much. A stream's time goes back only if the clock is further behind it. */
 const CLOCK_SKEW_MS = 10_000;
@@ -66,12 +54,6 @@ export type MissingData =
   | { readonly unseen: readonly RecordOps[] }
   | { readonly indexWork: IndexWork }
   | { readonly resent: readonly Stored[] };
-
-/** What has been worked out in steps for a command's last event. */
-interface Prepared {
-  readonly body?: LongBody;
-  readonly writes?: ReadyWrites;
-}
 
 /** The refusal for a blob that a stream doesn't hold, whether or not another does. */
 export const noSuchBlob = (stream: string, hash: string) =>
@@ -113,11 +95,29 @@ export class CommitBatch {
     return this.steps.length >= BATCH_LIMITS.commands || this.bytes >= BATCH_LIMITS.bytes;
   }
 
-  /**
-   * Decides a command, or returns what must be read first. Long work is left to the caller: it returns the event of a
-   * large erasure for `addErasure`, and `'revert'` for `addRevert`.
-   */
-  add(queued: QueuedCommand): MissingData | { readonly erasure: Fact } | 'revert' | undefined {
+  /** Decides a command, or returns what must be read first. A long one takes breaks, and gives a promise. */
+  add(queued: QueuedCommand): MissingData | undefined | Promise<MissingData | undefined> {
+    const steps = this.addInSteps(queued);
+    const first = steps.next();
+    return first.done ? first.value : this.withBreaks(queued, steps);
+  }
+
+  /** Makes a migration the whole of an empty batch. */
+  addMigration(queued: QueuedCommand): Promise<undefined> {
+    return this.withBreaks(queued, this.migrate(queued));
+  }
+
+  private async withBreaks<T>({ checked, sender }: QueuedCommand, steps: Steps<T>): Promise<T> {
+    // A commit with a wrong guess at a name's id is made again, which a long one should not risk. The steps must end
+    // even if this fails, since they may have trial edits to take back.
+    for (const name of [sender.actor, sender.device, sender.credential])
+      if (name !== null) await this.names.idFor(name).catch(() => {});
+    const result = await inSlices(steps);
+    await indexForCommits(checked.kind, this.loaded);
+    return result;
+  }
+
+  private *addInSteps(queued: QueuedCommand): Steps<MissingData | undefined> {
     const { kind, stream, command } = queued.checked;
     if (command.seenAt !== undefined) noteOwnCommand(queued, this.loaded.model.seq);
     const earlier = queued.earlier ?? this.byCommand.get(command.id);
@@ -133,24 +133,20 @@ export class CommitBatch {
       return this.addStep(queued, answered ? refusedBefore(command.id, answered) : this.answer(queued, []));
     if (queued.knownAnswer) return this.addStepWithoutEvents(queued, queued.knownAnswer);
     if (queued.prepare && queued.preparedAt !== this.loaded.hash) return { unprepared: true };
-    if (queued.reverts && queued.fetched) return 'revert';
 
     const seen = typeof command.seen === 'object' && queued.ownWrites?.addTo(stream, command.seen);
     let given = seen ? { ...command, seen } : command;
     if (queued.lookedUp) given = { ...given, seen: completed(given.seen as Seen, queued, this.loaded) };
     if (command.group && !this.limits.mayGroup(this.loaded)) given = { ...given, group: undefined };
-    const context = this.contextOf(queued, filter);
     const { model, large } = this.loaded;
-    const facts = large
-      ? large.attempt(() => decide(kind, model, given, context), queued.indexWork)
-      : decide(kind, model, given, context);
+    const steps = decideInSteps(kind, model, given, this.contextOf(queued, filter));
+    const facts = yield* large?.attemptSteps(steps, queued.indexWork) ?? steps;
     if (!Array.isArray(facts)) return isRefusal(facts) ? this.addStepWithoutEvents(queued, facts) : facts;
     const unseen = typeof command.seen === 'object' && recordsToLookUp(this.loaded, queued, facts, this);
     if (unseen) return { unseen };
-    const erasure = large && facts.length === 1 && facts[0]!.baseline && facts[0];
-    if (erasure && this.steps.length) return { erasure };
     const writeRefusal =
-      facts.length && (queued.writeRefusal ?? this.limits.refusalFor(queued.sender, this.loaded, facts));
+      facts.length &&
+      (queued.writeRefusal ?? (yield* this.limits.refusalFor(queued.sender, this.loaded, facts)));
     if (writeRefusal) return this.addStepWithoutEvents(queued, writeRefusal);
     if (facts.some(({ blobs }) => blobs)) {
       const blobs = facts.flatMap((fact) => fact.blobs ?? []);
@@ -161,7 +157,7 @@ export class CommitBatch {
       if (!command.dryRun) this.blobs = blobs.concat(this.blobs ?? []);
     }
     if (command.dryRun) {
-      this.bytes += erasure ? BATCH_LIMITS.bytes : sizeOf(facts);
+      this.bytes += facts.some(isLong) ? BATCH_LIMITS.bytes : sizeOf(facts);
       return this.addStep(queued, {
         ...this.answer(queued, []),
         preview: filter ? previewFor(filter, facts) : facts,
@@ -171,66 +167,28 @@ export class CommitBatch {
     if (key) this.keys.push(key);
     const known = command.seen === UNSEEN ? UNSEEN : seen;
     if (known) for (const fact of facts) queued.ownWrites?.note(this.loaded.model, known, fact);
-    if (erasure) return { erasure };
     // They may be very many, and a batch that fails reads them again.
     queued.fetched = undefined;
-    const made = this.append(queued, facts);
+    const made = yield* this.append(queued, facts);
     return this.addStep(queued, this.answer(queued, made), made);
   }
 
-  /** Makes an erasure the whole of an empty batch. Its event holds a state, so other streams get their turns meanwhile. */
-  async addErasure(queued: QueuedCommand, erasure: Fact): Promise<undefined> {
-    await this.learnNames(queued);
-    const body = await inSlices(longBodyOf(erasure, queued.checked.request));
-    await inSlices(this.loaded.prepareFor(erasure));
-    const made = this.append(queued, [erasure], { body });
-    await indexForCommits(queued.checked.kind, this.loaded);
-    return this.addStep(queued, this.answer(queued, made), made);
-  }
-
-  /** Makes an admin's bulk revert the whole of an empty batch, or returns what it needs first. It takes breaks. */
-  async addRevert(queued: QueuedCommand): Promise<MissingData | undefined> {
-    const { kind, command, request } = queued.checked;
-    const { loaded } = this;
-    await this.learnNames(queued);
-    const steps = decideRevert(kind, loaded.model, command, this.contextOf(queued), queued.reverts!);
-    const facts = await inSlices(loaded.large?.attemptSteps(steps, queued.indexWork) ?? steps);
-    if (!Array.isArray(facts)) return isRefusal(facts) ? this.addStepWithoutEvents(queued, facts) : facts;
-    // They may be very many, and a batch that fails reads them again.
-    queued.fetched = undefined;
-    const revert = facts.at(-1);
-    if (!revert) return this.addStepWithoutEvents(queued, this.answer(queued, []));
-    const size = await inSlices(sizeInSteps(revert));
-    const refusal = queued.writeRefusal ?? this.limits.refusalFor(queued.sender, loaded, facts, size);
-    if (refusal) return this.addStepWithoutEvents(queued, refusal);
-    if (command.dryRun) return this.addStep(queued, { ...this.answer(queued, []), preview: facts });
-    const body = await inSlices(longBodyOf(revert, facts.length > 1 ? null : request));
-    const writes = await inSlices(loaded.writesOf(revert));
-    const made = this.append(queued, facts, { body, writes });
-    await indexForCommits(kind, loaded);
-    return this.addStep(queued, this.answer(queued, made), made);
-  }
-
-  /** Makes a migration the whole of an empty batch. It may be long, so other streams get their turns meanwhile. */
-  async addMigration(queued: QueuedCommand): Promise<undefined> {
+  private *migrate(queued: QueuedCommand): Steps<undefined> {
     if (queued.writeRefusal) return this.addStep(queued, queued.writeRefusal);
     const { kind, stream, command } = queued.checked;
     const { model, at } = this.loaded;
-    await this.learnNames(queued);
     const made: Published[] = [];
-    const slice = new Slice();
     try {
       for (const facts of kind.migrate(kind, model, command.id, { stream, now: stampAfter(at) })) {
-        made.push(...this.append(queued, facts));
-        if (slice.over) await slice.next();
+        made.push(...(yield* this.append(queued, facts)));
+        yield;
       }
     } catch (error) {
-      await this.rollBack();
+      yield* rewindInSteps(this.journal);
       this.rows.length = 0;
       const detail = `The migration of ${stream} to version ${kind.version} failed, and changed nothing. ${errorText(error)}`;
       return this.addStep(queued, refuse('internal', detail));
     }
-    await indexForCommits(kind, this.loaded);
     return this.addStep(queued, this.answer(queued, []), made);
   }
 
@@ -262,7 +220,7 @@ export class CommitBatch {
 
   /** A migration has a change for every record to take back, so this takes breaks. */
   async rollBack(): Promise<void> {
-    await inSlices(visitAll(this.journal.splice(0).reverse(), (takeBack) => takeBack()));
+    await inSlices(rewindInSteps(this.journal));
   }
 
   private contextOf(
@@ -272,11 +230,6 @@ export class CommitBatch {
     const { actor, device, privileged, credential } = sender;
     const now = stampAfter(this.loaded.at);
     return { stream: checked.stream, actor, device, privileged, filter, now, fetched, ownWrites, credential };
-  }
-
-  /** A commit with a wrong guess at a name's id is made again, which a long one should not risk. */
-  private async learnNames({ sender: { actor, device, credential } }: QueuedCommand): Promise<void> {
-    for (const name of [actor, device, credential]) if (name !== null) await this.names.idFor(name);
   }
 
   private addStep(
@@ -297,29 +250,29 @@ export class CommitBatch {
 
   private readonly idOf = (name: string) => this.names.idOf(name, this.unsavedNames);
 
-  private append({ checked, sender }: QueuedCommand, facts: readonly Fact[], last?: Prepared): Published[] {
+  private *append({ checked, sender }: QueuedCommand, facts: readonly Fact[]): Steps<Published[]> {
     const { loaded } = this;
     const stored = this.byCommand.get(checked.command.id) ?? [];
-    const made = facts.map((fact) => {
+    const made: Published[] = [];
+    for (const fact of facts) {
       const part = stored.length;
       const provenance = { part, request: part ? null : checked.request, credential: sender.credential };
-      const prepared = fact === facts.at(-1) ? last : undefined;
-      const long =
-        prepared?.body ??
-        (fact.writes.length > MANY_WRITES ? finish(longBodyOf(fact, provenance.request)) : undefined);
+      const long = isLong(fact) ? yield* longBodyOf(fact, provenance.request) : undefined;
       const sealed = seal(fact, loaded.hash, provenance, this.idOf, long);
       const { row, event, json } = sealed;
       const bytes = bytesOf(row);
       const replaced =
         event.baseline && Object.keys({ ...loaded.model.state.members, ...event.baseline.members });
-      const traced = loaded.apply(event, bytes, this.journal, prepared?.writes);
+      const traced = long
+        ? yield* loaded.applyInSteps(event, bytes, this.journal)
+        : loaded.apply(event, bytes, this.journal);
       this.bytes += bytes;
       this.rows.push(row);
       stored.push(sealed);
       for (const user of replaced ?? membersTouchedBy(event))
         (this.members ??= {})[user] = loaded.model.role(user) ?? null;
-      return published(loaded, event, traced, json);
-    });
+      made.push(published(loaded, event, traced, json));
+    }
     if (stored.length) this.byCommand.set(checked.command.id, stored);
     return made;
   }

@@ -1,5 +1,8 @@
 import { noneFetched, recallEntries, refuse, type Fact } from '#engine';
+import { LargeState } from '#engine/large/index';
 import { asEntry, sizeOf, type LoadedStream, type Log } from '#log';
+import { isLong } from '#log/loaded-stream';
+import { sizeInSteps } from '#log/size';
 import { inSlices } from '#log/slices';
 import { lackingBlobs } from '../access/blob-access.js';
 import { filterOf } from '../access/live.js';
@@ -86,7 +89,8 @@ export async function fetchMissing(
     if (queued.knownAnswer) return;
     const kept = 'recall' in missing ? asEntry(event) : event;
     events.set(event.seq, kept);
-    fetched.bytes += sizeOf(kept);
+    if (isLong(kept)) loaded.large ??= new LargeState(model);
+    fetched.bytes += isLong(kept) ? await inSlices(sizeInSteps(kept)) : sizeOf(kept);
     queued.sender.onProgress?.({ stage: 'Reading events', done: events.size, total: seqs.length });
   }
   if (!seqs.every((seq) => events.has(seq)))

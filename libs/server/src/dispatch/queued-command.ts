@@ -124,8 +124,6 @@ export interface QueuedCommand {
   prepare?: (loaded: LoadedStream) => Promise<Refusal | undefined>;
   /** The hash of the stream's last event when `prepare` last ran. */
   preparedAt?: string;
-  /** Set if its action only reverts these events, which may be very many. It is then decided in steps. */
-  readonly reverts?: readonly number[];
   /** The work on indexes that has been done for it. */
   indexWork?: IndexWork[];
   /** The old events that the engine has asked for. */

@@ -205,16 +205,8 @@ export class StreamQueue {
           if (!batch.steps.length) await batch.addMigration(queued);
           break;
         }
-        let missing = batch.add(queued);
-        if (missing === 'revert') {
-          if (batch.steps.length) break;
-          missing = await batch.addRevert(queued);
-          if (!missing) break;
-        }
-        if (missing && 'erasure' in missing) {
-          if (!batch.steps.length) await batch.addErasure(queued, missing.erasure);
-          break;
-        }
+        const adding = batch.add(queued);
+        const missing = adding instanceof Promise ? await adding : adding;
         if (missing && !batch.steps.length)
           return await fetchMissing(this.host, loaded, queued, missing, () =>
             this.migrateFirst(queued, loaded.model),

@@ -1,5 +1,8 @@
 import { refuse, type Fact, type Refusal } from '#engine';
+import type { Steps } from '#engine/large/index';
 import { sizeOf, type LoadedStream } from '#log';
+import { isLong } from '#log/loaded-stream';
+import { sizeInSteps } from '#log/size';
 import type { Sender } from '../dispatch/queued-command.js';
 
 const MIB = 1024 * 1024;
@@ -16,16 +19,11 @@ const formatBytes = (bytes: number) => (bytes < MIB ? `${bytes} bytes` : `${Math
 export class SizeLimits {
   constructor(readonly state = STATE_LIMIT) {}
 
-  /** The refusal, if these events would break a limit. `lastSize` is the last one's size, if that is known. */
-  refusalFor(
-    sender: Sender,
-    loaded: LoadedStream,
-    facts: readonly Fact[],
-    lastSize?: number,
-  ): Refusal | undefined {
+  /** The refusal, if these events would break a limit. */
+  *refusalFor(sender: Sender, loaded: LoadedStream, facts: readonly Fact[]): Steps<Refusal | undefined> {
     let total = 0;
     for (const fact of facts) {
-      const size = fact.baseline ? 0 : ((fact === facts.at(-1) ? lastSize : undefined) ?? sizeOf(fact));
+      const size = fact.baseline ? 0 : isLong(fact) ? yield* sizeInSteps(fact) : sizeOf(fact);
       // An undo or a redo is as large as the event that it reverses, which was allowed.
       if (size > EVENT_LIMIT && fact.kind === 'do' && !sender.privileged) {
         return refuse(
