@@ -1,4 +1,5 @@
 /** Commands that waited on a device with queries, and change records that it had not loaded. */
+import { setImmediate as tick } from 'node:timers/promises';
 import WebSocket from 'ws';
 import { createClient, memoryStorage } from '#client';
 import { atEnd, tempFolder, waitFor } from './support/index.js';
@@ -142,6 +143,38 @@ test.each(['an answer', 'no answer'])('its own change is no conflict after %s an
   device.set('online');
   await device.client.open(user.stream, open, { sync: 'queries' }).synced();
   expect([device.refusals, (await user.state()).issues.a.title]).toEqual([[], 'Three']);
+});
+
+test.each([
+  ['is sent again', [MINE]],
+  ['is followed by one that committed', [MINE, put('b', ISSUE)]],
+])('a conflict whose answer was lost names both values, if it %s', async (_, commands) => {
+  const { owner, user } = await team();
+  const device = network.device(user);
+  const stream = device.client.open(user.stream, open, { sync: 'queries' });
+  await stream.synced();
+  device.set('offline');
+  for (const command of commands) void stream.run(...command);
+  await owner.run(...THEIRS);
+  device.set('manual');
+  const isSent = () => device.link.sent.some(({ event }) => event === 'command');
+  await waitFor('the commands', async () => {
+    device.link.deliverUp();
+    await device.link.handled();
+    device.link.deliverDown();
+    await tick();
+    return isSent();
+  });
+  device.link.deliverUp();
+  await device.link.handled();
+  device.set('offline');
+  expect(device.refusals).toEqual([]);
+  device.set('online');
+  await stream.synced();
+  expect(device.refusals.map(({ error }) => error.overwrites)).toEqual([
+    [{ path: TITLE, theirs: '"Theirs"', yours: '"Mine"' }],
+  ]);
+  expect((await user.state()).issues.a.title).toBe('Theirs');
 });
 
 test('old values that were hidden from the user are not compared', async () => {

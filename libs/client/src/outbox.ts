@@ -16,6 +16,8 @@ export interface Queued {
   readonly seenAt?: number;
   /** The events since then of the commands before it. Only the outbox's first command has them. */
   readonly follows?: readonly number[];
+  /** Set if it changed nothing and its answer was lost. It is sent again as a dry run, to learn what it would overwrite. */
+  readonly lost?: true;
   /** The version of the kind that it was made under; `null` if the stream was opened without one. Absent for 1. */
   readonly version?: number | null;
   /** The version whose shape `seen` has, if that is another. */
@@ -47,8 +49,8 @@ export interface OutboxItem {
   settle?: (answer: CommandResult | TurnbackError) => void;
   /** What `settle` settles. Typing that is composed into the command shares it. */
   answer?: Promise<CommandResult>;
-  /** Whether it was sent on the current socket, and if so, whether immediately or after queueing. */
-  sent?: 'at once' | 'waited' | false;
+  /** Whether it was sent on the current socket. */
+  sent?: boolean;
   /** Set once the command is known to have committed. Lists the events received for it, which may be none. */
   events?: Event[];
 }
@@ -118,7 +120,7 @@ export class Outbox {
     const passed = new Set<OutboxItem>();
     for (const item of this.all().reverse()) {
       if (item.events) lanes.add(item.queued.lane);
-      if (lanes.has(item.queued.lane)) passed.add(item);
+      if (item.queued.lost ?? lanes.has(item.queued.lane)) passed.add(item);
     }
     return passed;
   }

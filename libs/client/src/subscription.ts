@@ -40,7 +40,11 @@ export interface SyncContext {
   readonly answered: (item: OutboxItem, answer: CommandResult | TurnbackError) => void;
 }
 
-const NO_EFFECT = 'It changed nothing on the server, and the connection dropped before the reason arrived';
+const noEffect = () =>
+  new TurnbackError(
+    'conflict',
+    'It changed nothing on the server, and the connection dropped before the reason arrived',
+  );
 
 export class Subscription {
   readonly replica: Replica;
@@ -212,10 +216,7 @@ export class Subscription {
 
   private takeError(problem: ErrorData): void {
     const error = TurnbackError.from(problem);
-    if (problem.id !== undefined) {
-      const item = this.outbox.get(problem.id);
-      return this.answer(item, item?.sent === 'waited' ? this.explained(item, error) : error);
-    }
+    if (problem.id !== undefined) return this.answer(this.outbox.get(problem.id), error);
     this.error = error;
     this.openSubscribes = Math.max(0, this.openSubscribes - 1);
     if (error.code === 'not_found') {
@@ -242,21 +243,19 @@ export class Subscription {
       const { id } = queued.command;
       // A command that committed, but whose events never arrived, is resent to get its original result.
       if (item.sent || item.events?.length === 0) continue;
-      const lost = !events.length && queued.label !== undefined;
-      const result = { id, stream, seq: (events.at(-1) ?? cursor).seq, events, history };
-      this.answer(item, lost ? this.explained(item, new TurnbackError('conflict', NO_EFFECT)) : result);
+      if (!events.length && queued.label !== undefined) {
+        if (queued.seen && !queued.typing) this.outbox.update(item, { lost: true });
+        else this.answer(item, noEffect());
+      } else this.answer(item, { id, stream, seq: (events.at(-1) ?? cursor).seq, events, history });
     }
   }
 
   private answer(item: OutboxItem | undefined, answer: CommandResult | TurnbackError): void {
     if (!item) return;
+    if (item.queued.lost && !(answer as TurnbackError).overwrites) answer = noEffect();
     if (!this.typing.answer(item, answer)) return void (item.sent = false);
     this.outbox.remove(item);
     this.answers.push([item, answer]);
-  }
-
-  private explained(item: OutboxItem, error: TurnbackError): TurnbackError {
-    return this.waited.explained(this.context.kind(), item, error);
   }
 
   protected subscribe(): void {

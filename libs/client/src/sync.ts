@@ -173,7 +173,7 @@ export class Sync extends Subscription {
     asks = this.typing.prepare(item, this.context.kind()?.prediction.narrowEdits),
   ): void {
     if (!asks) return void (this.blocked = true);
-    item.sent = when;
+    item.sent = true;
     const command = when === 'waited' ? this.waited.withSeen(item) : versioned(item.queued);
     this.context.connection.send('command', { stream: this.context.stream, ...command, ...asks });
   }

@@ -1,6 +1,6 @@
 /** What a command that has waited is sent with, so that the server can tell whether it overwrites a later change. */
-import { byRecord, isRefusal, OwnWrites, patched, UNSEEN, type Event, type Kind, type Model } from '#engine';
-import { TurnbackError, type CommandRequest, type CommandResult } from '#protocol';
+import { byRecord, OwnWrites, patched, UNSEEN, type Event, type Model } from '#engine';
+import type { CommandRequest, CommandResult, TurnbackError } from '#protocol';
 import type { Connection } from './connection.js';
 import { versioned, type Outbox, type OutboxItem } from './outbox.js';
 import type { Replica } from './replica.js';
@@ -41,8 +41,8 @@ export class WaitedCommands {
 
   /** The command with what its device saw. */
   withSeen({ queued, settle }: OutboxItem): CommandRequest {
-    const { stream, seen, seenVersion, seenAt, follows, at } = queued;
-    const command = { ...versioned(queued), seenAt, follows };
+    const { stream, seen, seenVersion, seenAt, follows, lost, at } = queued;
+    const command = { ...versioned(queued), seenAt, follows, dryRun: lost };
     if (seen === UNSEEN) {
       // Skip the check if the command only waited for the stream to load, or is newer than every remote change.
       const awayUntil = settle ? this.connection.awayUntil : Infinity;
@@ -51,12 +51,5 @@ export class WaitedCommands {
     return seen
       ? { ...command, seenVersion, seen: trimSeen(this.ownWrites.addTo(stream, seen), this.replica.get) }
       : command;
-  }
-
-  /** The server sends a conflict's details only once. If they were lost, recomputes them from the confirmed state. */
-  explained(kind: Kind | undefined, item: OutboxItem, error: TurnbackError): TurnbackError {
-    if (error.code !== 'conflict' || error.overwrites) return error;
-    const decided = this.replica.decide(kind, this.withSeen(item), item.queued.at);
-    return isRefusal(decided) && decided.overwrites ? TurnbackError.from(decided) : error;
   }
 }

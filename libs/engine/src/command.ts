@@ -3,6 +3,7 @@ import type { Caller, Context, Revert } from './action.js';
 import type { Fact } from './event.js';
 import type { JsonObject } from './json.js';
 import type { Steps } from './large/steps.js';
+import type { refuseOverwrites } from './overwrites.js';
 import type { Refusal } from './refusal.js';
 import type { OwnWrites, Seen, TOO_MUCH, UNSEEN } from './seen.js';
 
@@ -43,6 +44,8 @@ export interface CommandContext extends Caller, Pick<Context, 'credential'> {
   /** Set if the kind has read rules, and they bind the caller. */
   readonly filter?: CallerView;
   readonly fetched?: FetchedEvents;
+  /** Without it, `seen` is not checked. It is handed in so that a client's bundle leaves its code out. */
+  readonly refuseOverwrites?: typeof refuseOverwrites;
   /** What the device's earlier waiting commands wrote. */
   readonly ownWrites?: OwnWrites;
 }

@@ -8,7 +8,6 @@ import { scopeOf, type Kind } from './kind.js';
 import { finish, type Steps } from './large/steps.js';
 import { tooOld } from './migrations.js';
 import type { Model } from './model.js';
-import { refuseOverwrites } from './overwrites.js';
 import { valueAt } from './patch.js';
 import { move } from './plans/move.js';
 import { revert } from './plans/start-revert.js';
@@ -73,7 +72,13 @@ export function* decideInSteps(
         // Edits are merged, so they overwrite nothing.
         !plans.some((plan) => 'text' in plan) &&
         Array.isArray(decided) &&
-        refuseOverwrites(filter ?? model, command.seen, decided, run, commandContext.ownWrites)) ||
+        commandContext.refuseOverwrites?.(
+          filter ?? model,
+          command.seen,
+          decided,
+          run,
+          commandContext.ownWrites,
+        )) ||
       decided
     );
   } catch (error) {

@@ -22,6 +22,7 @@ export * from './kind.js';
 export { marksFor, movesOf } from './marks.js';
 export { hasOldShape, migratedPatches, migratedCommand, migratedRecord, tooOld } from './migrations.js';
 export * from './model.js';
+export { refuseOverwrites } from './overwrites.js';
 export { stateViewOf } from './read-only.js';
 export * from './patch.js';
 export { predatesMerging } from './plain-reverts.js';

@@ -8,6 +8,7 @@ import {
   keysOf,
   noSuchStream,
   refuse,
+  refuseOverwrites,
   rewindInSteps,
   scopeOf,
   summarize,
@@ -129,7 +130,9 @@ export class CommitBatch {
       return this.addStep(queued, LOG_MOVED);
     const key = keyOf(queued);
     const answered = queued.answered !== undefined ? queued.answered : this.answers?.[key!];
-    if (answered !== undefined)
+    // Only a refusal's code is stored, so a conflict is decided again to say what it would overwrite.
+    const explains = answered === 'conflict' && command.seen && !queued.knownAnswer;
+    if (answered !== undefined && !explains)
       return this.addStep(queued, answered ? refusedBefore(command.id, answered) : this.answer(queued, []));
     if (queued.knownAnswer) return this.addStepWithoutEvents(queued, queued.knownAnswer);
     if (queued.prepare && queued.preparedAt !== this.loaded.hash) return { unprepared: true };
@@ -141,9 +144,15 @@ export class CommitBatch {
     const { model, large } = this.loaded;
     const steps = decideInSteps(kind, model, given, this.contextOf(queued, filter));
     const facts = yield* large?.attemptSteps(steps, queued.indexWork) ?? steps;
-    if (!Array.isArray(facts)) return isRefusal(facts) ? this.addStepWithoutEvents(queued, facts) : facts;
-    const unseen = typeof command.seen === 'object' && recordsToLookUp(this.loaded, queued, facts, this);
+    if (!Array.isArray(facts) && !isRefusal(facts)) return facts;
+    const unseen = !isRefusal(facts) && recordsToLookUp(this.loaded, queued, facts, this);
     if (unseen) return { unseen };
+    if (answered)
+      return this.addStep(
+        queued,
+        isRefusal(facts) && facts.overwrites ? facts : refusedBefore(command.id, answered),
+      );
+    if (isRefusal(facts)) return this.addStepWithoutEvents(queued, facts);
     const writeRefusal =
       facts.length &&
       (queued.writeRefusal ?? (yield* this.limits.refusalFor(queued.sender, this.loaded, facts)));
@@ -229,7 +238,18 @@ export class CommitBatch {
   ): CommandContext {
     const { actor, device, privileged, credential } = sender;
     const now = stampAfter(this.loaded.at);
-    return { stream: checked.stream, actor, device, privileged, filter, now, fetched, ownWrites, credential };
+    return {
+      stream: checked.stream,
+      actor,
+      device,
+      privileged,
+      filter,
+      now,
+      fetched,
+      ownWrites,
+      refuseOverwrites,
+      credential,
+    };
   }
 
   private addStep(

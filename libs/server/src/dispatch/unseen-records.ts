@@ -85,11 +85,11 @@ export function recordsToLookUp(
   batch: { readonly from: { seq: number }; readonly steps: readonly { made: readonly Published[] }[] },
 ): RecordOps[] | undefined {
   const { seen, seenAt } = queued.checked.command;
-  if (seenAt === undefined || seenAt === loaded.model.seq || queued.lookedUp?.at === loaded.hash)
-    return undefined;
+  if (seenAt === undefined || typeof seen !== 'object') return undefined;
+  if (seenAt === loaded.model.seq || queued.lookedUp?.at === loaded.hash) return undefined;
   const actions = facts.filter(({ target, targets }) => !target && !targets);
   const records = byRecord(actions.flatMap(({ writes }) => writes)).filter(
-    ({ collection, id }) => id && !(seen as Seen)[pathOf(collection, id)],
+    ({ collection, id }) => id && !seen[pathOf(collection, id)],
   );
   if (!records.length) return undefined;
 
