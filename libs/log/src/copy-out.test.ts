@@ -40,6 +40,13 @@ describePostgres('COPY on an app’s pool', () => {
     await expectRows(await appPool(await postgresUrl(), { options }));
   });
 
+  test('is not possible with pg-native, whose pool is refused', async () => {
+    class Client extends pg.Client {
+      native = {};
+    }
+    await expect(appPool(await postgresUrl(), { Client })).rejects.toThrow('pg-native');
+  });
+
   test('never gives the rows of an earlier query that timed out', async () => {
     const url = await postgresUrl();
     const [pool, other] = [await appPool(url, { query_timeout: 1000 }), await appPool(url)];

@@ -43,7 +43,11 @@ export async function borrow(pool: pg.Pool): Promise<pg.Pool> {
     return viewOf(client, { query: queryOn(await readCommitted(client)), release });
   };
   const view = viewOf(pool, { connect, query: queryOn(pool) });
-  const { rows } = await view.query<{ server_encoding: string }>('show server_encoding');
+  const client = await connect();
+  const { rows } = await client
+    .query<{ server_encoding: string }>('show server_encoding')
+    .finally(() => client.release());
+  if ('native' in client) throw new Error('The pool is of pg-native, and Turnback needs a plain pg.Pool');
   const encoding = rows[0]?.server_encoding;
   if (encoding !== 'UTF8') throw new Error(`The database is encoded as ${encoding}, and Turnback needs UTF8`);
   return view;
