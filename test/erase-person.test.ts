@@ -5,81 +5,13 @@ import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { exportJWK, generateKeyPair, SignJWT } from 'jose';
 import { z } from 'zod';
-import { collection, defineKind } from '#engine';
+import { collection } from '#engine';
 import { Log } from '#log';
+import { action, deskKind } from './support/desk-kind.js';
 import { serveKinds } from './support/erasing.js';
-import { seeded } from './support/faults/actor.js';
 import { TestUser, atEnd, describeDatabases, waitFor } from './support/index.js';
 import { anyArgs } from './support/network.js';
 import { filesWith, rowsOf, tracesOf } from './support/traces.js';
-
-const action = (run) => ({ args: anyArgs, run });
-
-/** Version 2 renames `title` to `heading`, in capitals. */
-function deskKind(version = 1, more = {}) {
-  const title = version === 1 ? 'title' : 'heading';
-  const update = (issues, id, fields) => ({
-    label: `Edited “${issues[id]?.[title]}”`,
-    changes: [{ update: 'issues', id, fields }],
-  });
-  const toVersion2 = ({ title, ...issue }) => ({ ...issue, heading: title.toUpperCase() });
-  return defineKind({
-    name: 'desk',
-    version,
-    migrations: version > 1 ? { 2: { records: { issues: toVersion2 } } } : {},
-    mirror: true,
-    collections: {
-      issues: collection({
-        fields: { votes: 'counter', watchers: 'set' },
-        personal: [title, 'body'],
-        users: ['author', 'watchers'],
-      }),
-      notes: collection({
-        fields: { issue: { ref: 'issues', onRemove: 'cascade' }, by: { stamp: 'actor' } },
-        personal: ['text'],
-      }),
-    },
-    access: {
-      issues: { read: ({ record, who }) => !record.private || record.author === who.user },
-      notes: { read: { via: 'issue' } },
-    },
-    history: { depth: Infinity, conflict: 'skip', revert: 'editor' },
-    actions: {
-      add: action((_, { id, text, ...rest }, { actor }) => ({
-        label: `Added “${text}”`,
-        changes: [
-          { put: 'issues', id, record: { [title]: text, author: actor, votes: 0, watchers: [], ...rest } },
-        ],
-      })),
-      draft: action((_, { id }) => ({
-        label: 'Drafted',
-        changes: [{ put: 'issues', id, record: { [title]: 'A new draft' } }],
-      })),
-      rename: action(({ issues }, { id, text }) => update(issues, id, { [title]: text })),
-      set: action(({ issues }, { id, ...fields }) => update(issues, id, fields)),
-      vote: action(({ issues }, { id }) => ({
-        ...update(issues, id, { votes: (issues[id]?.votes ?? 0) + 1 }),
-        label: 'Voted',
-      })),
-      watch: action(({ issues }, { id }, { actor }) =>
-        update(issues, id, { watchers: [...new Set([...(issues[id]?.watchers ?? []), actor])] }),
-      ),
-      copy: action(({ issues }, { id, to }, { actor }) => ({
-        label: 'Copied',
-        changes:
-          issues[id] && !issues[id].private
-            ? [{ put: 'issues', id: to, record: { ...issues[id], author: actor } }]
-            : [],
-      })),
-      remove: action((_, { id }) => ({ label: 'Removed', changes: [{ remove: 'issues', id }] })),
-      note: action((_, { id, issue, text }) => ({
-        label: 'Noted',
-        changes: [{ put: 'notes', id, record: { issue, text } }],
-      })),
-    },
-    ...more,
-  });
-}
 
 const serve = (database, options = { kinds: [deskKind()] }) => serveKinds(database, options);
 
@@ -527,99 +459,4 @@ describeDatabases('erasing a person', (backend) => {
       hashes[0],
     ]);
   });
-});
-
-describeDatabases('erasing people from random histories', (backend) => {
-  const SEEDS = process.env.SEEDS ? Number(process.env.SEEDS) : 4;
-
-  /** Does random work, each text with a marker of its author's. */
-  async function work(users, random, steps) {
-    const pick = (list) => list[Math.floor(random() * list.length)];
-    let seq = 1;
-    for (let step = 0; step < steps; step++) {
-      const user = pick(users);
-      const text = `${user.name}x${Math.floor(random() * 1e9)}`;
-      const [id, other] = [`i${Math.floor(random() * 8)}`, `i${Math.floor(random() * 8)}`];
-      const [type, args] = pick([
-        ['add', { id, text }],
-        ['add', { id: `p${text.slice(-6)}`, text, private: true, extra: text }],
-        ['rename', { id, text }],
-        ['set', { id, body: text }],
-        ['vote', { id }],
-        ['vote', { id }],
-        ['watch', { id }],
-        ['copy', { id, to: other }],
-        ['remove', { id }],
-        ['note', { id: `n${other}`, issue: id, text }],
-        ['history.undo', {}],
-        ['history.undo', {}],
-        ['history.redo', {}],
-        ['history.revert', { seq: 1 + Math.floor(random() * seq) }],
-      ]);
-      const answer = await user.attempt(type, args, random() < 0.4 ? { group: 'gesture' } : {});
-      expect(answer.status ?? 0).toBeLessThan(500);
-      seq = answer.seq ?? seq;
-    }
-  }
-
-  /** Erases one of them, and compares the result with what their markers say that it must be. */
-  async function eraseAndCheck(server, person, others) {
-    const theirs = new RegExp(person.name, 'i');
-    const bodies = async () =>
-      (await rowsOf(server)).filter(
-        ({ table, stream }) => table === 'event_rows' && stream === person.stream,
-      );
-    const [state, events] = [await server.state(person), await bodies()];
-    const historyOf = ({ stream, name }) =>
-      server.admin.get(`/v1/admin/streams/${stream}/history?user=${name}`);
-    const histories = await Promise.all(others.map(historyOf));
-    const { pseudonym } = await server.erase(person.name);
-
-    expect(await tracesOf(theirs, server)).toEqual([]);
-    const after = await server.state(person);
-    for (const [id, issue] of Object.entries(state.issues)) {
-      const expected = JSON.stringify(issue).replace(new RegExp(`${person.name}x\\d+`, 'gi'), '[erased]');
-      const isDropped = issue.private && issue.author === person.name;
-      expect(after.issues[id]).toEqual(
-        isDropped ? undefined : JSON.parse(expected.replaceAll(person.name, pseudonym)),
-      );
-    }
-    const kept = new Set((await bodies()).filter(({ body }) => body).map(({ seq }) => seq));
-    const [id] = (await rowsOf(server)).filter(({ name }) => name === pseudonym).map(({ id }) => id);
-    const clean = events.filter(
-      ({ body, request, actor }) => body && !theirs.test(body + request) && actor !== id,
-    );
-    expect(clean.filter(({ seq }) => !kept.has(seq))).toEqual([]);
-    for (const [at, user] of others.entries()) {
-      const now = await historyOf(user);
-      for (const stack of ['undo', 'redo']) {
-        const isAlone = ({ seq }) => !events.find((event) => event.seq === seq).body?.includes('"joins"');
-        const surviving = histories[at][stack].filter(({ seq }) => kept.has(seq));
-        expect(now[stack].filter(isAlone)).toEqual(surviving.filter(isAlone));
-      }
-    }
-  }
-
-  test('nothing of theirs is left, nothing else is lost, and the log goes on', async () => {
-    const server = await serve(await backend.open());
-    for (let seed = 1; seed <= SEEDS; seed++) {
-      const random = seeded(seed + (backend.embedded ? 0 : 1000));
-      await server.start({ kinds: [deskKind(1)] });
-      const users = await server.team(
-        ...['zqann', 'zqbob', 'zqcat', 'zqdan'].map((name) => `${name}${seed}s`),
-      );
-      await work(users, random, 120);
-      if (seed % 3 === 1) await server.start({ kinds: [deskKind(2)] });
-      await work(users, random, 40);
-      await eraseAndCheck(server, users.shift(), users);
-      await work(users, random, 40);
-      if (seed % 3 === 2) await server.start({ kinds: [deskKind(2)] });
-      await work(users, random, 40);
-      await eraseAndCheck(server, users.pop(), users);
-      for (const user of users) while (!(await user.attempt('history.undo')).code);
-      for (const user of users) expect((await user.history()).undo).toEqual([]);
-      expect(await tracesOf(new RegExp(`zq(ann|dan)${seed}s`, 'i'), server)).toEqual([]);
-      await server.isSound(users[0]);
-    }
-  }, 500_000);
 });

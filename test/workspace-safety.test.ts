@@ -1,4 +1,4 @@
-/** What keeps a user's own work safe: databases, secrets, moved folders, damaged stores and failed commands. */
+/** What keeps a user's own work safe: databases, secrets, unsaved files, damaged stores and failed commands. */
 import { execFileSync, spawn } from 'node:child_process';
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
@@ -7,9 +7,9 @@ import { createServer, request as httpRequest } from 'node:http';
 import { join } from 'node:path';
 import { stopDaemon } from '#local/daemon';
 import { readBytes } from '#local/http';
-import { askHost } from '#plugins/workspace/host/ask';
 import { startServer, tempFolder, tempHome } from './support/index.js';
-import { atEnd, waitFor } from './support/scratch.js';
+import { git, repository } from './support/repository.js';
+import { atEnd } from './support/scratch.js';
 import { diskOf, shell, summary, TestWorkspace, writeFiles } from './support/workspace.js';
 
 let server, home;
@@ -20,22 +20,8 @@ beforeAll(async () => {
 
 const attach = async (files, root?) => TestWorkspace.attach(await server.user(), home, files, root);
 const sha256 = (text) => createHash('sha256').update(text).digest('hex');
-const git = (cwd, ...args) =>
-  execFileSync('git', ['-c', 'user.name=A', '-c', 'user.email=a@example.com', ...args], {
-    cwd,
-    env: { PATH: process.env.PATH, HOME: cwd },
-    stdio: 'pipe',
-  }).toString();
 const restore = (ws, checkpoint, paths?) => ws.run('workspace.restore', { checkpoint, paths });
 const storeOf = (ws) => join(ws.home, 'workspaces', ws.stream.split(':')[1], 'store');
-
-function repository(files, root = tempFolder()) {
-  writeFiles(root, files);
-  git(root, 'init');
-  git(root, 'add', '--force', '.');
-  git(root, 'commit', '-m', 'First');
-  return root;
-}
 
 async function isOnServer(ws, content) {
   await ws.ask('settle', { trees: true });
@@ -282,75 +268,6 @@ describe('files that were never saved, and that a command moved', () => {
     const { ws } = await afterMoves({}, 'rm .env; echo new > new.txt');
     expect((await ws.undo({ last: true })).label).toMatch(/can’t come back: \.env/);
     expect([ws.read('.env'), ws.read('new.txt')]).toEqual([null, null]);
-  });
-});
-
-describe('a folder that is moved', () => {
-  const moveTo = (ws, root) => {
-    const old = ws.root;
-    fs.renameSync(old, root);
-    ws.root = root;
-    return old;
-  };
-
-  test('keeps its history and its branches, while a copy and a new folder at the old path have none', async () => {
-    const ws = await attach({}, repository({ 'a.txt': 'a' }, join(tempFolder(), 'shop')));
-    const edit = await ws.agent().turn({ 'a.txt': 'b' });
-    await ws.run('branch.create', { conversation: 'side' });
-    const old = moveTo(ws, join(tempFolder(), 'store'));
-    fs.cpSync(ws.root, old, { recursive: true });
-
-    await expect(askHost(home, 'log', { cwd: old })).rejects.toThrow('not in a workspace');
-    await ws.undo({ change: edit.id });
-    expect([ws.read('a.txt'), fs.readFileSync(join(old, 'a.txt'), 'utf8')]).toEqual(['a', 'b']);
-    const [branch] = (await ws.ask('branches')).branches;
-    expect(git(branch.path, 'rev-parse', '--git-common-dir')).toContain(ws.root);
-    await ws.ask('settle');
-    expect((await ws.user.state()).folders.main.path).toBe(ws.root);
-    expect((await attach({}, old)).stream).not.toBe(ws.stream);
-  });
-
-  test('while the host is stopped is found by the next hook, even under a renamed parent', async () => {
-    const base = tempFolder();
-    const ws = await attach({ 'a.txt': 'a' }, join(base, 'work', 'shop'));
-    await ws.agent().turn({ 'a.txt': 'b' });
-    await stopDaemon(home, 'host');
-    fs.renameSync(join(base, 'work'), join(base, 'jobs'));
-    fs.mkdirSync(ws.root, { recursive: true });
-    await expect(ws.ask('status')).rejects.toThrow('not in a workspace');
-
-    await stopDaemon(home, 'host');
-    ws.root = join(base, 'jobs', 'shop');
-    moveTo(ws, join(tempFolder(), 'far'));
-    const agent = ws.agent();
-    const input = JSON.stringify(agent.input('UserPromptSubmit', { prompt: 'Again' }));
-    await ws.turnback(['hook', 'claude-code'], { input });
-    await agent.edit('a.txt', 'c');
-    expect(summary(await ws.log())).toEqual(['edit a.txt', 'edit a.txt']);
-  });
-
-  test('starts its apps again in the new place, from a PATH inside it', async () => {
-    const ws = await attach({ 'bin/app': '#!/bin/sh\npwd; exec sleep 600\n' }, join(tempFolder(), 'shop'));
-    fs.chmodSync(ws.path('bin/app'), 0o755);
-    const env = { PATH: `${ws.path('bin')}:${process.env.PATH}` };
-    const { id } = await ws.ask('run', { argv: ['app'], env, app: true, secrets: [] });
-    await stopDaemon(home, 'host');
-    moveTo(ws, `${ws.root}-renamed`);
-    const start = id.slice('command-'.length, -6);
-    await waitFor('its output', async () => (await ws.cli('output', start)).stdout.includes(ws.root));
-    expect((await ws.cli('kill', start, '--json')).json).toEqual({ id });
-    expect((await ws.ask('background')).commands).toMatchObject([{ status: 'stopped' }]);
-  });
-
-  test('is not confused with one that was deleted and made again', async () => {
-    const ws = await attach({ 'a.txt': 'a' });
-    const first = await ws.checkpoint();
-    fs.rmSync(ws.root, { recursive: true });
-    fs.mkdirSync(ws.root);
-    await restore(ws, first);
-    moveTo(ws, join(tempFolder(), 'moved'));
-    await ws.agent().turn({ 'a.txt': 'b' });
-    expect(summary(await ws.log())).toEqual(['outside a.txt', 'restore a.txt', 'edit a.txt']);
   });
 });
 
