@@ -1,4 +1,6 @@
 import { hash } from 'node:crypto';
+import { buffer } from 'node:stream/consumers';
+import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import { Log } from '#log';
 import { Dispatcher, SYSTEM, createApp } from '#server';
 import { atEnd, describeDatabases } from './support/index.js';
@@ -129,5 +131,35 @@ describeDatabases('what blobs are kept', ({ open }) => {
     await pool.query(`update turnback.blobs set tail = 'other' where hash = $1`, [small.hash]);
     const { value } = await store.read(stream.name, [small.hash]).next();
     await expect(value.content().next()).rejects.toThrow('damaged');
+  });
+
+  test('many small blobs are read together, beside those of format 1 and a damaged one', async () => {
+    const stream = await newStream();
+    const blobs = Array.from({ length: 60 }, (_, at) => blob(undefined, at * 150));
+    await stream.put(...blobs);
+    const tailOf = async (one) =>
+      (await pool.query('select tail from turnback.blobs where hash = $1', [one.hash])).rows[0].tail;
+    const setTail = (one, tail) =>
+      pool.query('update turnback.blobs set tail = $2 where hash = $1', [one.hash, tail]);
+    async function read() {
+      const found = [];
+      for await (const { content } of store.read(
+        stream.name,
+        blobs.map(({ hash }) => hash),
+      ))
+        found.push(await buffer(content()).then(String, () => 'damaged'));
+      return found;
+    }
+    const texts = blobs.map(({ bytes }) => bytes.toString());
+
+    // A node of format 1 inflates each by itself, and writes no flush.
+    expect(inflateRawSync(await tailOf(blobs[20])).toString()).toBe(texts[20]);
+    await setTail(blobs[20], deflateRawSync(blobs[20].bytes));
+    expect(await read()).toEqual(texts);
+
+    for (const tail of [await tailOf(blobs[31]), (await tailOf(blobs[30])).subarray(3)]) {
+      await setTail(blobs[30], tail);
+      expect(await read()).toEqual(texts.with(30, 'damaged'));
+    }
   });
 });

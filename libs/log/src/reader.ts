@@ -1,4 +1,4 @@
-import { sql, type Kysely, type RawBuilder, type Selectable } from 'kysely';
+import { CompiledQuery, sql, type Kysely, type RawBuilder, type Selectable } from 'kysely';
 import { LRUCache } from 'lru-cache';
 import pg from 'pg';
 import type { Event, RefusalCode } from '#engine';
@@ -6,6 +6,7 @@ import { GENESIS, PAGE, type Cursor, type Membership } from '#protocol';
 import { unseal, type Row } from './chain.js';
 import type { Shards } from './cluster/shards.js';
 import { askShards } from './cluster/servers.js';
+import { PREPARED } from './database/client.js';
 import { erasedBy, type Ranges } from './erased-ranges.js';
 import { STARTS_COMMAND } from './format-2/event-rows.js';
 import { EVENT_COLUMNS, readLongBody } from './long-bodies.js';
@@ -27,6 +28,10 @@ export interface Stored {
 }
 
 const NO_HEAD: Head = { seq: 0, hash: GENESIS, baseline: 0 };
+
+const HEADS = 'select stream, seq, hash, baseline from turnback.streams where stream = any ($1)';
+/** Every read of a stream begins with this. */
+const ONE_HEAD = `${PREPARED}select stream, seq, hash, baseline from turnback.streams where stream = $1`;
 
 /** A page of events ends early once it holds this much. */
 const PAGE_BYTES = 8 * 1024 * 1024;
@@ -82,11 +87,9 @@ export class Reader {
   }
 
   private async headsOf(streams: readonly string[]): Promise<Head[]> {
-    const rows = await this.db
-      .selectFrom('turnback.streams')
-      .select(['stream', 'seq', 'hash', 'baseline'])
-      .where('stream', '=', sql<string>`any(${streams})`)
-      .execute();
+    const query =
+      streams.length === 1 ? CompiledQuery.raw(ONE_HEAD, [...streams]) : CompiledQuery.raw(HEADS, [streams]);
+    const { rows } = await this.db.executeQuery<Record<'stream' | keyof Head, string>>(query);
     const heads = new Map(rows.map((row) => [row.stream, parseHead(row)]));
     return streams.map((stream) => heads.get(stream) ?? NO_HEAD);
   }

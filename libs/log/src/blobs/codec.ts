@@ -9,10 +9,23 @@ export interface Packed {
 
 const FAST = { level: constants.Z_BEST_SPEED };
 /** Setting up zlib's usual tables would take longer than compressing a few kilobytes. */
-const FAST_AND_SMALL = { ...FAST, windowBits: 13, memLevel: 6, chunkSize: 4000 };
+const FAST_AND_SMALL = {
+  ...FAST,
+  windowBits: 13,
+  memLevel: 6,
+  chunkSize: 4000,
+  finishFlush: constants.Z_SYNC_FLUSH,
+};
 const TOO_SMALL_TO_GAIN = 256;
 /** Up to this size, handing the work to another thread costs more than doing it. */
 const SMALL = 8 * 1024;
+
+/**
+ * Small content ends with a flush and then this empty last block. Without the block, such streams can be put end to
+ * end, and inflated as one.
+ */
+const LAST_BLOCK = Buffer.of(3, 0);
+const JOINABLE_END = Buffer.of(0, 0, 255, 255, ...LAST_BLOCK);
 
 const gains = (packed: Buffer, plain: Buffer) => packed.length < plain.length * 0.9;
 
@@ -26,7 +39,7 @@ export async function pack(plain: Buffer): Promise<Packed> {
   }
   const bytes =
     plain.length <= SMALL
-      ? deflateRawSync(plain, FAST_AND_SMALL)
+      ? Buffer.concat([deflateRawSync(plain, FAST_AND_SMALL), LAST_BLOCK])
       : await promisify(deflateRaw)(plain, { ...FAST, chunkSize: plain.length });
   return gains(bytes, plain) ? { codec: 'deflate', bytes } : raw;
 }
@@ -37,6 +50,17 @@ export function unpack({ codec, bytes }: Packed, size?: number): Buffer | Promis
   if (bytes.length <= SMALL)
     return inflateRawSync(bytes, { chunkSize: size && size + constants.Z_MIN_CHUNK });
   return promisify(inflateRaw)(bytes, { chunkSize: 4 * bytes.length });
+}
+
+/** Whether `unpackTogether` can take this. */
+export const isJoinable = (deflated: Buffer) => deflated.subarray(-JOINABLE_END.length).equals(JOINABLE_END);
+
+/** Inflates small contents end to end, with one set-up of zlib for all. Undefined unless they have `size` bytes in all. */
+export async function unpackTogether(deflated: readonly Buffer[], size: number): Promise<Buffer | undefined> {
+  const stream = Buffer.concat([...deflated.map((each) => each.subarray(0, -LAST_BLOCK.length)), LAST_BLOCK]);
+  const options = { chunkSize: size + constants.Z_MIN_CHUNK, maxOutputLength: size };
+  const plain = await promisify(inflateRaw)(stream, options).catch(() => undefined);
+  return plain?.length === size ? plain : undefined;
 }
 
 /** `Buffer.concat`, but a lone piece is not copied. */

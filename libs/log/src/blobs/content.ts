@@ -1,15 +1,17 @@
 /** Reads blobs' contents, from the database or the object store. */
-import { createHash } from 'node:crypto';
+import { createHash, hash as digest } from 'node:crypto';
 import type { Kysely } from 'kysely';
 import { TurnbackError } from '#protocol';
 import type { Tables } from '../tables.js';
 import { BlobStoreError } from './bucket-address.js';
-import { unpack } from './codec.js';
+import { isJoinable, unpack, unpackTogether } from './codec.js';
 import { REQUESTS_AT_ONCE, type ObjectStore } from './object-store.js';
 import type { Contents } from './upload.js';
 
 /** Objects up to this size are fetched before their turn. */
 const READ_AHEAD_BYTES = 256 * 1024;
+/** Fewer small blobs than this are quicker to inflate here than on another thread. */
+const WORTH_JOINING = 10;
 
 /** A blob that can be read. */
 export interface HeldBlob {
@@ -17,6 +19,8 @@ export interface HeldBlob {
   readonly size: number;
   /** Its bytes, a chunk at a time. Throws before the last if they don't have the hash. */
   readonly content: () => AsyncGenerator<Buffer>;
+  /** All its bytes, if they are in memory already and have the hash. */
+  readonly bytes?: Buffer;
 }
 
 /** Where blobs' contents are. */
@@ -30,6 +34,24 @@ export class DamagedBlob extends TurnbackError {
   constructor(hash: string, what: string) {
     super('internal', `The stored blob ${hash} is ${what}`);
   }
+}
+
+/** The same rows, with the small contents inflated. If one is damaged, all are left to be read one by one. */
+export async function inflateSmall(rows: readonly Contents[]): Promise<readonly Contents[]> {
+  const small = rows.filter(({ codec, chunks, tail }) => codec === 'deflate' && !chunks && isJoinable(tail));
+  if (small.length < WORTH_JOINING) return rows;
+  const size = small.reduce((sum, row) => sum + row.size, 0);
+  const plain = await unpackTogether(
+    small.map(({ tail }) => tail),
+    size,
+  );
+  if (!plain) return rows;
+  let [next, end] = [0, 0];
+  return rows.map((row) => {
+    if (row !== small[next]) return row;
+    next++;
+    return { ...row, codec: 'raw', tail: plain.subarray(end, (end += row.size)) };
+  });
 }
 
 /** These blobs, in order. Each request to an object store takes a while, so several are out at once. */
@@ -47,8 +69,15 @@ export function* readable(storage: BlobStorage, rows: readonly Contents[]): Gene
     }
     const first = ahead.get(row);
     ahead.delete(row);
-    yield { hash: row.hash, size: row.size, content: () => contentOf(storage, row, first) };
+    const { hash, size, codec, chunks, tail } = row;
+    const bytes = codec === 'raw' && !chunks && digest('sha256', tail) === hash ? tail : undefined;
+    const content = bytes ? () => only(bytes) : () => contentOf(storage, row, first);
+    yield { hash, size, content, bytes };
   }
+}
+
+async function* only(bytes: Buffer): AsyncGenerator<Buffer> {
+  yield bytes;
 }
 
 async function* contentOf(

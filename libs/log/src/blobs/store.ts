@@ -4,9 +4,10 @@ import type { RefusalCode } from '#engine';
 import { TurnbackError } from '#protocol';
 import { isSha256 } from '#protocol/checks';
 import { copyOut } from '../copy-out.js';
+import { PREPARED } from '../database/client.js';
 import type { Tables } from '../tables.js';
 import { joined } from './codec.js';
-import { readable, type BlobStorage, type HeldBlob } from './content.js';
+import { inflateSmall, readable, type BlobStorage, type HeldBlob } from './content.js';
 import type { ObjectStore } from './object-store.js';
 import { CHUNK_BYTES, Upload, type Contents, type NewBlob } from './upload.js';
 
@@ -160,10 +161,7 @@ export class BlobRepository implements BlobStorage {
       next?.catch(() => {});
       if (reader && rows.some(({ own }) => !own))
         hidden ??= new Set(await reader.hidden(hashes.slice(start)));
-      yield* readable(
-        this,
-        rows.filter(({ hash }) => !hidden?.has(hash)),
-      );
+      yield* readable(this, await inflateSmall(rows.filter(({ hash }) => !hidden?.has(hash))));
     }
   }
 
@@ -208,8 +206,9 @@ export class BlobRepository implements BlobStorage {
 
   private async page(stream: string, hashes: readonly string[], start: number, reader = ''): Promise<Page> {
     const asked = hashes.slice(start, start + PAGE.blobs);
-    const [of, list, user] = [stream, asked.join(), reader].map(pg.escapeLiteral);
-    const select = `select * from turnback.read_blobs(${of}, string_to_array(${list}, ','), ${PAGE.bytes}, ${user})`;
+    const [of, user] = [stream, reader].map(pg.escapeLiteral);
+    // `read` lets only hex digits into the list.
+    const select = `select * from turnback.read_blobs(${of}, string_to_array('${asked.join()}', ','), ${PAGE.bytes}, ${user})`;
     let [place, bytes] = [0, 0];
     const rows = await copyOut(this.pool, select, (row) => {
       place = row.integer();
@@ -229,6 +228,7 @@ export class BlobRepository implements BlobStorage {
   }
 
   private async ask<T>(call: RawBuilder<unknown>): Promise<T> {
-    return (await sql<{ answer: T }>`select ${call} as answer`.execute(this.db)).rows[0]!.answer;
+    return (await sql<{ answer: T }>`${sql.raw(PREPARED)}select ${call} as answer`.execute(this.db)).rows[0]!
+      .answer;
   }
 }

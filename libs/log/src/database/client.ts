@@ -28,7 +28,10 @@ export class Client extends pg.Client {
       return query(...args) as never;
     return new Promise((resolve, reject) => {
       const done = (error: Error | undefined, result: unknown) => (error ? reject(error) : resolve(result));
-      const name = this.ownsSession && text.startsWith(PREPARED) ? text.slice(PREPARED.length) : undefined;
+      const name =
+        this.ownsSession && text.startsWith(PREPARED)
+          ? text.slice(PREPARED.length, PREPARED.length + 63)
+          : undefined;
       // The driver is slow to copy a name from a configuration.
       query(Object.assign(new pg.Query(text, values as unknown[], done), { name }));
     }) as never;

@@ -134,9 +134,9 @@ export class BlobsController {
   private async *batchOf(blobs: AsyncIterable<HeldBlob>): AsyncGenerator<Uint8Array> {
     // Small blobs are sent together: a write for each would cost more than reading it.
     let [pieces, bytes] = [[] as Uint8Array[], 0];
-    for await (const { hash, size, content } of blobs) {
+    for await (const { hash, size, content, bytes: whole } of blobs) {
       pieces.push(blobHead(hash, size));
-      for await (const chunk of content()) {
+      for await (const chunk of whole ? [whole] : content()) {
         pieces.push(chunk);
         if ((bytes += chunk.length) < CHUNK_BYTES / 4) continue;
         yield Buffer.concat(pieces);
