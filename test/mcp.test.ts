@@ -274,6 +274,24 @@ test('/mcp needs a user’s token and the server’s own origin', async () => {
   expect(await statusWith({ origin: 'https://elsewhere.example' })).toBe(403);
 });
 
+test('/mcp answers a plain call in JSON just as the SDK does in a stream, and leaves it the rest', async () => {
+  const user = await server.user();
+  const params = { name: 'undo', arguments: { sessionId: 'none' }, _meta: { progressToken: 1 } };
+  const call = { jsonrpc: '2.0', id: 'a', method: 'tools/call', params };
+  const accept = 'application/json, text/event-stream';
+  const post = (json, headers = {}) =>
+    user.request('POST', '/mcp', { json, headers: { accept, ...headers } });
+
+  for (const json of [call, { ...call, params: { name: 'undo' } }]) {
+    const [, streamed] = /^data: (.+)$/m.exec((await post([json])).body);
+    expect((await post(json)).body).toEqual(JSON.parse(streamed));
+  }
+  expect((await post(call, { accept: 'text/html' })).status).toBe(406);
+  expect((await post(call, { 'mcp-protocol-version': '1999-01-01' })).status).toBe(400);
+  expect((await post({ ...call, jsonrpc: '1.0' })).status).toBe(400);
+  expect((await post({ ...call, id: undefined })).status).toBe(202);
+});
+
 test('turnback mcp answers what was piped to it, with nothing else on stdout, and ends with its input', async () => {
   const hello = {
     protocolVersion: '2025-06-18',

@@ -23,7 +23,8 @@ const { version } = createRequire(import.meta.url)('#package') as { version: str
 /** Refusals that describe the state, and so are answers. Any other marks the call as an error. */
 const ANSWERS = new Set(['not_found', 'conflict', 'nothing_to_undo', 'nothing_to_redo']);
 
-type Entry = { tool: Tool; input: z.ZodType<Record<string, unknown>> };
+type Args = Record<string, unknown>;
+type Entry = { tool: Tool; input: z.ZodType<Args> };
 type Result = { [field: string]: unknown; [IMAGE]?: Image };
 
 /** Turns an error that a tool threw into what the caller is told. Each transport has its own. */
@@ -52,15 +53,14 @@ export class Toolbox {
     mcp.server.setRequestHandler('tools/call', async ({ params: { name, arguments: args = {} } }) => {
       const found = this.tools.get(name);
       if (!found) throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool named ${name}`);
-      const { subject: field, openWorld } = found.tool;
-      const subject = field && typeof args[field] === 'string' ? { [field]: args[field] } : undefined;
-      const call = () => this.call(found, args, backend, subject);
+      const subject = subjectOf(found.tool, args);
+      const call = () => this.call(name, args, backend);
       if (!subject) return call();
 
       // One queue for each subject, or an undo could overtake the action that it is meant for.
       const { result } = await queues.run(JSON.stringify(subject), async () => {
         const result = call();
-        if (!openWorld) await result;
+        if (!found.tool.openWorld) await result;
         return { result };
       });
       return result;
@@ -68,7 +68,10 @@ export class Toolbox {
     return mcp;
   }
 
-  private async call({ tool, input }: Entry, args: object, backend: Backend, subject?: object) {
+  /** Runs one of its tools. It doesn't reject. */
+  async call(name: string, args: Args, backend: Backend): Promise<CallToolResult> {
+    const { tool, input } = this.tools.get(name)!;
+    const subject = subjectOf(tool, args);
     const parsed = input.safeParse(args);
     if (!parsed.success) return present(refused(describeIssues(parsed.error)), subject, true);
     try {
@@ -79,6 +82,9 @@ export class Toolbox {
     }
   }
 }
+
+const subjectOf = ({ subject: field }: Tool, args: Args) =>
+  field && typeof args[field] === 'string' ? { [field]: args[field] } : undefined;
 
 function present(result: Result, subject: object | undefined, isError: boolean): CallToolResult {
   const { [IMAGE]: image, success = true, error, ...fields } = result;
