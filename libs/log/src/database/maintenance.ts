@@ -7,13 +7,17 @@ const DELAY_MS = 1_000;
 /** The most write-ahead log that a start after a crash should have to replay. */
 const CHECKPOINT_BYTES = 16 * 1024 * 1024;
 
-/** The statements that are due, by autovacuum's own heuristics. */
+/** PostgreSQL's own tables have lower ids. */
+const FIRST_USER_OID = 16384;
+
+/** The statements that are due, by autovacuum's own heuristics. `pg_stat_all_tables` would take three times as long. */
 const DUE = `
-  select format('vacuum %s', relid::regclass) from pg_stat_all_tables
-    where n_dead_tup > 1000 + n_live_tup / 5 or n_ins_since_vacuum > 100000 + n_live_tup / 2
+  select format('vacuum %s', oid::regclass) from pg_class where relkind in ('r', 't', 'm')
+    and (pg_stat_get_dead_tuples(oid) > 1000 + pg_stat_get_live_tuples(oid) / 5
+      or pg_stat_get_ins_since_vacuum(oid) > 100000 + pg_stat_get_live_tuples(oid) / 2)
   union all
-  select format('analyze %s', relid::regclass) from pg_stat_user_tables
-    where n_mod_since_analyze > 1000 + n_live_tup / 2
+  select format('analyze %s', oid::regclass) from pg_class where relkind in ('r', 'm') and oid >= ${FIRST_USER_OID}
+    and pg_stat_get_mod_since_analyze(oid) > 1000 + pg_stat_get_live_tuples(oid) / 2
   union all
   select 'checkpoint' from pg_control_checkpoint()
     where pg_current_wal_lsn() - redo_lsn > ${CHECKPOINT_BYTES}`;
