@@ -14,6 +14,25 @@ beforeAll(async () => {
 const attach = async (files) => TestWorkspace.attach(await server.user(), home, files);
 const sha256 = (text) => createHash('sha256').update(text).digest('hex');
 
+test('a checkpoint from the terminal holds a write that no watcher reports, and is on the server at once', async () => {
+  const ws = await attach({ 'a.txt': 'one', 'b.txt': 'one' });
+  const link = `${tempFolder()}/link`;
+  fs.linkSync(ws.path('a.txt'), link);
+  const command = async (type, args = {}) => (await ws.ask('command', { noun: 'test', type, args })).card;
+  await command('checkpoint.create');
+
+  fs.writeFileSync(link, 'two');
+  ws.write({ 'b.txt': 'two' });
+  const { id } = await command('checkpoint.create');
+  const { cards } = await ws.user.get(ws.user.route('cards'));
+  expect(cards.at(-1).id).toBe(id);
+  expect(cards.flatMap(({ files = [] }) => files.map(({ path }) => path)).sort()).toEqual(['a.txt', 'b.txt']);
+
+  ws.write({ 'a.txt': 'three', 'b.txt': 'three' });
+  await command('workspace.restore', { checkpoint: id });
+  expect([ws.read('a.txt'), ws.read('b.txt')]).toEqual(['two', 'two']);
+});
+
 describe('undo', () => {
   test('takes the first of three turns out from another device, keeps all the rest, and tells the agent once', async () => {
     const ws = await attach({ 'a.txt': lines() });
@@ -39,6 +58,9 @@ describe('undo', () => {
       { kind: 'undo', entry: first.id, command: command.id, actor: ws.user.name, device: 'phone' },
     ]);
     expect(ws.read('a.txt')).toBe(lines({ 8: 'two', 14: 'mine', 19: 'three' }));
+    // No earlier card holds the merged text, so it had to be uploaded.
+    const merged = await ws.user.get(ws.user.route(`blobs/${sha256(ws.read('a.txt'))}`));
+    expect(`${merged}`).toBe(ws.read('a.txt'));
     const again = await ws.user.run('workspace.undo', { change: first.id, plan: preview.plan }, command);
     expect(again.events).toEqual(result.events);
     expect(summary(await ws.log())).toEqual([

@@ -3,14 +3,31 @@
  * whoever answers there is this user's own process. `claim.ts` is the daemon's side.
  */
 import type { IncomingMessage } from 'node:http';
+import { connect, type Socket } from 'node:net';
 import { poll } from '#protocol/retry';
 import { daemonFiles, daemonSocket, type DaemonStatus } from './daemon-files.js';
 import { errorCode, Failure } from './failure.js';
 import { readJson, type RequestOptions, send } from './http.js';
 import { tryLock } from './lock.js';
 
-const NOT_RUNNING = new Set(['ENOENT', 'ECONNREFUSED', 'ECONNRESET', 'EPIPE']);
 const STOP_TIMEOUT_MS = 60_000;
+
+/** Whether a socket's error says that its daemon isn't there, or went away. */
+export const isNotRunning = (error: unknown): boolean =>
+  ['ENOENT', 'ECONNREFUSED', 'ECONNRESET', 'EPIPE'].includes(errorCode(error) ?? '');
+
+/**
+ * Posts to a daemon without `node:http`, whose first request takes 5 ms. It is HTTP/1.0, so the answer is simply all
+ * that follows the headers until the socket closes. Returns nothing if the daemon has no socket.
+ */
+export function postToDaemon(home: string, name: string, path: string, body: Buffer): Socket | undefined {
+  const socketPath = daemonSocket(home, name);
+  if (!socketPath) return undefined;
+  const head = Buffer.from(`POST ${path} HTTP/1.0\r\ncontent-length: ${body.length}\r\n\r\n`);
+  const socket = connect(socketPath);
+  socket.write(Buffer.concat([head, body]));
+  return socket;
+}
 
 /** One request to a daemon. Returns nothing if it isn't running, or went away without answering. */
 export async function askDaemon(
@@ -25,7 +42,7 @@ export async function askDaemon(
   try {
     return await send({ url: 'http://127.0.0.1', socketPath }, method, path, options);
   } catch (error) {
-    if (NOT_RUNNING.has(errorCode(error) ?? '')) return undefined;
+    if (isNotRunning(error)) return undefined;
     throw error;
   }
 }

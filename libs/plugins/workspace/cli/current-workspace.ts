@@ -1,5 +1,4 @@
 /** The workspace that a command was run in. */
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { State } from 'turnback/engine';
 import { askHost } from '../host/ask.js';
 import { mayBeAttached, readConfigs, serverEnv } from '../host/storage/config.js';
@@ -48,19 +47,20 @@ const LINE_MS = 5_000;
 
 /** Waits for a command, and shows on stderr how far the host is with a long one. */
 export async function withProgress<T>(work: Promise<T>): Promise<T> {
-  const ended = new AbortController();
   let bar: ReturnType<typeof progress> | undefined;
+  let [label, waited, ended] = ['', 0, false];
   async function poll(): Promise<void> {
-    for (let label; ;) {
-      await sleep(process.stderr.isTTY ? POLL_MS : LINE_MS, undefined, { signal: ended.signal });
-      const { step } = await callHost('progress', {});
-      if (!step || ended.signal.aborted) continue;
-      if (!process.stderr.isTTY) printMessage(`${step.label}: ${step.done} of ${step.total}`);
-      if (step.label !== label) bar = progress((label = step.label));
-      bar?.update(step.done, step.total);
-    }
+    const { isTTY } = process.stderr;
+    const isDue = isTTY || (waited += POLL_MS) % LINE_MS === 0;
+    const step = isDue && (await callHost('progress', {})).step;
+    if (ended) return;
+    timer.refresh();
+    if (!step) return;
+    if (!isTTY) printMessage(`${step.label}: ${step.done} of ${step.total}`);
+    if (step.label !== label) bar = progress((label = step.label));
+    bar?.update(step.done, step.total);
   }
-  poll().catch(() => {});
+  const timer = setTimeout(() => void poll().catch(() => {}), POLL_MS);
   try {
     return await work;
   } catch (error) {
@@ -70,7 +70,8 @@ export async function withProgress<T>(work: Promise<T>): Promise<T> {
       hint: 'Let that run finish, or end it with --stop.',
     });
   } finally {
-    ended.abort();
+    ended = true;
+    clearTimeout(timer);
     bar?.end();
   }
 }

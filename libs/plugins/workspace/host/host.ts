@@ -5,7 +5,7 @@ import pLimit from 'p-limit';
 import { isDiskFull, type Capture, type Progress } from 'turnback/files';
 import { connect } from 'turnback/local/connect';
 import { errorCode, errorText, Failure } from 'turnback/local/failure';
-import type { Card, HostCommand } from '../kind/index.js';
+import type { Card } from '../kind/index.js';
 import { clone } from './clone.js';
 import type { CommandPoller } from './commands/poller.js';
 import type { TrackedFolder } from './folders/tracked-folder.js';
@@ -111,8 +111,8 @@ export class Host {
   }
 
   /** Executes a command for the workspace's own user: see `CommandPoller.execute`. */
-  execute(workspace: AttachedWorkspace, command: Omit<HostCommand, 'actor'>) {
-    return this.#pollers.get(workspace)!.execute(command);
+  execute(workspace: AttachedWorkspace, ...args: Parameters<CommandPoller['execute']>) {
+    return this.#pollers.get(workspace)!.execute(...args);
   }
 
   /** Updates the server's address in each workspace that has this same token. */

@@ -9,10 +9,18 @@ import type { Progress } from 'turnback/files';
 import { errorCode, errorText, Failure } from 'turnback/local/failure';
 import { readJson } from 'turnback/local/http';
 import { workspaceArgs } from '../kind/args.js';
-import { CHANGE_KINDS, isReversal, labelFor, resumeReportOf, type UndoArgs } from '../kind/index.js';
+import {
+  CHANGE_KINDS,
+  isReversal,
+  labelFor,
+  resumeReportOf,
+  type CheckpointArgs,
+  type UndoArgs,
+} from '../kind/index.js';
 import type { Request } from './background/background.js';
 import { finishHelper, startHelper } from './branches/helpers.js';
 import { unmerged } from './branches/unmerged.js';
+import { beginCheckpoint } from './commands/checkpoints.js';
 import { diff } from './commands/diff.js';
 import { catchUp } from './commands/handler.js';
 import { share } from './commands/share.js';
@@ -104,7 +112,9 @@ export const ROUTES = {
     // The server says what is wrong with a command, and must not refuse the result of one that was executed.
     if (JSON.stringify(args).length > SMALL_ARGS || !workspaceArgs[type].safeParse(args).success) return null;
     const id = newId(noun);
-    const card = await host.execute(workspace, { ticket: id, id, type, args, dryRun: !!dryRun });
+    const { name } = args as CheckpointArgs;
+    const begin = type === 'checkpoint.create' ? () => beginCheckpoint(workspace, tracked, name) : undefined;
+    const card = await host.execute(workspace, { ticket: id, id, type, args, dryRun: !!dryRun }, begin);
     if (isRefusal(card)) throw new Failure(card.detail, { code: card.code });
     return card === null ? null : { card, status: statusOf(tracked) };
   },

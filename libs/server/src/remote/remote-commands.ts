@@ -75,10 +75,8 @@ export class RemoteCommands implements OnModuleInit {
     result: object,
     after?: Cursor,
   ): Promise<Receipt> {
-    const { command, sender } = (await this.mailbox.claimed(stream, given.ticket)) ?? {
-      command: given,
-      sender: worker,
-    };
+    const claimed = await this.mailbox.claimed(stream, given.ticket);
+    const { command, sender } = claimed ?? { command: given, sender: worker };
     const { ticket, id, type, args, dryRun } = command;
     if (dryRun || isRefusal(result)) return this.mailbox.answer(stream, ticket, result).then(() => ({}));
 
@@ -87,7 +85,7 @@ export class RemoteCommands implements OnModuleInit {
     const receipt = await this.positions.appendAfter(worker, stream, after, (atSeq) =>
       this.record(remote, checked, { ...sender, privileged: true }, result, atSeq),
     );
-    if (receipt.head) await this.mailbox.answer(stream, ticket, RECORDED);
+    if (receipt.head && claimed) await this.mailbox.answer(stream, ticket, RECORDED);
     return receipt;
   }
 

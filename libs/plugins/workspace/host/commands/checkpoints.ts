@@ -11,24 +11,31 @@ import {
   type HostCommand,
   type PruneArgs,
 } from '../../kind/index.js';
+import type { TrackedFolder } from '../folders/tracked-folder.js';
 import { checkpointOf } from '../recording/checkpoint.js';
 import { hashesIn } from '../storage/change-lists.js';
 import { cardIn } from '../storage/outbox-item.js';
 import { exclusively, folderOf, type CommandParts, type Handler, type Outcome } from './handler.js';
 
-export const createCheckpoint: Handler<CheckpointArgs> = async (parts, { name = '', folder = MAIN }) => {
-  const { storage, recorder } = parts;
+export const createCheckpoint: Handler<CheckpointArgs> = async (parts, { name, folder = MAIN }) => {
   const tracked = folderOf(parts, folder);
-  if (isRefusal(tracked)) return tracked;
-  // What the watcher has seen is recorded first, so that it goes to the server during the walk.
-  if (tracked.folder.isWatched)
-    await storage.withLock(() => recorder.tryToObserve(tracked, { trustWatcher: true }));
-  return storage.withLock(async () => {
-    const capture = await recorder.observe(tracked, { full: true });
-    const label = name ? `Checkpoint “${name}”` : 'Checkpoint';
-    return { card: checkpointOf(tracked, capture, { label, name }) };
-  });
+  return isRefusal(tracked) ? tracked : beginCheckpoint(parts, tracked, name)();
 };
+
+/** Starts the walk, which needs no server. The function that it returns makes the checkpoint. */
+export function beginCheckpoint({ storage, recorder }: CommandParts, tracked: TrackedFolder, name = '') {
+  const { isWatched } = tracked.folder;
+  // What the watcher has seen is recorded first, so that it goes to the server during the walk.
+  for (const options of isWatched ? [{ trustWatcher: true }, { full: true }] : [])
+    void storage.withLock(() => recorder.tryToObserve(tracked, options));
+  const label = name ? `Checkpoint “${name}”` : 'Checkpoint';
+  // It captures again, since the checkpoint must hold every change whose card comes before its own.
+  return (): Promise<Outcome> =>
+    storage.withLock(async () => {
+      const capture = await recorder.observe(tracked, { full: !isWatched });
+      return { card: checkpointOf(tracked, capture, { label, name }) };
+    });
+}
 
 export const deleteCheckpoint: Handler<CheckpointDeleteArgs> = async (parts, args, command) => {
   const { storage, folders } = parts;

@@ -16,6 +16,8 @@ const RETRY_MS = 500;
 const REFUSED_RETRY_MS = 10_000;
 const RENEW_CLAIM_MS = 3_000;
 
+type Work = () => Promise<Outcome>;
+
 const refusalFor = (command: HostCommand) => (error: unknown) => {
   if (error instanceof GitError || error instanceof FilesError)
     return refuse(errorCode(error) === 'full' ? 'too_large' : 'conflict', error.message);
@@ -56,16 +58,26 @@ export class CommandPoller {
    * Executes a command that came from this machine and not from the mailbox, in its turn. Its result is
    * recorded like any other's, and has reached the server unless that went away meanwhile.
    * Gives null, having done nothing, if the server can't be asked.
+   *
+   * `begin` starts the part of the work that needn't wait for the server, and returns what replaces the handler.
    */
-  execute(command: Omit<HostCommand, 'actor'>): Promise<Card | Refusal | undefined | null> {
+  execute(
+    command: Omit<HostCommand, 'actor'>,
+    begin?: () => Work,
+  ): Promise<Card | Refusal | undefined | null> {
     const { api, outbox, uploads } = this.storage;
     const run = async () => {
+      const work = begin?.();
       const me = await outbox
         .check()
         .then(() => api.me())
         .catch(() => undefined);
       if (!me) return null;
-      const outcome = await this.#carryOut({ ...command, actor: me.user, began: now() }, Promise.resolve());
+      const outcome = await this.#carryOut(
+        { ...command, actor: me.user, began: now() },
+        Promise.resolve(),
+        work,
+      );
       const queued = outbox.items.find((item) => idOf(item) === command.id);
       await outbox.flush().catch(() => {});
       if (outcome) return isRefusal(outcome) ? outcome : outcome.card;
@@ -121,9 +133,9 @@ export class CommandPoller {
   }
 
   /** Executes a command, and durably queues its result, unless that is a refusal or a dry run's. */
-  async #carryOut(command: HostCommand, checked: Promise<void>): Promise<Outcome> {
+  async #carryOut(command: HostCommand, checked: Promise<void>, work?: Work): Promise<Outcome> {
     const { storage } = this;
-    const outcome = await checked.then(() => this.#execute(command)).catch(refusalFor(command));
+    const outcome = await checked.then(() => this.#execute(command, work)).catch(refusalFor(command));
     // A command's card has the command's id.
     if (outcome && !isRefusal(outcome) && outcome.card) outcome.card = { ...outcome.card, id: command.id };
     if (outcome && (command.dryRun || isRefusal(outcome))) return outcome;
@@ -132,7 +144,7 @@ export class CommandPoller {
     return outcome;
   }
 
-  async #execute(command: HostCommand): Promise<Outcome> {
+  async #execute(command: HostCommand, work?: Work): Promise<Outcome> {
     const { api, outbox, config } = this.storage;
     const untrusted = notTrusted({ user: (await api.me()).user, allowed: config.allowed }, command.actor);
     if (untrusted) return untrusted;
@@ -140,6 +152,6 @@ export class CommandPoller {
     // The client retried while the first copy was being executed.
     if (this.#answered.has(command.id) && (await api.card(command.id))) return {};
     if (!command.dryRun) this.#answered.set(command.id, true);
-    return this.handle(command);
+    return work ? work() : this.handle(command);
   }
 }

@@ -2,7 +2,7 @@
  * The hook process. It runs before and after every file edit, so it imports as little as possible and leaves the
  * work to the host. It never blocks the agent on a failure.
  */
-import { daemonSocket } from 'turnback/local/daemon-files';
+import { postToDaemon } from 'turnback/local/daemon';
 import { homePath } from 'turnback/local/home';
 import type { AgentName } from './protocols.js';
 
@@ -21,10 +21,9 @@ export const HOSTED_VARIABLE = 'TURNBACK_HOSTED';
 /** Sends the hook's input to the host, and gives what to print. Rejects if the host isn't there or hangs. */
 function ask(home: string, route: string, input: Buffer, seconds: number): Promise<string> {
   return new Promise((resolve, reject) => {
-    const path = daemonSocket(home, 'host');
-    if (!path) throw new Error('The host is not running.');
+    const socket = postToDaemon(home, 'host', route, input);
+    if (!socket) throw new Error('The host is not running.');
     const chunks: Buffer[] = [];
-    const socket = process.getBuiltinModule('node:net').connect(path);
     const giveUp = () =>
       socket.destroy(Object.assign(new Error('The host did not answer.'), { code: 'ETIMEDOUT' }));
     const deadline = setTimeout(giveUp, seconds * 1000);
@@ -36,9 +35,6 @@ function ask(home: string, route: string, input: Buffer, seconds: number): Promi
       if (answer) resolve(answer.slice(answer.indexOf('\r\n\r\n')).trimStart());
       else reject(new Error('The host stopped.'));
     });
-    // HTTP/1.0, so that the answer is simply all that follows the headers.
-    socket.write(`POST ${route} HTTP/1.0\r\ncontent-length: ${input.length}\r\n\r\n`);
-    socket.write(input);
   });
 }
 

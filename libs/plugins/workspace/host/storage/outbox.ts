@@ -9,7 +9,14 @@ import pLimit from 'p-limit';
 import { upload, type BlobStore } from 'turnback/files';
 import { errorCode, errorText } from 'turnback/local/failure';
 import { retry } from 'turnback/protocol/retry';
-import { blobsOf, type Card, type CardFile, type Position, type Receipt } from '../../kind/index.js';
+import {
+  blobsOf,
+  isReversal,
+  type Card,
+  type CardFile,
+  type Position,
+  type Receipt,
+} from '../../kind/index.js';
 import { logFault } from './common.js';
 import type { Erasures } from './erasure.js';
 import { cardIn, type OutboxItem } from './outbox-item.js';
@@ -143,6 +150,15 @@ export class Outbox {
   async #send(item: OutboxItem, after: Position): Promise<Receipt> {
     const { api } = this.parts;
     const card = cardIn(item);
+    // An undo, a redo or a restore writes what earlier cards hold, so the server seldom lacks any of it.
+    if ('errand' in item && card && isReversal(card) && !card.more) {
+      const receipt = await api
+        .answer(item.errand, { ...item.findings, blobs: blobsOf(card) }, after)
+        .catch((error: unknown) => {
+          if (errorCode(error) !== 'not_found') throw error;
+        });
+      if (receipt) return receipt;
+    }
     const blobs = card && (await this.#uploadFor(card));
     if ('errand' in item) return api.answer(item.errand, { ...item.findings, blobs }, after);
     if ('card' in item) return api.report({ id: item.id, type: 'card.record', args: { card, blobs } }, after);
