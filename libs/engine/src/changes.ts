@@ -1,7 +1,7 @@
 import type { Change } from './action.js';
 import { asStored, isObject, type Json, type JsonObject } from './json.js';
 import type { Model } from './model.js';
-import { ID_RULE, diff, isId, reversed, type Edit, type Op } from './patch.js';
+import { ID_RULE, diff, isId, reversed, type Draft, type Edit, type Op } from './patch.js';
 import { refuse, type Refusal } from './refusal.js';
 
 /** What a list of changes comes to. */
@@ -11,13 +11,6 @@ export interface Derived {
   readonly writes: Op[];
   readonly inverse: Op[];
   readonly exact: boolean;
-}
-
-interface Draft extends Edit {
-  after: JsonObject | undefined;
-  texts?: Edit['texts'];
-  /** The record as undo should leave it: `before`, unless the action said otherwise. */
-  restored: JsonObject | undefined;
 }
 
 /** Throws at what JSON would turn into `null` or `{}` without a word. */

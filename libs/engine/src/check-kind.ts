@@ -1,5 +1,6 @@
 /** Finds the mistakes in a kind's definition. Plain JavaScript has no compiler to catch them. */
 import { CONFLICT_POLICIES } from './action.js';
+import { EVENT_FIELDS } from './event.js';
 import { ON_REMOVE } from './fields/field.js';
 import { isObject, type JsonObject } from './json.js';
 import { isId, pointerOf, valueAt } from './patch.js';
@@ -185,3 +186,6 @@ function unknownFields(value: JsonObject, known: readonly string[], what: string
     .filter((field) => !known.includes(field))
     .map((field) => `${what} has no field “${field}”; it takes ${known.join(', ')}`);
 }
+
+/** A field of an action's `data` that an event has already, if there is any. */
+export const reservedFieldOf = (data: object) => Object.keys(data).find((field) => field in EVENT_FIELDS);

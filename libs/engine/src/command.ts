@@ -1,6 +1,7 @@
 import type { CallerView } from './access/caller-view.js';
 import type { Caller, Context, Revert } from './action.js';
 import type { Fact } from './event.js';
+import type { Stack } from './history.js';
 import type { JsonObject } from './json.js';
 import type { Steps } from './large/steps.js';
 import type { refuseOverwrites } from './overwrites.js';
@@ -33,6 +34,8 @@ export interface FetchedEvents {
   readonly records: ReadonlyMap<number, ReadonlyMap<string, JsonObject | undefined>>;
   /** `revertFetched`. It comes with the events, so the bundle of a client, which fetches none, leaves its code out. */
   revert(decision: object, plan: Revert, seqs: number[]): Steps<Refusal | MissingEvents | undefined>;
+  /** The entry that an event is on a stack, if it is on it. It comes with the events for the same reason. */
+  entryOn(stack: Stack, event: Fact): Fact | undefined;
 }
 
 /** The circumstances of a command. The engine has no clock and no log, so both are handed in. */
@@ -63,6 +66,6 @@ export interface MissingEvents {
     | { readonly audiences: readonly Fact[] }
     /** Not from the log: the stream must first be migrated to this version. */
     | { readonly migration: number }
-    /** Older entries of a history, for `model.recall`. */
-    | { readonly recall: readonly number[] };
+    /** Older entries of a history, as `toRecall` lists them for these steps, for `recallEntries`. */
+    | { readonly recall: Stack; readonly steps: number };
 }

@@ -1,9 +1,10 @@
+import { reservedFieldOf } from '#engine/check-kind';
 import type { CallerView } from './access/caller-view.js';
 import { forbiddenEdits } from './access/permissions.js';
 import { whoOf, type Who } from './access/rules.js';
 import type { Plan } from './action.js';
 import type { Command, CommandContext, MissingEvents } from './command.js';
-import { EVENT_FIELDS, type EveryField, type Fact, type Patches, type Skip } from './event.js';
+import type { EveryField, Fact, Patches, Skip } from './event.js';
 import type { Declarations } from './fields/field.js';
 import { firstRedeclared, type Author, type Schema } from './fields/schema.js';
 import type { RestoreOptions } from './guard.js';
@@ -200,7 +201,7 @@ function redeclared({ name, declarations }: Kind, logged: Schema): Refusal | und
 }
 
 function extraFields(data: object): JsonObject {
-  const taken = Object.keys(data).find((field) => field in EVENT_FIELDS);
+  const taken = reservedFieldOf(data);
   if (taken) throw new TypeError(`its data can't have a field named ${taken}`);
   return asStored(data) as JsonObject;
 }

@@ -1,5 +1,6 @@
 import type { FetchedEvents } from './command.js';
 import type { Fact, RawState } from './event.js';
+import { entryFor, holds } from './history.js';
 import type { JsonObject } from './json.js';
 import { valueAt } from './patch.js';
 import { revertFetched } from './plans/revert.js';
@@ -11,6 +12,7 @@ export const noneFetched = () =>
     entries: new Map<string, Fact | null>(),
     records: new Map<number, ReadonlyMap<string, JsonObject | undefined>>(),
     revert: revertFetched,
+    entryOn: (stack, event) => (holds(stack, event.seq) ? entryFor(stack, event) : undefined),
   }) satisfies FetchedEvents;
 
 /** The records at these paths, for `fetched.records`. */

@@ -20,7 +20,14 @@ export * from './journal.js';
 export * from './json.js';
 export * from './kind.js';
 export { marksFor, movesOf } from './marks.js';
-export { hasOldShape, migratedPatches, migratedCommand, migratedRecord, tooOld } from './migrations.js';
+export {
+  hasOldShape,
+  migratedPatches,
+  migratedCommand,
+  migratedRecord,
+  migratedSeen,
+  tooOld,
+} from './migrations.js';
 export * from './model.js';
 export { refuseOverwrites } from './overwrites.js';
 export { stateViewOf } from './read-only.js';

@@ -123,13 +123,19 @@ export function tooOld(kind: Kind, version: number): Refusal {
 
 /** A command of an older version, as the kind takes it now. Throws if a migration does. */
 export function migratedCommand<C extends Command>(kind: Kind, command: C): C {
-  const { version: from = kind.version, seenVersion = from, seen } = command;
+  const { version: from = kind.version } = command;
   for (const [version, { commands = {} }] of Object.entries(kind.migrations)) {
     if (Number(version) <= from || !Object.hasOwn(commands, command.type)) continue;
     const { type, args = {} } = commands[command.type]!(command.args);
     if (typeof type !== 'string' || !isObject(args)) throw new TypeError('it must return { type, args }');
     command = { ...command, type, args: stored(args, 'args') };
   }
+  return command;
+}
+
+/** A command with the records of its `seen` in the kind's shape. */
+export function migratedSeen<C extends Command>(kind: Kind, command: C): C {
+  const { version = kind.version, seenVersion = version, seen } = command;
   if (!isObject(seen) || seenVersion >= kind.version) return command;
   const records = Object.entries(seen as Seen).map(([path, versions]) => {
     const [collection = '', id = ''] = keysOf(path);

@@ -22,6 +22,14 @@ export interface Edit {
   readonly texts?: Readonly<Record<string, TextChange>>;
 }
 
+/** An edit that an action is still making. */
+export interface Draft extends Edit {
+  after: JsonObject | undefined;
+  texts?: Edit['texts'];
+  /** The record as undo should leave it: `before`, unless the action said otherwise. */
+  restored: JsonObject | undefined;
+}
+
 /** The operations of a patch that concern one record. `field` is absent on the record itself. */
 export interface RecordOps {
   readonly collection: string;

@@ -9,6 +9,7 @@ import {
   type ReadFilter,
   noneFetched,
   recordsOf,
+  toRecall,
   type Command,
   type Fact,
   type Kind,
@@ -49,7 +50,7 @@ export class MemoryLog {
       const decided = decide(kind, this.model, command, { ...commandContext, fetched, filter });
       if (!('missing' in decided)) return decided;
       const { missing } = decided;
-      if ('recall' in missing) recallEntries(this.model, this.pick(missing.recall));
+      if ('recall' in missing) recallEntries(this.model, this.pick(toRecall(missing.recall, missing.steps)));
       else if ('migration' in missing) throw new Error('The stream has not been migrated');
       else if ('audiences' in missing)
         throw new Error('An event is too old for its read rules to be checked');

@@ -1,7 +1,6 @@
 import type { Move } from '../action.js';
 import type { Decision, Stop } from '../decision.js';
 import { cannot, isForbidden, isTakenBack, restoreInSteps, skippedAs } from '../guard.js';
-import { entryFor, holds, toRecall } from '../history.js';
 import type { Steps } from '../large/steps.js';
 import { isTextEdit } from '../patch.js';
 import { conflictPolicy } from '../policy.js';
@@ -17,15 +16,16 @@ export function* move(decision: Decision, plan: Move): Steps<Stop> {
 
   for (let step = 0; step < steps; step++) {
     const stack = decision.current().history(scope)[direction];
-    const recall = toRecall(stack, steps - step);
-    if (recall.length) return { missing: { recall } };
+    const left = steps - step;
+    if (stack.older && stack.recent.length <= left) return { missing: { recall: stack, steps: left } };
 
     const top = stack.recent.at(-1)!;
     let target = entry === undefined ? top : stack.recent.find((event) => event.entry === entry);
     if (!target && stack.older) {
-      const latest = decision.commandContext.fetched?.entries.get(entry!);
+      const { fetched } = decision.commandContext;
+      const latest = fetched?.entries.get(entry!);
       if (latest === undefined) return { missing: { entry: entry! } };
-      if (latest && holds(stack, latest.seq)) target = entryFor(stack, latest);
+      if (latest) target = fetched!.entryOn(stack, latest);
     }
     if (!target) return nothing(`Nothing to ${direction}: the entry ${entry} is not on that stack`);
 

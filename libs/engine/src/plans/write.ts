@@ -13,7 +13,7 @@ import { sharePolicies } from '../policy.js';
 import { dangling, followRemovals } from '../references.js';
 import { refuse } from '../refusal.js';
 import { breaches } from '../rules.js';
-import { editText, rewritesAsEdits } from './edit-text.js';
+import { editText } from './edit-text.js';
 
 /** Changes records, with all that their fields' declarations call for, as one event. */
 export function write(decision: Decision, plan: Write): Stop {
@@ -85,7 +85,7 @@ function applyDeclarations({ model, author }: Decision, drafts: Drafts): void {
     if (misfit) throw new TypeError(misfit);
     draft.after = stamped(model.schema, draft, author);
   }
-  if (model.schema.texts.size) rewritesAsEdits(model, drafts);
+  if (model.schema.texts.size) model.texts?.rewrite(drafts.all());
 }
 
 /** The entry of the command's group, unless the group has ended. */

@@ -8,11 +8,18 @@ import type { Fact, RawState } from '../event.js';
 import type { Schema } from '../fields/schema.js';
 import { isGroup } from '../group.js';
 import type { Journal } from '../journal.js';
-import { equal, type JsonObject } from '../json.js';
-import { byRecord, keysOf, patched, pointerOf, valueAt, type Edit } from '../patch.js';
+import { equal, own, type JsonObject } from '../json.js';
+import { byRecord, keysOf, patched, pointerOf, valueAt, type Draft, type Edit } from '../patch.js';
 import { refuse, type Refusal } from '../refusal.js';
 import { Characters, isShown, nextStamp, type Run, type Stamp, type Toggles } from './characters.js';
-import { textOf, type TakenBack, type TextCause, type TextChange, type TextEditArgs } from './edits.js';
+import {
+  insertionsOf,
+  textOf,
+  type TakenBack,
+  type TextCause,
+  type TextChange,
+  type TextEditArgs,
+} from './edits.js';
 import { editsBetween } from './rewrite.js';
 
 interface Text {
@@ -173,9 +180,28 @@ export class Texts {
     return isShown(toggles, seq) ? characters : undefined;
   }
 
-  /** The change that gives a text a new value, and keeps the words that stay. */
-  rewrite(path: string, before: string, after: string): TextChange {
-    return this.edit({ path, base: this.model.seq, edits: editsBetween(before, after) }) as TextChange;
+  /** The refusal of a `text.edit` whose text has been replaced. It gives back what was typed. */
+  startedAfresh({ path, base, edits }: TextEditArgs): Refusal {
+    const typed = insertionsOf(edits).join(' ');
+    return refuse(
+      'conflict',
+      `${path} is no longer the text that it was after event ${base}. Not saved: “${typed}”`,
+    );
+  }
+
+  /** Stores each new value of a text as edits that keep the words that stay, unless its action chose another value for undo to write. */
+  rewrite(drafts: readonly Draft[]): void {
+    for (const draft of drafts) {
+      const { collection, id, before, after, restored } = draft;
+      for (const field of (before && after && this.model.schema.texts.get(collection)) ?? []) {
+        const [old, value, undone] = [before, after, restored].map((record) => record && own(record, field));
+        const isRewritten = typeof old === 'string' && typeof value === 'string' && old !== value;
+        if (draft.texts?.[field] || !isRewritten || (undone !== old && undone !== value)) continue;
+        const path = pointerOf([collection, id, field]);
+        const change = this.edit({ path, base: this.model.seq, edits: editsBetween(old, value) });
+        draft.texts = { ...draft.texts, [field]: change as TextChange };
+      }
+    }
   }
 
   /** What is left to take back of a target's edits. Undefined if the path holds another text now. */

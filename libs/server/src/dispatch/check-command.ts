@@ -7,6 +7,7 @@ import {
   isRefusal,
   keysOf,
   migratedCommand,
+  migratedSeen,
   refuse,
   tooOld,
   scopeArgNames,
@@ -113,7 +114,7 @@ function tooMany(name: string, list: unknown): Refusal | undefined {
 /** A command as the kind's version takes it. No schema has checked its old args, so they may make a migration throw. */
 function current(kind: Kind, command: CommandRequest): CommandRequest | Refusal {
   try {
-    return kind.version > 1 ? migratedCommand(kind, command) : command;
+    return kind.version > 1 ? migratedSeen(kind, migratedCommand(kind, command)) : command;
   } catch (error) {
     return refuse(
       'invalid',

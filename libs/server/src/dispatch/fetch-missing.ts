@@ -1,4 +1,4 @@
-import { noneFetched, recallEntries, refuse, type Fact } from '#engine';
+import { noneFetched, recallEntries, refuse, toRecall, type Fact } from '#engine';
 import { LargeState } from '#engine/large/index';
 import { asEntry, sizeOf, type LoadedStream, type Log } from '#log';
 import { isLong } from '#log/loaded-stream';
@@ -82,7 +82,10 @@ export async function fetchMissing(
     return;
   }
   const recalled = new Map<number, Fact>();
-  const [seqs, events] = 'recall' in missing ? [missing.recall, recalled] : [missing.seqs, fetched.events];
+  const [seqs, events] =
+    'recall' in missing
+      ? [toRecall(missing.recall, missing.steps), recalled]
+      : [missing.seqs, fetched.events];
   for await (const event of reader.eventsAt(stream, seqs)) {
     // The first is always read, so that no stored entry is too large to undo.
     queued.knownAnswer = limits.tooMuch(queued.sender, fetched.bytes);
