@@ -33,18 +33,18 @@ function pageBundle(...engineNames) {
   return execFileSync(bin('rolldown'), [entry, '--minify'], { cwd: ROOT });
 }
 
-test('in a page, the client with RxJS is under 30 KB gzipped, and has nothing that is for phones', () => {
+test('in a page, the client with RxJS is under 27 KB gzipped, and has nothing that is for phones or needs a kind', () => {
   const bundle = pageBundle();
   expect(bundle.toString()).toContain('createClient');
-  expect(bundle.toString()).not.toMatch(/CREATE TABLE|react-native/);
-  expect(gzipSync(bundle).length).toBeLessThan(30_000);
+  expect(bundle.toString()).not.toMatch(/CREATE TABLE|react-native|history\.clearTag/);
+  expect(gzipSync(bundle).length).toBeLessThan(27_000);
 });
 
-test('with defineKind it is under 44 KB, and has nothing that only a server runs', () => {
+test('with defineKind it is under 43 KB, and has nothing that only a server runs', () => {
   const bundle = pageBundle('defineKind', 'collection');
   expect(bundle.toString()).toContain('must not be async');
-  expect(bundle.toString()).not.toMatch(/has no run function|has already been taken back/);
-  expect(gzipSync(bundle).length).toBeLessThan(44_000);
+  expect(bundle.toString()).not.toMatch(/has no run function|has already been taken back|while this command waited|Not saved/);
+  expect(gzipSync(bundle).length).toBeLessThan(43_000);
 });
 
 describe('where packages are resolved as for a browser, as some test runners do', () => {

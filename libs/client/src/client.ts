@@ -135,13 +135,14 @@ export class Client {
     const { channel, handle } = this.streams.get(stream) ?? this.add(stream, !!sync);
     const { wanted, kind: known } = channel;
     [channel.wanted, channel.kind] = [true, known ?? kind];
+    if (channel.kind !== known) channel.sync?.rebase();
     if (!wanted && channel.partial !== !!sync) {
       channel.partial = !!sync;
       void this.start(channel);
     } else if (channel.partial && (!wanted || channel.kind !== known)) {
       // The queries that are opened in this tick go with the new subscription.
       void Promise.resolve().then(() => channel.sync?.adopt([]));
-    } else if (channel.kind !== known) channel.sync?.rebase();
+    }
     return handle as unknown as Stream<K>;
   }
 

@@ -113,8 +113,12 @@ export class Held {
       if (isSameShape && missing.some(([key]) => key[0] === WINDOW))
         for (const [key, value] of missing) this.set(key, value);
     }
-    for (const [key] of this.all(HISTORY)) this.showHistory(key);
+    this.showHistories();
     this.saveHead();
+  }
+
+  showHistories(): void {
+    for (const [key] of this.all(HISTORY)) this.showHistory(key);
   }
 
   /** Applies a frame. The replica must hold no predictions. */

@@ -8,8 +8,8 @@ import {
   keysOf,
   patched,
   pathOf,
-  Schema,
   scopeOf,
+  type ClientModel,
   type Command,
   type Fact,
   type JsonObject,
@@ -32,8 +32,8 @@ export class PartialReplica extends Replica {
    */
   private readonly changed = new Map<string, JsonObject>();
 
-  override restore(checkpoint: Checkpoint): void {
-    super.restore(checkpoint);
+  protected override load(saved: ClientModel): void {
+    super.load(saved);
     this.model.partial = true;
   }
 
@@ -51,10 +51,11 @@ export class PartialReplica extends Replica {
   /** Takes on the position that a frame brings it to. */
   moveTo({ seq, hash, history, summaries, committed, commands = committed ?? [], declarations }: Rows): void {
     if (committed) {
-      [this.model.schema, this.summaries, this.recent] = [new Schema(declarations), new Map(), []];
+      this.model.declare(declarations, 0);
+      [this.summaries, this.recent] = [new Map(), []];
       this.changed.clear();
     }
-    [this.cursor, this.model.seq, this.model.partial] = [{ seq, hash }, seq, true];
+    [this.cursor, this.model.seq] = [{ seq, hash }, seq];
     this.describe(history, summaries);
     this.recent = [...this.recent, ...commands].slice(-RECENT - commands.length);
   }
@@ -109,7 +110,7 @@ export class PartialReplica extends Replica {
 
   /** Puts back, as a prediction, the records of an undo's or a redo's entry that have left their windows. */
   private bringBack(kind: Kind | undefined, { args }: Command): void {
-    const { undo, redo } = this.model.history(scopeOf(kind, this.caller, args as JsonObject));
+    const { undo, redo } = this.folded.history(scopeOf(kind, this.caller, args as JsonObject));
     const target = [...undo.recent, ...redo.recent].find(({ entry }) => entry === (args as JsonObject).entry);
     // The record has these writes already, and a text's edit must not be made twice.
     for (const record of byRecord(target?.writes.filter(({ op }) => op !== 'edit') ?? [])) {

@@ -9,7 +9,6 @@ import {
   byRecord,
   isRefusal,
   keysOf,
-  Model,
   pathOf,
   rewind,
   scopeOf,
@@ -27,7 +26,8 @@ import {
   type Kind,
   type RawState,
   type Refusal,
-  type SavedModel,
+  type ClientModel,
+  type Model,
   type Stack,
 } from '#engine';
 import {
@@ -39,12 +39,13 @@ import {
   type Snapshot,
   type Summaries,
 } from '#protocol';
+import { PlainModel } from './plain-model.js';
 import { View } from './view.js';
 import { SeenRecorder } from './seen-recorder.js';
 
 /** The confirmed part of a replica, as JSON. */
 export interface Checkpoint {
-  readonly model: SavedModel;
+  readonly model: ClientModel;
   readonly hash: string;
   readonly summary: HistorySummary;
   /** Format 1 has none, and holds no history but the reader's own. */
@@ -91,7 +92,11 @@ export class Replica {
   /** The user's latest commands that the confirmed state includes. One may still be in a stored outbox. */
   recent: string[] = [];
 
-  protected model = new Model();
+  /** Set if the histories were let go while there was no kind. A snapshot brings them back. */
+  lacksHistories = false;
+
+  /** An engine model once there is a kind. */
+  protected model!: Model | PlainModel;
   private readonly journal: Journal = [];
   private predicted: Fact[] = [];
   /** Whether the predictions begin with a migration. */
@@ -106,11 +111,30 @@ export class Replica {
   constructor(
     private readonly stream: string,
     protected readonly caller: Caller,
-  ) {}
+    private readonly kind: () => Kind | undefined,
+  ) {
+    this.load({ seq: 0, state: {}, histories: [] });
+  }
+
+  /** The model, for code that has the kind. */
+  protected get folded(): Model {
+    return this.model as Model;
+  }
+
+  /** Folds the histories if the kind has become known, and returns whether it has. It must hold no predictions. */
+  takeKind(): boolean {
+    const isNew = !!this.kind() && this.model instanceof PlainModel;
+    if (isNew) this.load(this.model.save());
+    return isNew;
+  }
+
+  limitUnfolded(): void {
+    if (this.model instanceof PlainModel) this.model.limitUnfolded();
+  }
 
   /** The version of the kind whose shape the state has. */
   get version(): number {
-    return this.model.schema.version;
+    return this.model.schema.declarations?.version ?? 1;
   }
 
   /** Undefined until the stream has been loaded. */
@@ -124,7 +148,7 @@ export class Replica {
     const scope = scopeOf(kind, this.caller, args);
     let next: HistoryView = this.summary;
     if (holdsHistory(kind)) {
-      const history = this.model.history(scope);
+      const history = this.folded.history(scope);
       next = { ...summarize(history), entries: { undo: listed(history.undo), redo: listed(history.redo) } };
     } else if (this.summaries && this.scopeArgNames(kind).length) {
       next = this.summaries.get(scope) ?? summarize(NO_HISTORY);
@@ -136,7 +160,7 @@ export class Replica {
   /** Whether the kind's scope function reads all of these args, so that `history` is correct for them. */
   knowsScope(kind: Kind | undefined, args: JsonObject): boolean {
     const names = this.scopeArgNames(kind, args);
-    return Object.keys(args).every((name) => names.includes(name));
+    return !this.lacksHistories && Object.keys(args).every((name) => names.includes(name));
   }
 
   /** Remembers the args that pick a command's history. */
@@ -172,7 +196,7 @@ export class Replica {
 
   isText(path: string): boolean {
     const [collection, , field] = keysOf(path);
-    return this.model.schema.isText(collection!, field!);
+    return this.model.schema.declarations?.fields[collection!]?.[field!] === 'text';
   }
 
   /** Shows a text's value, as a prediction with no event. */
@@ -185,12 +209,12 @@ export class Replica {
 
   /** The rows of one group of an index, with the predictions. */
   rows(kind: Kind, index: string, group: string | null): readonly IndexRow[] {
-    return kind.prediction.rowsOf(this.model, kind.indexes[index]!, group);
+    return kind.prediction.rowsOf(this.folded, kind.indexes[index]!, group);
   }
 
   /** A recorder for the next command to be predicted. Undefined until the stream has been loaded. */
   seenRecorder(): SeenRecorder | undefined {
-    return this.model.seq ? new SeenRecorder(this.model, this.get) : undefined;
+    return this.model.seq ? new SeenRecorder(this.folded, this.get) : undefined;
   }
 
   /** The predicted events. Returns the same array until they change. */
@@ -199,12 +223,12 @@ export class Replica {
   }
 
   /** Decides a command as the server will. Undefined if the client lacks the data to do so. */
-  decide(kind: Kind | undefined, command: Command, now: string): Fact[] | Refusal | undefined {
+  private decide(kind: Kind | undefined, command: Command, now: string): Fact[] | Refusal | undefined {
     if (!kind || (!this.model.seq && command.type !== 'stream.create')) return undefined;
     if (command.type.startsWith('history.') && !holdsHistory(kind)) return undefined;
     const parsed = kind.prediction.asParsed(kind, command);
     const decided =
-      parsed && kind.decide(kind, this.model, parsed, { ...this.caller, stream: this.stream, now });
+      parsed && kind.decide(kind, this.folded, parsed, { ...this.caller, stream: this.stream, now });
     // A transient refusal means that this kind is older than the stream.
     return decided && ('missing' in decided || (isRefusal(decided) && isTransient(decided.code)))
       ? undefined
@@ -222,7 +246,7 @@ export class Replica {
     recorder?.noteNamed(command.args, !kind);
     let decided = this.decide(kind && recorder ? recorder.watching(kind, command.type) : kind, command, now);
     if (holdsHistory(kind) && (!decided || this.isUnsure(decided)))
-      decided = kind.prediction.moveOnly(kind, this.model, this.caller, command, now) ?? decided;
+      decided = kind.prediction.moveOnly(kind, this.folded, this.caller, command, now) ?? decided;
     if (!decided || isRefusal(decided)) return decided;
     for (const fact of decided) {
       for (const { collection, id } of byRecord(fact.writes)) {
@@ -276,28 +300,33 @@ export class Replica {
   resetHistories({ stacks, histories, summaries, marks }: HeldHistories): void {
     const scope = (stacks?.undo.recent[0] ?? stacks?.redo.recent[0])?.scope;
     histories ??= scope === undefined ? [] : [[scope, stacks!]];
-    const loaded = new Model({ seq: 0, state: {}, histories, marks });
-    [this.model.histories, this.model.marks] = [loaded.histories, loaded.marks];
-    this.summaries = new Map(summaries);
+    this.model.resetHistories(histories, marks);
+    [this.summaries, this.lacksHistories] = [new Map(summaries), false];
   }
 
   restore({ model, hash, summary, summaries, recent }: Checkpoint): void {
     this.summaries = summaries && new Map(summaries);
     this.recent = [...recent];
-    [this.model, this.cursor, this.summary] = [new Model(model), { seq: model.seq, hash }, summary];
-    this.view.touch();
+    [this.cursor, this.summary] = [{ seq: model.seq, hash }, summary];
+    this.load(model);
   }
 
   /** It shares the live state, so serialise it at once. */
-  checkpoint(model = this.model.save()): Checkpoint {
+  checkpoint(model: ClientModel = this.model.save()): Checkpoint {
     const { cursor, summary, summaries, recent } = this;
     return {
-      model,
+      model: this.lacksHistories ? { ...model, unfolded: null } : model,
       hash: cursor.hash,
       summary,
       summaries: summaries && [...summaries],
       recent,
     };
+  }
+
+  protected load(saved: ClientModel): void {
+    this.model = this.kind()?.prediction.modelOf(saved) ?? new PlainModel(saved);
+    this.lacksHistories = !!this.kind() && saved.unfolded === null;
+    this.view.touch();
   }
 
   /** After an undo whose writes are unknown, a conflict in the next undo may be false. */
@@ -322,7 +351,7 @@ export class Replica {
     this.migrated = true;
     this.journal.push(() => rewind(journal));
     try {
-      for (const facts of kind.migrate(kind, this.model, '', { stream: this.stream, now: '' }))
+      for (const facts of kind.migrate(kind, this.folded, '', { stream: this.stream, now: '' }))
         for (const fact of facts) this.apply(fact, journal);
     } catch {
       // The server's migration will fail too, and say why.

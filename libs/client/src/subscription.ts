@@ -67,8 +67,8 @@ export class Subscription {
     protected readonly context: SyncContext,
     outbox = new Outbox(context.store, context.locks.user),
   ) {
-    const { stream, store, device, locks, queries } = context;
-    const replica = new (queries ? PartialReplica : Replica)(stream, { actor: locks.user, device });
+    const { stream, store, device, locks, queries, kind } = context;
+    const replica = new (queries ? PartialReplica : Replica)(stream, { actor: locks.user, device }, kind);
     [this.replica, this.outbox] = [replica, outbox];
     this.typing = new Typing(outbox, replica, context.texts.shift);
     this.waited = new WaitedCommands(replica, context.connection);
@@ -200,6 +200,7 @@ export class Subscription {
       this.confirmed.push(event);
     }
     replica.describe(history, summaries);
+    replica.limitUnfolded();
     if (historyReset) {
       replica.resetHistories(historyReset);
       this.cache!.dropEvents(replica.cursor.seq);
@@ -260,7 +261,8 @@ export class Subscription {
 
   protected subscribe(): void {
     const { cursor, summaries } = this.replica;
-    const lacksHistories = !summaries && typeof this.context.kind()?.history.scope === 'function';
+    const lacksHistories =
+      this.replica.lacksHistories || (!summaries && typeof this.context.kind()?.history.scope === 'function');
     const { held, context } = this;
     const from = held
       ? {

@@ -128,6 +128,10 @@ export class Sync extends Subscription {
     const { replica, outbox, typing } = this;
     clearTimeout(this.timer);
     replica.retract();
+    if (replica.takeKind()) {
+      this.held?.showHistories();
+      if (replica.lacksHistories && this.online) this.subscribe();
+    }
     this.copiedText = 0;
     for (const frame of this.inbox.splice(0)) this.take(frame);
     this.cache?.compact(replica);

@@ -5,7 +5,7 @@ import type { Command, CommandContext, MissingEvents } from './command.js';
 import type { Fact } from './event.js';
 import type { Declarations, Field, Fields } from './fields/field.js';
 import type { JsonObject } from './json.js';
-import type { Model } from './model.js';
+import type { ClientModel, Model } from './model.js';
 import type { IndexDefinition, IndexRow, compareRows, rowOf } from './record-index.js';
 import type { Refusal } from './refusal.js';
 import type { narrowEdits } from './text/narrow.js';
@@ -111,6 +111,8 @@ export interface KindDefinition<S, A, Scope = HistoryPolicy['scope'], I = unknow
 
 /** The rest of what a client needs in order to predict commands. */
 export interface Prediction {
+  /** The model that a client has stored, with its histories folded. */
+  modelOf(saved: ClientModel): Model;
   /** A command as its action will see it: migrated, and with a Standard Schema's defaults. Undefined if it is invalid. */
   asParsed(kind: Kind, command: Command): Command | undefined;
   /** A copy of the kind in which one action tells `note` of the records that it reads or changes. */

@@ -33,6 +33,12 @@ export interface SavedModel {
   readonly texts?: SavedTexts;
 }
 
+/** A model as a client stores it. Without the kind, a client folds only the state. */
+export interface ClientModel extends SavedModel {
+  /** In place of the histories: an earlier model without its state, the events since, and their size. `null` if they are lost. */
+  readonly unfolded?: { readonly from: SavedModel; readonly events: Fact[]; size: number } | null;
+}
+
 type Records = RawState[string];
 
 /** How a server's model differs once its state is large: see `large/`. */
@@ -82,9 +88,13 @@ export class Model {
     this.reset(state);
     for (const earlier of saved.earlierDeclarations ?? []) this.declare(...earlier);
     if (saved.declarations) this.declare(saved.declarations, saved.declaredAt ?? 0);
-    this.marks = new Marks(saved.marks);
     this.plainReverts = [...(saved.plainReverts ?? [])];
-    for (const [scope, history] of saved.histories) this.histories.set(scope, loadHistory(history));
+    this.resetHistories(saved.histories, saved.marks);
+  }
+
+  resetHistories(histories: SavedModel['histories'], marks: SavedModel['marks']): void {
+    this.histories = new Map(histories.map(([scope, history]) => [scope, loadHistory(history)]));
+    this.marks = new Marks(marks);
   }
 
   /** The model as JSON. It shares the live collections, so serialise it before the next event. */
@@ -165,7 +175,7 @@ export class Model {
   }
 
   /** Takes on the declarations of the event `seq`. They hold for that event too. */
-  declare(declarations: Declarations, seq: number, journal?: Journal): void {
+  declare(declarations: Declarations | undefined, seq: number, journal?: Journal): void {
     const { schema } = this;
     journal?.push(() => (this.schema = schema));
     this.schema = schema.next(declarations, seq);
@@ -199,7 +209,7 @@ export class Model {
     this.state = bare();
     for (const [name, records] of Object.entries(state))
       this.state[name] = this.hooks?.takeCopy(records) ?? bare(records);
-    [this.histories, this.schema, this.marks, this.plainReverts] = [new Map(), NO_SCHEMA, new Marks(), []];
+    this.schema = NO_SCHEMA;
     this.dropIndexes();
   }
 

@@ -5,7 +5,7 @@ import type { Fact } from './event.js';
 import type { JsonObject } from './json.js';
 import { scopeOf, type Kind, type Prediction } from './kind.js';
 import { migratedCommand } from './migrations.js';
-import type { Model } from './model.js';
+import { Model, type ClientModel } from './model.js';
 import { queryFault } from './query-fault.js';
 import { compareRows, rowOf } from './record-index.js';
 import { rowsOf } from './rules.js';
@@ -13,6 +13,14 @@ import { scopeArgNames } from './scope-args.js';
 import { viewThrough } from './seen.js';
 import { narrowEdits } from './text/narrow.js';
 import { UndoEdits } from './text/undo-edits.js';
+
+function modelOf(saved: ClientModel): Model {
+  const { unfolded, seq, state } = saved;
+  if (!unfolded) return new Model(saved);
+  const past = new Model(unfolded.from);
+  for (const event of unfolded.events) past.apply(event);
+  return new Model({ ...past.save(), declarations: saved.declarations, seq, state });
+}
 
 function asParsed(kind: Kind, command: Command): Command | undefined {
   try {
@@ -72,6 +80,7 @@ function moveOnly(
 }
 
 export const prediction: Prediction = {
+  modelOf,
   asParsed,
   watching,
   entryOnly,

@@ -57,7 +57,7 @@ export class Schema {
   }
 
   /** The schema once the event `seq` has made these declarations. */
-  next(declarations: Declarations, seq: number): Schema {
+  next(declarations: Declarations | undefined, seq: number): Schema {
     const previous = this.declarations && this.declaredAt !== seq ? this : this.previous;
     return new Schema(declarations, seq, previous);
   }
@@ -97,7 +97,7 @@ export class Schema {
   }
 }
 
-export const NO_SCHEMA = new Schema();
+export const NO_SCHEMA = /* @__PURE__ */ new Schema();
 
 /** The record that an edit leaves, with new stamps. If nothing else changes, it is the old record. */
 export function stamped(
