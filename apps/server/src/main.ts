@@ -1,12 +1,11 @@
 /** The server as a process: settings in, the Nest app started, and an orderly end. */
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import { setFlagsFromString } from 'node:v8';
 import { claimDaemon, stopSignal } from '#local/claim';
 import { errorText, Failure, usageFailure } from '#local/failure';
 import { localUser } from '#local/home';
 import { openDatabase } from '#log/database/open';
-import { withSmallHeap } from './heap.js';
+import { tuneHeap, withSmallHeap } from './heap.js';
 import { listen } from './listen.js';
 import { localSocketHandlers } from './local-socket.js';
 import { keptAdminToken, readSettings } from '#server/settings';
@@ -73,11 +72,7 @@ export async function serve(
     undo.unshift(() => app.close());
     await app.getHttpAdapter().getInstance().ready();
 
-    // A command's objects live through one commit. Under load V8 takes them for long-lived, and allocating them in
-    // the old generation then costs a tenth of the throughput. It would also collect the young generation before that
-    // is full, and each collection copies the commands in flight. These are set last, since Node's own modules load
-    // more slowly once a flag has changed.
-    setFlagsFromString('--no-allocation-site-pretenuring --no-minor-gc-task');
+    tuneHeap();
 
     const url = await listen(app.getHttpServer(), { host, port }, claim?.background ?? false);
     const stopped = Promise.race([stopSignal(), ...(claim ? [claim.stopAsked] : [])]);
