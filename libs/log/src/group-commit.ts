@@ -44,7 +44,7 @@ interface DatabaseError extends Error {
 /** The database rejected an append's data. Nothing of it was written, and trying it again won't help. */
 export class RejectedData extends Error {}
 
-const CLAIM = { table: 'turnback.streams', holder: 'claim', deadline: 'claim_until', ms: 500 };
+export const CLAIM = { table: 'turnback.streams', holder: 'claim', deadline: 'claim_until', ms: 500 };
 const BATCH_BYTES = 8 * 1024 * 1024;
 const UNIQUE_VIOLATION = '23505';
 /** The SQLSTATE classes of bad values, broken constraints, exceeded limits and triggers that raise. */

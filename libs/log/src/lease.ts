@@ -62,18 +62,6 @@ export class RowLease<Row = Columns> {
     return this.acquire(update.where(condition).returningAll());
   }
 
-  /** Renews the lease, for as long as it is ours, until the returned function is called. */
-  keep(): () => void {
-    let renewing: Promise<unknown> | undefined;
-    const timer = setInterval(() => {
-      // If the database doesn't answer, the lease expires.
-      renewing ??= this.renew()
-        .catch(() => {})
-        .finally(() => (renewing = undefined));
-    }, this.spec.ms / 4);
-    return () => clearInterval(timer);
-  }
-
   /** Whether the row exists and its deadline has passed. */
   async isExpired(): Promise<boolean> {
     const { table, deadline } = this.spec;

@@ -23,7 +23,7 @@ import {
 } from '#protocol';
 import { filterOf, filteredListener, lacksRules } from '../access/live.js';
 import { systemKind } from '../auth/system-kind.js';
-import { logFault } from '../scheduler.js';
+import { Scheduler, logFault } from '../scheduler.js';
 import { LogQuota } from '../limits/log-quota.js';
 import { SizeLimits } from '../limits/sizes.js';
 import { OPTIONS, type Options } from '../options.js';
@@ -103,6 +103,7 @@ export class Dispatcher implements OnModuleDestroy {
   constructor(
     log: Log,
     private readonly quota: LogQuota,
+    scheduler: Scheduler,
     @Inject(OPTIONS) { kinds = [], plugins, logger, cacheBytes, stateLimit }: Options,
   ) {
     this.plugins = plugins;
@@ -126,6 +127,7 @@ export class Dispatcher implements OnModuleDestroy {
     this.host = {
       log,
       logger,
+      scheduler,
       limits,
       hasRoomFor(queue, { bytes }) {
         if (bytes < LARGE_STREAM.bytes) return true;

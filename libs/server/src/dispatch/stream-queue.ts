@@ -20,9 +20,10 @@ import {
 } from '#engine';
 import { RejectedData, type Head, type Log, type Stored, type LoadedStream } from '#log';
 import { isWorkerFailure } from '#log/cluster/workers';
+import { CLAIM } from '#log/group-commit';
 import { TurnbackError, type Cursor } from '#protocol';
 import { lacksRules } from '../access/live.js';
-import { logFault } from '../scheduler.js';
+import { logFault, type Scheduler } from '../scheduler.js';
 import type { SizeLimits } from '../limits/sizes.js';
 import {
   failedMigration,
@@ -40,6 +41,7 @@ import { fetchMissing } from './fetch-missing.js';
 export interface StreamQueueHost {
   readonly log: Log;
   readonly logger: Logger;
+  readonly scheduler: Scheduler;
   readonly limits: SizeLimits;
   /** Whether the node has the memory to process this stream alongside the other active ones. */
   hasRoomFor(queue: StreamQueue, loaded: LoadedStream): boolean;
@@ -235,9 +237,17 @@ export class StreamQueue {
 
   /** The lease is renewed, since a long job such as a bulk revert would otherwise lose every race. */
   private async takeLease(): Promise<void> {
-    const lease = this.host.log.writer.leaseOn(this.stream);
-    if (await lease.take()) this.stopRenewing ??= lease.keep();
-    else await sleep(2);
+    const { log, scheduler } = this.host;
+    const lease = log.writer.leaseOn(this.stream);
+    if (!(await lease.take())) return sleep(2);
+    if (this.stopRenewing) return;
+    const needed = new Promise<void>((resolve) => (this.stopRenewing = resolve));
+    void scheduler.during(
+      'Keeping a stream’s lease',
+      CLAIM.ms / 4,
+      () => lease.renew(),
+      () => needed,
+    );
   }
 
   private letLeaseExpire(): void {
