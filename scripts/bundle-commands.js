@@ -103,6 +103,8 @@ const { output } = await bundle.generate({
   strict: true,
   keepNames: true,
   comments: false,
+  // V8 keeps each file's source, at two bytes a character if any needs them.
+  charset: 'ascii',
   codeSplitting: {
     groups: [
       { name: 'common', test: COMMON },

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { sql, type Kysely } from 'kysely';
 import { LRUCache } from 'lru-cache';
+import { atMost } from './cache-size.js';
 import { hashFields, type Envelope } from './chain.js';
 import type { Tables } from './tables.js';
 
@@ -33,10 +34,10 @@ function derive(salt: string, name: string, length: number): string {
  * in the table. Once the salt is erased, no name can be tried against the id.
  */
 export class Names {
-  private readonly ids = new LRUCache<string, string>({ max: CACHED });
-  private readonly names = new LRUCache<string, string>({ max: CACHED });
+  private readonly ids = new LRUCache<string, string>(atMost(CACHED));
+  private readonly names = new LRUCache<string, string>(atMost(CACHED));
   /** The rows that new names are to get, so that the streams of one commit agree. */
-  private readonly proposed = new LRUCache<string, NameRow>({ max: CACHED });
+  private readonly proposed = new LRUCache<string, NameRow>(atMost(CACHED));
   private mayDerive = true;
 
   constructor(private readonly db: Kysely<Tables>) {}

@@ -1,6 +1,7 @@
 import { sql, type Kysely } from 'kysely';
 import { LRUCache } from 'lru-cache';
 import type { Pool } from 'pg';
+import { atMost } from '../cache-size.js';
 import { Batcher } from '../batcher.js';
 import type { Tables } from '../tables.js';
 import { countShards } from './layout.js';
@@ -15,10 +16,7 @@ const ONLY_SHARD = '';
  * stays the same when that moves to another worker.
  */
 export class Shards {
-  private readonly keysOfStreams = new LRUCache<string, string>({
-    maxSize: 200_000,
-    sizeCalculation: () => 1,
-  });
+  private readonly keysOfStreams = new LRUCache<string, string>(atMost(200_000));
   private readonly lookups = new Batcher(
     (streams: string[]) => this.lookUp(streams),
     () => 1 / 5000,

@@ -31,7 +31,9 @@ const SETTINGS = [
   'max_wal_senders=0',
   'min_wal_size=32MB',
   'max_wal_size=128MB',
-  // PGlite fills the default sort with zeros, which takes all 146 MB at once. This sort is taken as it is used.
+  // The operating system caches the files too, and can take that memory back, which WebAssembly never gives.
+  'shared_buffers=16MB',
+  // PGlite fills the default sort with zeros, which takes it all at once. This sort is taken as it is used.
   'shared_memory_type=sysv',
   'default_statistics_target=10',
 ];

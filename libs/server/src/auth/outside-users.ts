@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Log } from '#log';
+import { atMost } from '#log/cache-size';
 import { SYSTEM_STREAM } from './system-kind.js';
 
 /** Their rows in the table of sign-ins are under a name that no plug-in can have. */
@@ -17,7 +18,7 @@ const NO_PLUGIN = '';
 export class OutsideUsers {
   /** Entries expire, because another node may have removed the user. */
   private readonly noted = new LRUCache<string, { not_before?: string | null }>({
-    max: 100_000,
+    ...atMost(100_000),
     ttl: 60_000,
   });
 

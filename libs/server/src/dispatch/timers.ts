@@ -1,6 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Log } from '#log';
+import { atMost } from '#log/cache-size';
 import { kindNameOf, type TurnbackError } from '#protocol';
 import { backoffMs } from '#protocol/retry';
 import { Scheduler, logFault } from '../scheduler.js';
@@ -23,7 +24,7 @@ export class Timers {
   readonly failures = { refused: 0, no_effect: 0 };
   /** The timers whose last run made no events, by id. One that another node has just run is among them. */
   private readonly backedOff = new LRUCache<string, { tries: number; until: number }>({
-    max: 100_000,
+    ...atMost(100_000),
     ttl: 2 * BACKOFF.maxMs,
   });
 

@@ -1,6 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import pLimit, { type LimitFunction } from 'p-limit';
+import { atMost } from '#log/cache-size';
 import type { Sender } from '../dispatch/queued-command.js';
 import { OPTIONS, type Options } from '../options.js';
 
@@ -54,7 +55,7 @@ export class TokenBucket {
 @Injectable()
 export class UserLimits {
   private readonly usages = new LRUCache<string, UserUsage>({
-    max: MAX_TRACKED,
+    ...atMost(MAX_TRACKED),
     memoMethod: () => ({
       sockets: 0,
       subscriptions: 0,
@@ -66,7 +67,7 @@ export class UserLimits {
     }),
   });
   private readonly buckets = new LRUCache<string, TokenBucket>({
-    max: MAX_TRACKED,
+    ...atMost(MAX_TRACKED),
     memoMethod: () => new TokenBucket(this.options.rateLimit ?? RATE_LIMIT),
   });
   private readonly queues = new LRUCache<string, LimitFunction>({

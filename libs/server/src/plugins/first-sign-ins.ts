@@ -1,6 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Log } from '#log';
+import { atMost } from '#log/cache-size';
 import { TurnbackError } from '#protocol';
 import { Dispatcher } from '../dispatch/dispatcher.js';
 import type { Sender } from '../dispatch/queued-command.js';
@@ -12,7 +13,10 @@ import { homeOf, isNamedAfter } from './homes.js';
 @Injectable()
 export class FirstSignIns {
   /** Entries expire, because the database may be restored to a time before the sign-in. */
-  private readonly done = new LRUCache<string, Promise<string | undefined>>({ max: 100_000, ttl: 60_000 });
+  private readonly done = new LRUCache<string, Promise<string | undefined>>({
+    ...atMost(100_000),
+    ttl: 60_000,
+  });
 
   constructor(
     private readonly log: Log,
