@@ -4,7 +4,9 @@ import { setFlagsFromString } from 'node:v8';
 const GIVEN =
   [process.env.NODE_OPTIONS, ...process.execArgv]
     .join(' ')
-    .match(/--(optimize.for.size|(heap.growing.percent|max.semi.space.size)=\d+)/g) ?? [];
+    .match(
+      /--(optimize.for.size|(heap.growing.percent|incremental.marking.hard.trigger|max.semi.space.size)=\d+)/g,
+    ) ?? [];
 
 /**
  * V8 sets how far the heap may grow from how many objects are made, but counts buffers against that too. An export
@@ -13,9 +15,16 @@ const GIVEN =
 const USUAL_GROWTH = '--heap-growing-percent=200';
 
 const FLAGS = {
-  small: ['--heap-growing-percent=10', '--optimize-for-size'],
+  // A new growth counts only from the next collection. The trigger, a share of that growth, brings that one forward too.
+  small: ['--heap-growing-percent=100', '--incremental-marking-hard-trigger=10', '--optimize-for-size'],
   // Before Node 24, `--optimize-for-size` also sets the semi-space of every thread that starts later to 1 MB.
-  usual: [USUAL_GROWTH, '--no-optimize-for-size', '--max-semi-space-size=0', ...GIVEN],
+  usual: [
+    USUAL_GROWTH,
+    '--incremental-marking-hard-trigger=0',
+    '--no-optimize-for-size',
+    '--max-semi-space-size=0',
+    ...GIVEN,
+  ],
 };
 
 /** Call it once the server has started, since Node's own modules load more slowly after a flag has changed. */

@@ -248,16 +248,16 @@ async function firstOf(tx: Kysely<Tables>, matching: Condition, order: Condition
 export async function tallyEvents(log: Log, filter: EventFilter) {
   const condition = await conditionOf(log, filter);
   const { rows } = await withStrategy(log, 'byBlockRange', (tx) =>
-    sql<{ stream: string; seqs: string[] | null; total: string }>`
+    // The view would unpack each body, and a list of values takes the database and the driver far more memory than text.
+    sql<{ stream: string; seqs: string | null; total: string }>`
       select stream, count(*) as total,
-        array_agg(seq::text order by seq desc) filter (where entry is not null and body is not null) as seqs
-      from turnback.events where ${condition} group by stream order by stream`.execute(tx),
+        string_agg(seq::text, ',') filter (where entry is not null and body is not null) as seqs
+      from turnback.event_rows where ${condition} group by stream order by stream`.execute(tx),
   );
-  return rows.map(({ stream, seqs, total }) => ({
-    stream,
-    seqs: seqs?.map(Number) ?? [],
-    permanent: Number(total) - (seqs?.length ?? 0),
-  }));
+  return rows.map(({ stream, seqs: list, total }) => {
+    const seqs = (JSON.parse(`[${list ?? ''}]`) as number[]).sort((a, b) => b - a);
+    return { stream, seqs, permanent: Number(total) - seqs.length };
+  });
 }
 
 /** An event, and the feed's cursor just after it. */

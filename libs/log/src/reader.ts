@@ -176,12 +176,13 @@ export class Reader {
 
   /** The same, oldest first, read a page at a time. */
   async *eventsAt(stream: string, seqs: readonly number[]): AsyncGenerator<Event> {
-    for (let rest = seqs.toSorted((a, b) => a - b); rest.length;) {
-      const asked = rest.slice(0, PAGE.most);
+    const sorted = seqs.toSorted((a, b) => a - b);
+    for (let from = 0; from < sorted.length;) {
+      const asked = sorted.slice(from, from + PAGE.most);
       const page = await this.withEvents(await this.pageOf(stream, sql`seq = any(${asked}::bigint[])`));
       for (const { event } of page) yield event;
       const last = page.at(-1)?.row.seq ?? asked.at(-1)!;
-      rest = rest.slice(asked.findLastIndex((seq) => seq <= last) + 1);
+      from += asked.findLastIndex((seq) => seq <= last) + 1;
     }
   }
 

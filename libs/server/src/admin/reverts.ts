@@ -31,7 +31,7 @@ interface Run {
 }
 
 /** The details of a revert's record in the system stream, or of the record of its start. */
-type RevertDetails = EventFilter & { streams: string[]; action?: string };
+type RevertDetails = EventFilter & { streams: string[]; action?: string; outcomes?: { events?: number }[] };
 
 /** The command that records a revert's start. The revert's own id is that of the record of its outcome. */
 const startOf = (id: string) => `${id}.start`;
@@ -67,11 +67,7 @@ export class Reverts {
           this.checkRevertible(stream, seqs.length);
           const action = { run: () => ({ revert: seqs }) };
           const command = { id, type: 'admin.revert', args: filter, dryRun, action };
-          const run = () => this.actions.run({ ...who, onProgress }, stream, command);
-          const { runLargeJob } = this.options;
-          const { preview, events } = await (runLargeJob && seqs.length > MANY_EVENTS
-            ? runLargeJob(run)
-            : run());
+          const { preview, events } = await this.actions.run({ ...who, onProgress }, stream, command);
           return preview ?? events.map(({ event }) => event);
         });
         results.push({ stream, events: seqs.length, permanent, ...outcome });
@@ -79,7 +75,9 @@ export class Reverts {
       }
     };
     const streams = found.filter(({ seqs }) => seqs.length).map(({ stream }) => stream);
-    await (dryRun ? work() : this.recording(who, { verb: 'revert', id, range, streams, results }, work));
+    await this.sized(total, () =>
+      dryRun ? work() : this.recording(who, { verb: 'revert', id, range, streams, results }, work),
+    );
     return { id: dryRun ? undefined : id, dryRun, streams: results };
   }
 
@@ -92,13 +90,13 @@ export class Reverts {
     const event = record?.[0]!.event as (Fact & { details?: RevertDetails }) | undefined;
     if (!event || (event.details?.action ?? event.type) !== 'admin.revert')
       throw new TurnbackError('not_found', `There is no bulk revert ${id}`);
-    const { actor, device, stream, since, until, streams: tried } = event.details!;
+    const { actor, device, stream, since, until, streams: tried, outcomes } = event.details!;
 
     const streams: string[] = [];
     for (const name of tried) if (!(await this.log.reader.uncommitted(name, [id])).length) streams.push(name);
     const results: RevertedStream[] = [];
     const range = { actor, device, stream, since, until };
-    await this.recording(who, { verb: direction, id, range, streams, results }, async () => {
+    const work = async () => {
       const command = { type: `history.${direction}`, args: { entry: id } };
       for (const stream of streams) {
         who.onProgress?.({ stage: 'Streams', done: results.length, total: streams.length });
@@ -107,8 +105,18 @@ export class Reverts {
         );
         results.push({ stream, ...outcome });
       }
-    });
+    };
+    const total = outcomes?.reduce((sum, { events = 0 }) => sum + events, 0) ?? Infinity;
+    await this.sized(total, () =>
+      this.recording(who, { verb: direction, id, range, streams, results }, work),
+    );
     return { id, dryRun: false, streams: results };
+  }
+
+  /** Runs `work` on this many events: as a large job, if they are many. */
+  private sized(events: number, work: () => Promise<void>): Promise<void> {
+    const { runLargeJob } = this.options;
+    return runLargeJob && events > MANY_EVENTS ? runLargeJob(work) : work();
   }
 
   /** Records the start of `work`, and then its outcome in each stream, even if it throws. */
