@@ -101,7 +101,10 @@ export function* restoreAllInSteps(
     yield* visitAll(edits, (edit) => model.takeBack([edit]));
     yield* rewindInSteps(journal);
   }
-  yield* visitAll(edits, (edit, at) => (edits[at] = withStamps(model, texts?.net(edit) ?? edit, author)));
+  for (const [at, edit] of edits.entries()) {
+    edits[at] = withStamps(model, texts?.net(edit) ?? edit, author);
+    yield;
+  }
   return yield* restoration({ edits, skipped, marks });
 }
 

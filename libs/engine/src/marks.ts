@@ -37,9 +37,9 @@ export function movesOf(
  * new value: the change then neither stands nor is taken back, and only this event can be reversed.
  */
 export function reversal(moves: Moves, seq: number, whole: boolean): Moves {
-  return Object.fromEntries(
-    Object.entries(moves).map(([key, [from, to]]) => [key, [to, (whole ? from : null) ?? seq]]),
-  );
+  const back: Record<string, Moves[string]> = {};
+  for (const key in moves) back[key] = [moves[key]![1], (whole ? moves[key]![0] : null) ?? seq];
+  return back;
 }
 
 export class Marks {
@@ -92,9 +92,9 @@ export function marksFor(marks: Marks, moves: readonly Moves[]): SavedMarks | un
 
 /** Whether the event that made these moves can still be taken back. */
 export function stands(marks: Marks, moves: Moves): boolean {
-  return Object.entries(moves).every(
-    ([key, [from, to]]) =>
-      marks.get(key) === to &&
-      (from === 0 || overlapping(marks, key).every((other) => moves[other]?.[0] === 0 || !marks.get(other))),
+  return Object.keys(moves).every(
+    (key) =>
+      marks.get(key) === moves[key]![1] &&
+      (moves[key]![0] === 0 || overlapping(marks, key).every((other) => moves[other]?.[0] === 0 || !marks.get(other))),
   );
 }

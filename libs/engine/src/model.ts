@@ -118,9 +118,9 @@ export class Model {
 
   /**
    * Folds in the next event, which its history holds as `entry`, and returns the records that it changed. With a
-   * journal, `rewind` can take it back. A caller may leave some of its `writes` for `write` to make afterwards.
+   * journal, `rewind` can take it back. With `inParts`, the caller goes on to `write` it and move its marks.
    */
-  apply(event: Fact, journal?: Journal, entry = event, writes = event.writes): Edit[] {
+  apply(event: Fact, journal?: Journal, entry = event, inParts = false): Edit[] {
     const { seq, state, histories, schema, marks, plainReverts, texts } = this;
     journal?.push(() => (this.seq = seq));
     this.seq = event.seq;
@@ -138,23 +138,23 @@ export class Model {
     }
     if (event.declarations && !equal(event.declarations, start && this.schema.declarations))
       this.declare(event.declarations, event.seq, journal);
-    if (event.marks) this.marks.move(event.marks, journal);
+    if (event.marks && !inParts) this.marks.move(event.marks, journal);
     const revert = plainRevertOf(event);
     if (revert) {
       journal?.push(() => this.plainReverts.pop());
       this.plainReverts.push(revert);
     }
-    if (this.schema.texts.size) this.texts?.apply(event, journal);
-    const edits = this.write(writes, journal);
+    const edits = inParts ? [] : this.write(event, journal);
     if (event.scope !== undefined && !event.erased) this.advanceHistory(event.scope, entry, journal);
     return edits;
   }
 
-  /** Makes these writes, and returns the records that they changed. */
-  write(writes: Patch, journal?: Journal): Edit[] {
+  /** Makes an event's writes, and returns the records that they changed. */
+  write(event: Fact, journal?: Journal): Edit[] {
+    if (this.schema.texts.size) this.texts?.apply(event, journal);
     const edits: Edit[] = [];
     try {
-      for (const record of byRecord(writes)) {
+      for (const record of byRecord(event.writes)) {
         const { collection, id } = record;
         if (id === '' || !this.state[collection]) this.addCollection(collection, journal);
         if (id === '') continue;

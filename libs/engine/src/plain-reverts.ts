@@ -5,7 +5,9 @@
 import type { Fact } from './event.js';
 import type { Schema } from './fields/schema.js';
 import { movesOf } from './marks.js';
-import { keysOf } from './patch.js';
+
+/** A path that goes past its record. */
+const TO_FIELD = /^\/[^/]*\/[^/]*\//;
 
 /** The `seq` of a revert, and then those of its targets. */
 export type PlainRevert = readonly [seq: number, ...targets: number[]];
@@ -16,9 +18,7 @@ export function plainRevertOf(event: Fact): PlainRevert | undefined {
   if (kind !== 'do' || (!targets && (target === undefined || marks))) return;
   const standing = new Set(failed);
   const unmarked = (targets ?? [target!]).filter((each) => !marks?.[each] && !standing.has(each));
-  return unmarked.length && writes.some(({ path }) => keysOf(path).length > 2)
-    ? [seq, ...unmarked]
-    : undefined;
+  return unmarked.length && writes.some(({ path }) => TO_FIELD.test(path)) ? [seq, ...unmarked] : undefined;
 }
 
 /** Whether one of these reverts, made before the current declarations, may have taken an entry's change back. */

@@ -15,7 +15,16 @@ import {
   type Patch,
   type SavedModel,
 } from '#engine';
-import { LargeState, adoptState, listState, listedCount, partsOf, type Steps } from '#engine/large/index';
+import {
+  LargeState,
+  STEP,
+  adoptState,
+  listState,
+  listedCount,
+  partsOf,
+  visitAll,
+  type Steps,
+} from '#engine/large/index';
 import { DeferredTexts } from '#engine/text/deferred';
 import { modelWithTexts } from '#engine/text/model';
 import { GENESIS, type Cursor } from '#protocol';
@@ -36,6 +45,9 @@ const ENTRY_IN_MEMORY = { bytes: 64 * 1024, label: 1000 };
 /** An event with more writes is larger than that, whatever they hold. */
 const MOST_WRITES_IN_MEMORY = ENTRY_IN_MEMORY.bytes / 32;
 
+/** One write to a text may take back very many edits. */
+const TEXTS_IN_A_STEP = 8;
+
 const MAX_CLOCK_JUMPS = 100;
 
 /** From this size on, work on a whole state is done in steps. */
@@ -49,11 +61,11 @@ export function bytesOf({ body, request }: Row): number {
   return ENVELOPE_BYTES + (body?.length ?? 0) + (request?.length ?? 0);
 }
 
+const isMany = (items?: readonly unknown[]) => (items?.length ?? 0) > MOST_WRITES_IN_MEMORY;
+
 /** Whether an event is so long that it is measured, serialised and applied in steps. */
-export function isLong({ baseline, writes, targets, skipped }: Fact): boolean {
-  return (
-    !!baseline || writes.length + (targets?.length ?? 0) + (skipped?.length ?? 0) > MOST_WRITES_IN_MEMORY
-  );
+export function isLong({ baseline, writes, targets, skipped, marks }: Fact): boolean {
+  return !!baseline || isMany(writes) || isMany(targets) || isMany(skipped) || (!!marks && isMany(Object.keys(marks)));
 }
 
 /** An event as a history holds it in memory. The engine asks for an `unloaded` one again when it needs it. */
@@ -191,10 +203,21 @@ export class LoadedStream {
     yield* this.prepareFor(event);
     if (event.baseline) return this.apply(event, bytes, journal);
     yield* this.endReplay();
-    const edits = this.fold(event, bytes, journal, []);
-    for (const writes of partsOf(event.writes)) {
+    const { model } = this;
+    const edits = this.fold(event, bytes, journal, true);
+    const { marks = {} } = event;
+    yield* visitAll(Object.keys(marks), (key) => model.marks.move({ [key]: marks[key]! }, journal));
+    // Texts ask only which paths the inverse has.
+    const undoable = new Set<string>();
+    if (model.schema.texts.size) yield* visitAll(event.inverse, ({ path }) => undoable.add(path));
+    for (const writes of partsOf(event.writes, model.schema.texts.size ? TEXTS_IN_A_STEP : STEP)) {
       this.growBy(writes);
-      edits.push(...this.model.write(writes, journal));
+      edits.push(
+        ...model.write(
+          { ...event, writes, inverse: writes.filter(({ path }) => undoable.has(path)) },
+          journal,
+        ),
+      );
       yield;
     }
     this.large?.dropUnreadIndexes();
@@ -206,13 +229,13 @@ export class LoadedStream {
     if (this.stateBytes > LARGE_STATE) this.large ??= new LargeState(this.model);
   }
 
-  private fold(event: Event, bytes: number, journal?: Journal, writes?: Patch): Edit[] {
+  private fold(event: Event, bytes: number, journal?: Journal, inParts = false): Edit[] {
     const { hash, at, clockJumps, stateBytes, historyBytes, tail } = this;
     journal?.push(() => Object.assign(this, { hash, at, clockJumps, stateBytes, historyBytes, tail }));
     const folded = this.deferredTexts?.deferred(event) ?? event;
-    this.growBy(writes ?? folded.writes);
+    if (!inParts) this.growBy(folded.writes);
     const mayBeLarge = bytes > ENTRY_IN_MEMORY.bytes / 16 && event.entry !== undefined;
-    const edits = this.model.apply(folded, journal, mayBeLarge ? asEntry(event) : event, writes);
+    const edits = this.model.apply(folded, journal, mayBeLarge ? asEntry(event) : event, inParts);
     if (event.baseline || event.collections)
       [this.stateBytes, this.historyBytes] = [
         this.baselineBytes ?? sizeOf(this.model.state),

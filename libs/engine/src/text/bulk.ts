@@ -2,12 +2,14 @@
 import type { Fact } from '../event.js';
 import type { Journal } from '../journal.js';
 import type { Model } from '../model.js';
-import { pointerOf, type Edit } from '../patch.js';
+import { isTextEdit, pointerOf, type Edit, type Op } from '../patch.js';
 import { edited, type TextChange } from './edits.js';
 
 export class BulkTexts {
   /** By path, the events that have been taken back in it. */
   private readonly takenBack = new Map<string, number[]>();
+  /** The paths that the journal restores already. An entry for each edit would keep every version of a text. */
+  private readonly journaled = new Set<string>();
   private seq: number;
 
   constructor(private readonly model: Model) {
@@ -16,7 +18,12 @@ export class BulkTexts {
 
   /** Takes one target back in the model's texts, until the journal is rewound. */
   suppose(target: Fact, step: Pick<Fact, 'writes' | 'inverse' | 'textCauses'>, journal: Journal): void {
-    this.model.texts!.apply({ ...step, seq: ++this.seq }, journal);
+    const { model, journaled } = this;
+    const seq = ++this.seq;
+    const isRepeat = (op: Op) => isTextEdit(op) && journaled.has(op.path);
+    model.texts!.apply({ ...step, seq, writes: step.writes.filter(isRepeat) });
+    model.texts!.apply({ ...step, seq, writes: step.writes.filter((op) => !isRepeat(op)) }, journal);
+    for (const { path } of step.writes.filter(isTextEdit)) journaled.add(path);
     for (const path in step.textCauses) {
       if (!this.takenBack.get(path)?.push(target.seq)) this.takenBack.set(path, [target.seq]);
     }

@@ -97,6 +97,14 @@ function visitRuns(block: Block, visit: (run: Run) => unknown, skips?: (block: B
 
 const toggled = ([text, toggles]: Run, stamp: Stamp): Run => [text, [...toggles, stamp]];
 
+function takenBack(run: Run, seq: number, whole: boolean, stamp: Stamp): Run {
+  const toggles = run[1];
+  const isOwn = (toggle: Stamp) => toggle[whole ? 1 : 0] === seq;
+  const [first, last] = [toggles.findIndex(isOwn), toggles.findLastIndex(isOwn)];
+  const changed = first >= 0 && first % 2 === last % 2;
+  return changed && isShown(toggles) === (last % 2 === 0) ? toggled(run, stamp) : run;
+}
+
 /** For working out a change without making it. */
 export const nextStamp = ({ last }: Characters): Stamp => [last + 1, 0];
 
@@ -180,13 +188,6 @@ export class Characters {
 
   /** Hides what an event or its `whole` group showed, and shows what it hid, unless that has happened since. */
   takeBack(seq: number, whole: boolean, stamp: Stamp): Characters {
-    const isOwn = (toggle: Stamp) => toggle[whole ? 1 : 0] === seq;
-    const takenBack = (run: Run): Run => {
-      const toggles = run[1];
-      const [first, last] = [toggles.findIndex(isOwn), toggles.findLastIndex(isOwn)];
-      const changed = first >= 0 && first % 2 === last % 2;
-      return changed && isShown(toggles) === (last % 2 === 0) ? toggled(run, stamp) : run;
-    };
     const skips = (block: Block) => {
       if (block.last < seq || block.children) return block.last < seq;
       if (!block.events) {
@@ -195,7 +196,24 @@ export class Characters {
       }
       return !block.events.has(seq);
     };
-    return this.rewritten(skips, ({ runs }) => runs.map(takenBack), stamp);
+    return this.rewritten(skips, ({ runs }) => runs.map((run) => takenBack(run, seq, whole, stamp)), stamp);
+  }
+
+  /** Takes back each of these events in turn, in one pass. */
+  takeBackAll(seqs: readonly number[], stamp: Stamp): Characters {
+    if (seqs.length < 2) return seqs.length ? this.takeBack(seqs[0]!, false, stamp) : this;
+    const turns = new Map(seqs.map((seq, at) => [seq, at]));
+    const oldest = seqs.reduce((a, b) => Math.min(a, b));
+    const change = (run: Run) =>
+      [...new Set(run[1].map(([seq]) => seq))]
+        .filter((seq) => turns.has(seq))
+        .sort((a, b) => turns.get(a)! - turns.get(b)!)
+        .reduce((result, seq) => takenBack(result, seq, false, stamp), run);
+    return this.rewritten(
+      ({ last }) => last < oldest,
+      ({ runs }) => runs.map(change),
+      stamp,
+    );
   }
 
   /** Shows just the characters that were shown after an event, but for what the later events `including` did to them. */

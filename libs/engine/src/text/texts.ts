@@ -63,7 +63,7 @@ export function changed(characters: Characters, cause: TextCause, stamp: Stamp):
 function takenBack(characters: Characters, cause: TakenBack, stamp = nextStamp(characters)): Characters {
   return 'group' in cause
     ? characters.takeBack(cause.group, true, stamp)
-    : cause.takesBack.reduce((result, seq) => result.takeBack(seq, false, stamp), characters);
+    : characters.takeBackAll(cause.takesBack, stamp);
 }
 
 /** A text that what `cause` takes back had ended: as it was just then, and with the rest of that taken back too. */
