@@ -95,6 +95,7 @@ export function stands(marks: Marks, moves: Moves): boolean {
   return Object.keys(moves).every(
     (key) =>
       marks.get(key) === moves[key]![1] &&
-      (moves[key]![0] === 0 || overlapping(marks, key).every((other) => moves[other]?.[0] === 0 || !marks.get(other))),
+      (moves[key]![0] === 0 ||
+        overlapping(marks, key).every((other) => moves[other]?.[0] === 0 || !marks.get(other))),
   );
 }

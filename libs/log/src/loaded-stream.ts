@@ -65,7 +65,13 @@ const isMany = (items?: readonly unknown[]) => (items?.length ?? 0) > MOST_WRITE
 
 /** Whether an event is so long that it is measured, serialised and applied in steps. */
 export function isLong({ baseline, writes, targets, skipped, marks }: Fact): boolean {
-  return !!baseline || isMany(writes) || isMany(targets) || isMany(skipped) || (!!marks && isMany(Object.keys(marks)));
+  return (
+    !!baseline ||
+    isMany(writes) ||
+    isMany(targets) ||
+    isMany(skipped) ||
+    (!!marks && isMany(Object.keys(marks)))
+  );
 }
 
 /** An event as a history holds it in memory. The engine asks for an `unloaded` one again when it needs it. */
