@@ -1,6 +1,6 @@
 /** Blobs through HTTP, beside plain `bytea` rows written straight to the same PostgreSQL, with fsync on. */
 import { hash, randomBytes } from 'node:crypto';
-import pg from 'pg';
+import { join } from 'node:path';
 import { remoteBlobs } from '../dist/libs/local/src/blobs.js';
 import { ServerLink } from '../dist/libs/local/src/link.js';
 import {
@@ -10,10 +10,13 @@ import {
   median,
   ratio,
   report,
+  runTethered,
   scale,
   startServer,
   timed,
+  waitFor,
 } from './harness/index.js';
+import { plainRows } from './peers/plain-rows.js';
 
 const MiB = 1024 * 1024;
 
@@ -40,20 +43,14 @@ const LOADS = {
 
 type Blob = ReturnType<typeof blobOf>;
 
-async function plainRows(url: string) {
-  const client = new pg.Client(url);
-  await client.connect();
-  atEnd(() => client.end());
-  await client.query('create table blobs (hash text primary key, bytes bytea)');
-  return {
-    put: (blobs: Blob[]) =>
-      client.query(
-        `insert into blobs values ${blobs.map((_, at) => `($${2 * at + 1}, $${2 * at + 2})`).join()}`,
-        blobs.flatMap((blob) => [blob.hash, blob.bytes]),
-      ),
-    get: async (hashes: string[]) =>
-      (await client.query('select * from blobs where hash = any($1)', [hashes])).rows,
-  };
+/** The least that a server can add to the plain rows. */
+async function bareServer(database: string) {
+  const running = runTethered(process.execPath, [
+    join(import.meta.dirname, 'peers/bare-blob-server.js'),
+    database,
+  ]);
+  await waitFor('the bare server to listen', () => running.stdout.includes('\n'));
+  return remoteBlobs(new ServerLink(running.stdout.trim(), 'none'), 'none');
 }
 
 async function roundTrip(store, blobs: Blob[], size: number) {
@@ -77,24 +74,25 @@ export default async function blobs() {
   const postgres = await durablePostgres();
   const server = await startServer({ env: { TURNBACK_DATABASE_URL: await postgres.createDatabase() } });
   const user = await server.user();
-  const [ours, plain] = [
-    remoteBlobs(new ServerLink(server.url, user.token), user.stream),
-    await plainRows(postgres.url),
-  ];
+  const ours = remoteBlobs(new ServerLink(server.url, user.token), user.stream);
+  const plain = await plainRows(postgres.url);
+  atEnd(plain.close);
+  const bare = await bareServer(await postgres.createDatabase());
 
   const rows = [];
   for (const [name, { batch, make }] of Object.entries(LOADS)) {
     const rivals = {
       ours: () => roundTrip(ours, make(), batch),
       plain: () => roundTrip(plain, make(), batch),
+      bare: () => roundTrip(bare, make(), batch),
     };
     const samples = await alternate(rivals, { rounds: scale(5, 1) });
     for (const way of ['up', 'down'] as const) {
-      const [mine, theirs] = [samples.ours, samples.plain].map((all) =>
+      const [mine, theirs, least] = [samples.ours, samples.plain, samples.bare].map((all) =>
         median(all.map((sample) => sample[way])),
       );
-      rows.push([`${name}, ${way}`, mine, theirs, ratio(theirs, mine)]);
+      rows.push([`${name}, ${way}`, mine, theirs, ratio(theirs, mine), least, ratio(theirs, least)]);
     }
   }
-  report('Milliseconds', ['', 'Turnback', 'Plain rows', 'Lead'], rows);
+  report('Milliseconds', ['', 'Turnback', 'Plain rows', 'Lead', 'Those behind bare HTTP', 'Its lead'], rows);
 }
