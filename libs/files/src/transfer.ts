@@ -20,15 +20,19 @@ export interface Remote {
   get(hashes: string[]): Promise<Iterable<{ hash: string; bytes: Uint8Array }>>;
 }
 
-// Small enough that a command which comes during a large upload waits little for the embedded database.
 const BATCH_BLOBS = 250;
-const BATCH_BYTES = 2 << 20;
+/** A command that comes during a large upload waits for the batch that is under way, so those are smaller. */
+const BATCH_BYTES = { up: 512 << 10, down: 2 << 20 };
 
-/** Splits items into requests of a bounded count and weight. */
-function* batches<T>(items: Iterable<T>, weigh: (item: T) => number = () => 0): Generator<T[]> {
+/** Splits items into requests of a bounded count and size. */
+function* batches<T>(
+  items: Iterable<T>,
+  most = Infinity,
+  weigh: (item: T) => number = () => 0,
+): Generator<T[]> {
   let [batch, bytes] = [[] as T[], 0];
   for (const item of items) {
-    if (batch.length === BATCH_BLOBS || (batch.length > 0 && bytes + weigh(item) > BATCH_BYTES)) {
+    if (batch.length === BATCH_BLOBS || (batch.length > 0 && bytes + weigh(item) > most)) {
       yield batch;
       [batch, bytes] = [[], 0];
     }
@@ -73,8 +77,9 @@ export async function upload(
     }
   }
 
+  const outgoing = childrenFirst(tops.trees.concat(tops.blobs));
   const sent = { blobs: 0, bytes: 0 };
-  for (const batch of batches(childrenFirst(tops.trees.concat(tops.blobs)), (blob) => blob.bytes.length)) {
+  for (const batch of batches(outgoing, BATCH_BYTES.up, (blob) => blob.bytes.length)) {
     await remote.put(batch);
     sent.blobs += batch.length;
     for (const { bytes } of batch) sent.bytes += bytes.length;
@@ -99,7 +104,7 @@ export async function download(
   { contents = true }: DownloadOptions = {},
 ): Promise<void> {
   async function fetchAll(sizes: Map<string, number>): Promise<void> {
-    for (const batch of batches(sizes.keys(), (hash) => sizes.get(hash)!)) {
+    for (const batch of batches(sizes.keys(), BATCH_BYTES.down, (hash) => sizes.get(hash)!)) {
       for (const { hash, bytes } of await remote.get(batch)) if (hashOf(bytes) === hash) store.put(bytes);
     }
     const lost = [...sizes.keys()].find((hash) => !store.has(hash));

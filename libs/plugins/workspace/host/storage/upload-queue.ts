@@ -77,10 +77,15 @@ export class UploadQueue {
 
   async #remote(): Promise<Remote> {
     const remote = await this.parts.api.blobs();
+    // It waits after a request too, since the upload would go on to read its next batch from the disk.
+    const inTurn = async <T>(request: () => Promise<T>) => {
+      await this.#paused;
+      return request().finally(() => this.#paused);
+    };
     return {
       ...remote,
-      missing: async (hashes) => (await this.#paused, remote.missing(hashes)),
-      put: async (blobs) => (await this.#paused, remote.put(blobs)),
+      missing: (hashes) => inTurn(() => remote.missing(hashes)),
+      put: (blobs) => inTurn(() => remote.put(blobs)),
     };
   }
 
