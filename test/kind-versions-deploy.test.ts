@@ -57,6 +57,23 @@ describePostgres('deploying version 2', () => {
     });
   });
 
+  test('a command that waited doesn’t overwrite a field that was changed, and then renamed', async () => {
+    const user = await start();
+    const [changed, unchanged] = await Promise.all(
+      [2, 3].map((seenAt) =>
+        user
+          .via(next)
+          .attempt(
+            'issue.estimate',
+            { id: 'a', estimate: 5 },
+            { version: 1, seen: {}, seenAt, dryRun: true },
+          ),
+      ),
+    );
+    expect(changed.overwrites).toEqual([{ path: '/issues/a/points', theirs: '2', yours: '5' }]);
+    expect(unchanged.preview).toHaveLength(1);
+  });
+
   test('a migration that throws changes nothing, names the record only to members, and loses no command', async () => {
     const [user, bad] = [await start(), await node(broken)];
     const stranger = (await bad.user()).on(user.stream);

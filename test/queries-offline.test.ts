@@ -67,6 +67,12 @@ describe.each([open, ruled])('a device with queries is answered as a full one is
   test.each([
     ['the same field', [MINE], [THEIRS], [TITLE]],
     ['a field that was changed twice', [MINE], [set({ title: LONG }), THEIRS], [TITLE]],
+    [
+      'a permanent change',
+      [MINE],
+      [['write', { changes: [{ update: 'issues', id: 'a', fields: { title: 'Theirs' }, permanent: true }] }]],
+      [TITLE],
+    ],
     ['another field', [MINE], [set({ rank: 'z' })], ['ran']],
     ['another record', [MINE], [put('b', ISSUE)], ['ran']],
     ['the same value', [THEIRS], [THEIRS], ['ran']],

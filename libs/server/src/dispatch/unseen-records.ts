@@ -127,7 +127,8 @@ export async function lookUpRecords(
   );
   const events: Event[] = [];
   for await (const event of log.reader.eventsAt(stream, [...seqs])) {
-    if ((event.kindVersion ?? 1) < kind.version) return UNSEEN;
+    // Its inverse must hold the old values, in the kind's shape. That of a permanent change doesn't.
+    if (event.exact === false || (event.kindVersion ?? 1) < kind.version) return UNSEEN;
     events.push(event);
   }
   if (filter) {
