@@ -8,10 +8,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 const SLICE_MS = 5;
 
 /**
- * Some steps can't be divided, as when V8 grows a large hash table. A command needs several passes of the loop, so
- * after a step this long its job rests as long, and the commands that waited finish before the next such step.
+ * Some steps can't be divided, as when V8 grows a large hash table, and all are slow while it marks a large heap. A
+ * command needs several passes of the loop, so after a slice that took this long its job rests as long, and the
+ * commands that waited finish before the next such slice.
  */
-const LONG_STEP_MS = 20;
+const LONG_SLICE_MS = { least: 12, most: 40 };
 
 /** A clock that stands still while the event loop waits. */
 const busyTime = () => performance.now() - performance.nodeTiming.idleTime;
@@ -42,7 +43,8 @@ export class Slice {
 
   /** Resolves when it is this job's turn again. */
   async next(): Promise<void> {
-    if (busyTime() - this.start > SLICE_MS + LONG_STEP_MS) await sleep(LONG_STEP_MS);
+    const took = busyTime() - this.start;
+    if (took > LONG_SLICE_MS.least) await sleep(Math.min(took, LONG_SLICE_MS.most));
     await new Promise<void>((resolve) => {
       if (waiting.push(resolve) === 1) setImmediate(resumeJobs);
     });

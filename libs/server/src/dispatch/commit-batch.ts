@@ -189,6 +189,7 @@ export class CommitBatch {
     const made: Published[] = [];
     try {
       for (const facts of kind.migrate(kind, model, command.id, { stream, now: stampAfter(at) })) {
+        yield;
         made.push(...(yield* this.append(queued, facts)));
         yield;
       }

@@ -105,6 +105,7 @@ export async function applyEvents(
       ? []
       : records.changesOf(event, kind)) {
       if (changes.length === BATCH.count || bytes > BATCH.bytes) await flush();
+      else if (slice.over) await slice.next();
       changes.push(change);
       bytes += change.after ? sizeOf(change.after) : 0;
     }
