@@ -86,8 +86,8 @@ export function followRemovals(model: Model, drafts: Drafts): void {
 }
 
 /** The edits that would leave a reference dangling, were they all made. So does a new link to a record that `filter` hides. */
-export function dangling(...args: Parameters<typeof danglingInSteps>): Breach[] {
-  return finish(danglingInSteps(...args));
+export function dangling(model: Model, edits: readonly Edit[], filter?: CallerView): Breach[] {
+  return model.schema.references.length ? finish(danglingInSteps(model, edits, filter)) : [];
 }
 
 /** The same in steps. */

@@ -1,7 +1,7 @@
 import type { Context } from './action.js';
 import { deepFreeze } from './json.js';
 import type { Kind, RuleInput } from './kind.js';
-import { visitAll, type Steps } from './large/steps.js';
+import { endsStep, type Steps } from './large/steps.js';
 import type { Model } from './model.js';
 import type { Edit } from './patch.js';
 import { READ_ONLY, stateViewOf } from './read-only.js';
@@ -45,15 +45,24 @@ export function* breaches(
   if (!ruled.length) return [];
   const [state, index] = [stateViewOf(model) as RuleInput['state'], indexesOf(kind, model)];
   const found: Breach[] = [];
+  // Every command comes through here, and `visitAll` would cost it three more generators.
+  let count = 0;
   try {
-    yield* visitAll(edits, (edit) => model.suppose([edit]));
-    yield* visitAll(ruled, (edit) => {
+    for (const edit of edits) {
+      model.suppose([edit]);
+      if (endsStep(++count)) yield;
+    }
+    for (const edit of ruled) {
       const [before, after] = [deepFreeze(edit.before), deepFreeze(edit.after)];
       const reason = kind.rules[edit.collection]!({ id: edit.id, before, after, state, index, compensating });
       if (reason) found.push({ edit, reason });
-    });
+      if (endsStep(++count)) yield;
+    }
     return found;
   } finally {
-    yield* visitAll(edits, (edit) => model.takeBack([edit]));
+    for (const edit of edits) {
+      model.takeBack([edit]);
+      if (endsStep(++count)) yield;
+    }
   }
 }

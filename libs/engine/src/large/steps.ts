@@ -4,12 +4,14 @@ export type Steps<Result = void> = Generator<undefined, Result>;
 /** How many small items, such as records, make one step. */
 export const STEP = 256;
 
+export const endsStep = (count: number) => count % STEP === 0;
+
 /** Visits every item, in steps. */
 export function* visitAll<T>(items: Iterable<T>, visit: (item: T, at: number) => unknown): Steps {
   let at = 0;
   for (const item of items) {
     visit(item, at);
-    if (++at % STEP === 0) yield;
+    if (endsStep(++at)) yield;
   }
 }
 

@@ -32,6 +32,7 @@ import { errorText } from '#local/failure';
 import { isLong } from '#log/loaded-stream';
 import type { NameRow, Names } from '#log/names';
 import { longBodyOf } from '#log/long-bodies';
+import { sizeInSteps } from '#log/size';
 import { inSlices } from '#log/slices';
 import { isTransient, type Cursor } from '#protocol';
 import { filterOf, previewFor, visibleTo } from '../access/live.js';
@@ -153,9 +154,13 @@ export class CommitBatch {
         isRefusal(facts) && facts.overwrites ? facts : refusedBefore(command.id, answered),
       );
     if (isRefusal(facts)) return this.addStepWithoutEvents(queued, facts);
+    const sizes: number[] = [];
+    // An erasure only makes a stream smaller.
+    for (const fact of facts)
+      sizes.push(fact.baseline ? 0 : isLong(fact) ? yield* sizeInSteps(fact) : sizeOf(fact));
     const writeRefusal =
       facts.length &&
-      (queued.writeRefusal ?? (yield* this.limits.refusalFor(queued.sender, this.loaded, facts)));
+      (queued.writeRefusal ?? this.limits.refusalFor(queued.sender, this.loaded, facts, sizes));
     if (writeRefusal) return this.addStepWithoutEvents(queued, writeRefusal);
     if (facts.some(({ blobs }) => blobs)) {
       const blobs = facts.flatMap((fact) => fact.blobs ?? []);

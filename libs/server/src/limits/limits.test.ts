@@ -1,5 +1,4 @@
-import { finish } from '#engine/large/index';
-import { LoadedStream } from '#log';
+import { LoadedStream, sizeOf } from '#log';
 import { SendBudget } from './send-budget.js';
 import { SizeLimits } from './sizes.js';
 
@@ -7,7 +6,8 @@ const MIB = 1024 * 1024;
 
 test('an event and an answer have limits, which one undo is exempt from', () => {
   const event = (kind, megabytes) => ({ kind, writes: [], inverse: ['x'.repeat(megabytes * MIB)] });
-  const codeOf = (...facts) => finish(new SizeLimits().refusalFor({}, new LoadedStream('a:b'), facts))?.code;
+  const codeOf = (...facts) =>
+    new SizeLimits().refusalFor({}, new LoadedStream('a:b'), facts, facts.map(sizeOf))?.code;
   expect([codeOf(event('do', 31)), codeOf(event('do', 33))]).toEqual([undefined, 'too_large']);
   expect([codeOf(event('undo', 70)), codeOf(event('undo', 33), event('undo', 33))]).toEqual([
     undefined,

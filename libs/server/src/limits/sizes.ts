@@ -1,8 +1,5 @@
 import { refuse, type Fact, type Refusal } from '#engine';
-import type { Steps } from '#engine/large/index';
-import { sizeOf, type LoadedStream } from '#log';
-import { isLong } from '#log/loaded-stream';
-import { sizeInSteps } from '#log/size';
+import type { LoadedStream } from '#log';
 import type { Sender } from '../dispatch/queued-command.js';
 
 const MIB = 1024 * 1024;
@@ -19,11 +16,16 @@ const formatBytes = (bytes: number) => (bytes < MIB ? `${bytes} bytes` : `${Math
 export class SizeLimits {
   constructor(readonly state = STATE_LIMIT) {}
 
-  /** The refusal, if these events would break a limit. */
-  *refusalFor(sender: Sender, loaded: LoadedStream, facts: readonly Fact[]): Steps<Refusal | undefined> {
+  /** The refusal, if these events would break a limit. `sizes` has the size of each. */
+  refusalFor(
+    sender: Sender,
+    loaded: LoadedStream,
+    facts: readonly Fact[],
+    sizes: readonly number[],
+  ): Refusal | undefined {
     let total = 0;
-    for (const fact of facts) {
-      const size = fact.baseline ? 0 : isLong(fact) ? yield* sizeInSteps(fact) : sizeOf(fact);
+    for (let at = 0; at < facts.length; at++) {
+      const [fact, size] = [facts[at]!, sizes[at]!];
       // An undo or a redo is as large as the event that it reverses, which was allowed.
       if (size > EVENT_LIMIT && fact.kind === 'do' && !sender.privileged) {
         return refuse(
