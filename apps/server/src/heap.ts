@@ -16,7 +16,7 @@ const USUAL_GROWTH = '--heap-growing-percent=200';
 
 const FLAGS = {
   // A new growth counts only from the next collection. The trigger, a share of that growth, brings that one forward too.
-  small: ['--heap-growing-percent=100', '--incremental-marking-hard-trigger=15', '--optimize-for-size'],
+  small: ['--heap-growing-percent=100', '--incremental-marking-hard-trigger=10', '--optimize-for-size'],
   // Before Node 24, `--optimize-for-size` also sets the semi-space of every thread that starts later to 1 MB.
   usual: [
     USUAL_GROWTH,
