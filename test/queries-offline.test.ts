@@ -2,6 +2,7 @@
 import { setImmediate as tick } from 'node:timers/promises';
 import WebSocket from 'ws';
 import { createClient, memoryStorage } from '#client';
+import { Reader } from '#log/reader';
 import { atEnd, tempFolder, waitFor } from './support/index.js';
 import { startNetwork } from './support/network.js';
 import { pagesKind } from './support/pages-kind.js';
@@ -22,6 +23,8 @@ beforeAll(async () => {
 const put = (id, record, collection = 'issues') => ['write', { changes: [{ put: collection, id, record }] }];
 const set = (fields, id = 'a') => ['set', { id, fields }];
 const remove = (id = 'a') => ['write', { changes: [{ remove: 'issues', id }] }];
+const update = (fields, id = 'a') => ({ update: 'issues', id, fields });
+const permanent = (change) => ['write', { changes: [{ ...change, permanent: true }] }];
 const ISSUE = { title: 'First', rank: 'm', votes: 1, watchers: ['x'], style: { color: 'red' } };
 
 async function team(kind = open) {
@@ -33,7 +36,7 @@ async function team(kind = open) {
 }
 
 /** A client on a real socket, which a test can take offline. */
-async function connect(user, kind, options = { sync: 'queries' }) {
+async function connect(user, kind, options = { sync: 'queries' }, ids?) {
   let [socket, isOffline] = [undefined, false];
   const client = createClient({
     url: network.url,
@@ -43,6 +46,7 @@ async function connect(user, kind, options = { sync: 'queries' }) {
   });
   atEnd(() => client.close());
   const stream = client.open(user.stream, kind, options);
+  if (ids) stream.query({ collection: 'issues', ids });
   await stream.synced();
   /** Gives commands offline while `meanwhile` runs, and resolves to `ran` or the paths in the way of each. */
   return async (commands, meanwhile) => {
@@ -67,11 +71,27 @@ describe.each([open, ruled])('a device with queries is answered as a full one is
   test.each([
     ['the same field', [MINE], [THEIRS], [TITLE]],
     ['a field that was changed twice', [MINE], [set({ title: LONG }), THEIRS], [TITLE]],
+    ['a permanent change', [MINE], [permanent(update({ title: 'Theirs' }))], [TITLE]],
+    ['a permanent change of another field', [MINE], [permanent(update({ rank: 'z' }))], ['ran']],
+    ['a permanent change of a counter', [['vote', { id: 'a' }]], [permanent(update({ votes: 7 }))], ['ran']],
     [
-      'a permanent change',
-      [MINE],
-      [['write', { changes: [{ update: 'issues', id: 'a', fields: { title: 'Theirs' }, permanent: true }] }]],
-      [TITLE],
+      'another key than a permanent one',
+      [style('size', 2)],
+      [permanent(update({ style: { x: 1 } }))],
+      ['ran'],
+    ],
+    ['removing a permanently edited record', [remove()], [permanent(update({ title: 'Theirs' }))], [TITLE]],
+    [
+      'putting a permanently removed record',
+      [put('a', ISSUE)],
+      [permanent({ remove: 'issues', id: 'a' })],
+      ['/issues/a'],
+    ],
+    [
+      'putting a new permanent record',
+      [put('b', { title: 'Mine' })],
+      [permanent({ put: 'issues', id: 'b', record: { title: 'Theirs' } })],
+      ['/issues/b/title'],
     ],
     ['another field', [MINE], [set({ rank: 'z' })], ['ran']],
     ['another record', [MINE], [put('b', ISSUE)], ['ran']],
@@ -202,6 +222,50 @@ test('after an erasure, a command may add a record but not replace a value', asy
   expect(answers).toEqual([TITLE, 'ran']);
 });
 
+test('what the log can’t tell of one record is no conflict on another, nor on the device’s own changes', async () => {
+  const { owner, user } = await team();
+  await owner.run(...put('loaded', ISSUE));
+  const other = (await network.user()).on(owner.stream);
+  await owner.run('member.set', { user: other.name, role: 'editor' });
+  const offline = await connect(user, open, undefined, ['loaded']);
+  const both = ['write', { changes: [update({ title: 'Mine' }, 'loaded'), update({ note: 'One' })] }];
+  const mine = [both, set({ note: 'Two' }), ['vote', { id: 'a' }], style('size', 2), remove()];
+  const answers = await offline(mine, async () => {
+    await other.run(...THEIRS);
+    await network.admin.post(`/v1/admin/users/${other.name}/erase`, {});
+  });
+  expect(answers).toEqual(['ran', 'ran', 'ran', 'ran', expect.stringContaining(TITLE)]);
+});
+
+test('a record that was hidden and then removed is answered as one that never was', async () => {
+  const { owner, user } = await team(ruled);
+  const { seq: seenAt } = await owner.run(...put('secret', { private: true, assignee: owner.name }));
+  await owner.run(...remove('secret'));
+  for (const id of ['secret', 'never']) {
+    const changes = [{ put: 'issues', id, record: ISSUE }, update({ title: 'Mine' })];
+    expect(
+      (await user.attempt('write', { changes }, { seen: {}, seenAt, dryRun: true })).code,
+    ).toBeUndefined();
+  }
+});
+
+test('a device that was away too long doesn’t cost another its check, and no event is read twice', async () => {
+  const { owner, user } = await team();
+  const seqs = [];
+  for (let n = 0; n < 52; n++)
+    seqs.push((await owner.run(...put('large', { title: `${n}`.padEnd(900_000, 'x') }))).seq);
+  await owner.run(...set({ rank: 'z' }));
+  const page = import.meta.jest.spyOn(Reader.prototype, 'page');
+  atEnd(() => page.mockRestore());
+  const codeAt = async (seenAt) => (await user.attempt(...MINE, { seen: {}, seenAt, dryRun: true })).code;
+  expect([await codeAt(seqs[50]), await codeAt(seqs[0])]).toEqual([undefined, 'conflict']);
+  expect(page).toHaveBeenCalled();
+  page.mockClear();
+  for (const n of [49, 30, 12]) expect(await codeAt(seqs[n])).toBeUndefined();
+  for (const n of [2, 1]) expect(await codeAt(seqs[n])).toBe('conflict');
+  expect(page).not.toHaveBeenCalled();
+});
+
 test('typing in a text is not replaced, but may be added to', async () => {
   const owner = await (await network.user()).create('pages');
   const { seq } = await owner.run(...put('p', { body: 'One two' }, 'pages'));
@@ -224,12 +288,21 @@ test('a stream that was opened without its kind is checked on records that the a
 });
 
 test('over REST, seenAt and follows are checked and used', async () => {
-  const { user } = await team();
+  const { owner, user } = await team();
   const { seq } = await user.run(...THEIRS);
   const codeOf = async (more) => (await user.attempt(...MINE, { seen: {}, dryRun: true, ...more })).code;
-  for (const bad of [{ seenAt: -1 }, { seenAt: '1' }, { follows: ['1'] }])
+  for (const bad of [
+    { seenAt: -1 },
+    { seenAt: '1' },
+    { seenAt: 1.5 },
+    { seenAt: 1e300 },
+    { follows: ['1'] },
+    { follows: 1 },
+  ])
     expect(await codeOf(bad)).toBe('invalid');
   for (const seenAt of [seq - 1, seq + 1]) expect(await codeOf({ seenAt })).toBe('conflict');
   for (const fine of [{}, { seenAt: seq }, { seenAt: seq - 1, follows: [seq] }])
     expect(await codeOf(fine)).toBeUndefined();
+  await owner.run(...set({ title: 'The owner’s' }));
+  expect(await codeOf({ seenAt: seq, follows: [seq + 1] })).toBe('conflict');
 });

@@ -22,7 +22,6 @@ import {
   type Refusal,
   type RefusalCode,
   type Role,
-  type Seen,
   type State,
   stateViewOf,
 } from '#engine';
@@ -40,7 +39,7 @@ import type { SizeLimits } from '../limits/sizes.js';
 import { indexForCommits } from './commit-indexes.js';
 import { missedText } from './missed-text.js';
 import { LOG_MOVED, published, type Answer, type QueuedCommand, type Published } from './queued-command.js';
-import { completed, noteOwnCommand, recordsToLookUp } from './unseen-records.js';
+import { completedSeen, noteOwnCommand, recordsToLookUp } from './unseen-records.js';
 
 /** A batch ends at either limit, so that one busy stream can't delay the others for long. */
 const BATCH_LIMITS = { commands: 500, bytes: 2 * 1024 * 1024 };
@@ -121,7 +120,8 @@ export class CommitBatch {
 
   private *addInSteps(queued: QueuedCommand): Steps<MissingData | undefined> {
     const { kind, stream, command } = queued.checked;
-    if (command.seenAt !== undefined) noteOwnCommand(queued, this.loaded.model.seq);
+    // Nothing is kept for a stranger, who could name any number of streams.
+    if (command.seenAt !== undefined && this.mayRead(queued)) noteOwnCommand(queued, this.loaded.model.seq);
     const earlier = queued.earlier ?? this.byCommand.get(command.id);
     const filter = filterOf(this.loaded, queued.sender);
     if (earlier && filter && !queued.earlierVisible && earlier[0]!.event.actor === queued.sender.actor)
@@ -138,9 +138,8 @@ export class CommitBatch {
     if (queued.knownAnswer) return this.addStepWithoutEvents(queued, queued.knownAnswer);
     if (queued.prepare && queued.preparedAt !== this.loaded.hash) return { unprepared: true };
 
-    const seen = typeof command.seen === 'object' && queued.ownWrites?.addTo(stream, command.seen);
+    const seen = typeof command.seen === 'object' && completedSeen(command.seen, queued, this.loaded);
     let given = seen ? { ...command, seen } : command;
-    if (queued.lookedUp) given = { ...given, seen: completed(given.seen as Seen, queued, this.loaded) };
     if (command.group && !this.limits.mayGroup(this.loaded)) given = { ...given, group: undefined };
     const { model, large } = this.loaded;
     const steps = decideInSteps(kind, model, given, this.contextOf(queued, filter));
@@ -184,6 +183,7 @@ export class CommitBatch {
     // They may be very many, and a batch that fails reads them again.
     queued.fetched = undefined;
     const made = yield* this.append(queued, facts);
+    if (command.type === 'stream.create' && command.seenAt !== undefined) noteOwnCommand(queued, 0);
     return this.addStep(queued, this.answer(queued, made), made);
   }
 

@@ -13,7 +13,6 @@ import {
   type RefusalCode,
   type Seen,
   type TracedEvent,
-  type UNSEEN,
 } from '#engine';
 import type { IndexWork } from '#engine/large/index';
 import type { Stored, LoadedStream } from '#log';
@@ -133,7 +132,7 @@ export interface QueuedCommand {
     audiences: Set<number>;
   };
   /** What the log says of the records that its `seen` leaves out, and the hash of the stream's last event then. */
-  lookedUp?: { readonly at: string; readonly seen: Seen | typeof UNSEEN };
+  lookedUp?: { readonly at: string; readonly seen: Seen };
   /** Whether the stream holds each blob that its events would declare. */
   hasBlob?: Map<string, boolean>;
   /** Its answer, if that is known without deciding it. It has no events. */

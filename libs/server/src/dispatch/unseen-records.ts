@@ -2,8 +2,8 @@
  * Completes the `seen` of a command that waited, with the records that it writes and its device had not loaded.
  *
  * `seenAt` is the last event that the device knew of. If someone else has written such a record since, it is added to
- * `seen` as it would be without their writes, and the engine checks it like any other. If the log can't tell how it
- * was, the command is checked as `UNSEEN`.
+ * `seen` as it would be without their writes, and the engine checks it like any other. Where the log can't tell how
+ * a field was, any value that it has counts as newer.
  */
 import {
   abridged,
@@ -13,10 +13,11 @@ import {
   patched,
   pathOf,
   textOf,
-  UNSEEN,
   type Event,
   type Fact,
   type JsonObject,
+  type Kind,
+  type ReadFilter,
   type RecordOps,
   type Seen,
 } from '#engine';
@@ -59,20 +60,22 @@ export function noteOwnCommand(queued: QueuedCommand, head: number): void {
   own.ids.set(id, head);
 }
 
-/** The first write by someone else to each field of a record. Its inverse has the value that the device could know. */
-function firstByOthers(writes: RecentWrites, queued: QueuedCommand, path: string): RecentWrite[] {
-  const { ids, seqs } = ownCommandsOf(queued);
-  const first = new Map<string | undefined, RecentWrite>();
-  for (const write of writes.of(path, queued.checked.command.seenAt!)) {
-    if (ids.has(write.command) || seqs.has(write.seq) || first.has(write.field)) continue;
-    first.set(write.field, write);
-    if (write.field === undefined) break;
-  }
-  return [...first.values()];
+/** Tells whether a write came after a command's `seenAt`, and not from its own device. */
+function isByOthers(queued: QueuedCommand): (write: RecentWrite) => boolean {
+  const [{ ids, seqs }, seenAt] = [ownCommandsOf(queued), queued.checked.command.seenAt!];
+  // A device can't claim another user's event. Skipping chosen ones would show when a record was changed while hidden.
+  return ({ seq, actor, command }) =>
+    seq > seenAt && (actor !== queued.sender.actor || !(ids.has(command) || seqs.has(seq)));
 }
 
-const anyExists = ({ model }: LoadedStream, records: readonly RecordOps[]) =>
-  records.some(({ collection, id }) => model.get(collection, id));
+/** The first write to each field, newest first. Its inverse has the value that the device could know. */
+function firstOfEachField(writes: readonly RecentWrite[]): RecentWrite[] {
+  const first = new Map<string | undefined, RecentWrite>();
+  for (const write of writes)
+    if (write.seq < (first.get(write.field)?.seq ?? Infinity)) first.set(write.field, write);
+  const whole = first.get(undefined)?.seq ?? Infinity;
+  return [...first.values()].filter(({ seq }) => seq <= whole).sort((a, b) => b.seq - a.seq);
+}
 
 /**
  * The records that a command's events write and its `seen` leaves out, unless it is known that nobody else has changed
@@ -93,76 +96,116 @@ export function recordsToLookUp(
   );
   if (!records.length) return undefined;
 
-  const writes = RecentWrites.cached(loaded, seenAt);
-  if (writes && writes.knownAfter > seenAt) return anyExists(loaded, records) ? records : undefined;
-  if (!writes || writes.last < batch.from.seq) return records;
+  if (RecentWrites.isOutOfReach(loaded, seenAt))
+    return records.some(({ collection, id }) => loaded.model.get(collection, id)) ? records : undefined;
+  const writes = RecentWrites.cached(loaded);
+  if (!writes || seenAt < writes.after || writes.last < batch.from.seq) return records;
   const paths = new Set(records.map(({ collection, id }) => pathOf(collection, id)));
-  const { ids } = ownCommandsOf(queued);
+  const isOthers = isByOthers(queued);
   const isInTheWay = ({ event }: Published) =>
-    !ids.has(event.command) &&
+    isOthers(event) &&
     event.writes.some(({ path }) => paths.has(pathOf(...(keysOf(path) as [string, string]))));
   const isChanged =
-    [...paths].some((path) => firstByOthers(writes, queued, path).length) ||
+    [...paths].some((path) => writes.of(path).some(isOthers)) ||
     batch.steps.some(({ made }) => made.some(isInTheWay));
   return isChanged ? records : undefined;
 }
 
-/** What to add to a command's `seen` for these records, or `UNSEEN` to put in its place. */
+type Versions = readonly (JsonObject | undefined)[];
+
+/** What to add to a command's `seen` for these records. */
 export async function lookUpRecords(
   log: Log,
   loaded: LoadedStream,
   queued: QueuedCommand,
   all: readonly RecordOps[],
-): Promise<Seen | typeof UNSEEN> {
+): Promise<Seen> {
   const { model, stream } = loaded;
   const { kind, command, request } = queued.checked;
   const filter = filterOf(loaded, queued.sender);
   const records = all.filter(({ collection, id }) => !filter?.hides(collection, id));
   const writes = await RecentWrites.read(log, loaded, command.seenAt!);
-  if (writes.knownAfter > command.seenAt!) return anyExists(loaded, records) ? UNSEEN : {};
-
-  const paths = new Set(records.map(({ collection, id }) => pathOf(collection, id)));
-  const seqs = new Set(
-    [...paths].flatMap((path) => firstByOthers(writes, queued, path).map(({ seq }) => seq)),
+  const firsts = records.map(({ collection, id }) =>
+    firstOfEachField(writes?.of(pathOf(collection, id)).filter(isByOthers(queued)) ?? []),
   );
-  const events: Event[] = [];
-  for await (const event of log.reader.eventsAt(stream, [...seqs])) {
-    // Its inverse must hold the old values, in the kind's shape. That of a permanent change doesn't.
-    if (event.exact === false || (event.kindVersion ?? 1) < kind.version) return UNSEEN;
-    events.push(event);
-  }
-  if (filter) {
+  const events = await log.reader.pick(stream, [...new Set(firsts.flat().map(({ seq }) => seq))]);
+  if (filter)
+    await new Past(log, stream, filter).audiences(
+      [...events.values()].filter((each) => !filter.hiddenIn(each)),
+    );
+  const past = new Map([...events].map(([seq, event]) => [seq, pastEvent(event, kind, filter)]));
+
+  function versionsOf(record: RecordOps, first: readonly RecentWrite[]): Versions | undefined {
+    const path = pathOf(record.collection, record.id);
+    const now = model.get(record.collection, record.id);
     // The action is run again on the old values, so they must be ones that its sender could read.
-    await new Past(log, stream, filter).audiences(events.filter((event) => !filter.hiddenIn(event)));
-    const isReadable = (event: Event) =>
-      filter.hiddenIn(event)?.every(({ collection, id }) => !paths.has(pathOf(collection, id)));
-    if (!events.every(isReadable)) return UNSEEN;
+    if (!writes || first.some(({ seq }) => past.get(seq)!.hides(path)))
+      return now && withUnknown(now, patched(now, record));
+    if (!first.length) return undefined;
+
+    let earlier = now;
+    const unknown: string[] = [];
+    for (const [at, { seq, field }] of first.entries()) {
+      const { made, inverses, isMigrated } = past.get(seq)!;
+      const inverse = inverses.get(path);
+      if (made.has(path)) earlier = undefined;
+      else if (isMigrated || (!inverse && field === undefined)) return withUnknown(now, patched(now, record));
+      else if (!inverse) unknown.push(field!);
+      else if (seq !== first[at - 1]?.seq) earlier = takenBack(earlier, inverse);
+    }
+    if (earlier) return unknown.length ? withUnknown(earlier, patched(now, record), unknown) : [earlier];
+    // A device that holds every record doesn't see a new one as absent either, unless the command names it.
+    return request.includes(JSON.stringify(record.id)) ? [undefined] : undefined;
   }
 
-  const earlier = new Map<string, JsonObject | undefined>();
-  for (const inverse of events.reverse().flatMap((event) => byRecord(event.inverse))) {
-    const path = pathOf(inverse.collection, inverse.id);
-    const record = earlier.has(path) ? earlier.get(path) : model.get(inverse.collection, inverse.id);
-    if (paths.has(path)) earlier.set(path, takenBack(record, inverse));
-  }
-  const versions = records.flatMap(({ collection, id }) => {
-    const path = pathOf(collection, id);
-    const record = earlier.get(path);
-    // A device that holds every record doesn't see a new one as absent either, unless the command names it.
-    const isSeen = earlier.has(path) && (record ?? request.includes(JSON.stringify(id)));
-    return isSeen ? [[path, [(abridged(record) ?? null) as JsonObject | null]] as const] : [];
+  const seen = records.flatMap((record, at) => {
+    const versions = versionsOf(record, firsts[at]!)?.map(
+      (each) => (abridged(each) ?? null) as JsonObject | null,
+    );
+    return versions ? [[pathOf(record.collection, record.id), versions] as const] : [];
   });
-  return Object.fromEntries(versions);
+  return Object.fromEntries(seen);
 }
 
-/** A command's `seen` with what has been looked up, unless the stream has moved on since. */
-export function completed(
+/** What an event tells of the records as they were before it. */
+function pastEvent(event: Event, kind: Kind, filter: ReadFilter | undefined) {
+  const hidden = filter ? filter.hiddenIn(event) : [];
+  const hiddenPaths = hidden && new Set(hidden.map(({ collection, id }) => pathOf(collection, id)));
+  // The inverse of a permanent change lacks the old values.
+  const inverses = event.exact === false ? [] : byRecord(event.inverse);
+  return {
+    hides: (path: string) => hiddenPaths?.has(path) ?? true,
+    made: new Set(event.writes.filter(({ op }) => op === 'add').map(({ path }) => path)),
+    inverses: new Map(inverses.map((each) => [pathOf(each.collection, each.id), each])),
+    isMigrated: (event.kindVersion ?? 1) < kind.version,
+  };
+}
+
+/**
+ * The versions of a record whose `fields`, or all of them, had values that can't be told. The action is run again on
+ * the first, which has what it has `written` there: if it builds on a value, it then writes another. The second lacks
+ * those fields, so that adding a key is no conflict.
+ */
+function withUnknown(
+  record: JsonObject | undefined,
+  written: JsonObject | undefined,
+  fields = Object.keys({ ...record, ...written }),
+): Versions {
+  if (!record) return [written];
+  const unknown = new Set(fields);
+  const known = Object.entries(record).filter(([field]) => !unknown.has(field));
+  const assumed = Object.entries(written ?? {}).filter(([field]) => unknown.has(field));
+  return [Object.fromEntries([...known, ...assumed]), Object.fromEntries(known)];
+}
+
+/** A command's `seen` with its device's own writes, and what has been looked up unless the stream has moved on since. */
+export function completedSeen(
   seen: Seen,
-  { lookedUp }: QueuedCommand,
-  { hash }: LoadedStream,
-): Seen | typeof UNSEEN {
-  if (lookedUp?.at !== hash) return seen;
-  return lookedUp.seen === UNSEEN ? UNSEEN : { ...seen, ...lookedUp.seen };
+  { lookedUp, ownWrites }: QueuedCommand,
+  loaded: LoadedStream,
+): Seen {
+  const all = lookedUp?.at === loaded.hash ? { ...seen, ...lookedUp.seen } : seen;
+  return ownWrites?.addTo(loaded.stream, all) ?? all;
 }
 
 /** Only the first edit of a text has been read, so any other text stands for the earlier one. */
