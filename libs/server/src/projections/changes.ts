@@ -23,6 +23,9 @@ const BATCH = { count: 1000, bytes: 8 * 1024 * 1024 };
 
 /** A stream's records as of the last event that a projection was given. */
 export class Records {
+  /** By collection, those that `state` lacked. A `Map` grows in a fraction of the pause that a large object takes. */
+  private readonly added = new Map<string, Map<string, JsonObject>>();
+
   constructor(
     private readonly state: RawState = Object.create(null) as RawState,
     public bytes = 0,
@@ -38,11 +41,8 @@ export class Records {
   ): Generator<RecordChange> {
     if (kindVersion > kind.version) throw TurnbackError.from(tooOld(kind, kindVersion));
     const set = (collection: string, id: string, after: JsonObject | undefined) => {
-      const records = (this.state[collection] ??= Object.create(null) as RawState[string]);
-      const before = records[id];
-      if (after) records[id] = after;
-      else delete records[id];
-      if (listedCount(records) !== undefined) noteRecord(records, id, after);
+      const before = this.get(collection, id);
+      this.put(collection, id, after);
       this.bytes += (after ? sizeOf(after) : 0) - (before ? sizeOf(before) : 0);
       const shown = (record?: JsonObject) =>
         deepFreeze(
@@ -57,10 +57,27 @@ export class Records {
     }
     for (const record of byRecord(writes)) {
       const { collection, id } = record;
-      const change = id !== '' && set(collection, id, patched(this.state[collection]?.[id], record));
+      const change = id !== '' && set(collection, id, patched(this.get(collection, id), record));
       // The projection has had these records in the new shape all along.
       if (change && type !== 'stream.migrate') yield change;
     }
+  }
+
+  private get(collection: string, id: string): JsonObject | undefined {
+    return this.added.get(collection)?.get(id) ?? this.state[collection]?.[id];
+  }
+
+  private put(collection: string, id: string, record: JsonObject | undefined): void {
+    const records = this.state[collection];
+    if (records?.[id]) {
+      if (record) records[id] = record;
+      else delete records[id];
+      if (listedCount(records) !== undefined) noteRecord(records, id, record);
+      return;
+    }
+    const added = this.added.get(collection) ?? new Map<string, JsonObject>();
+    if (record) this.added.set(collection, added.set(id, record));
+    else added.delete(id);
   }
 }
 
