@@ -171,6 +171,25 @@ test.each(['an answer', 'no answer'])('its own change is no conflict after %s an
   expect([device.refusals, (await user.state()).issues.a.title]).toEqual([[], 'Three']);
 });
 
+test('its own changes are no conflict after a reconnect in the middle of a long outbox', async () => {
+  const { user } = await team();
+  const device = network.device(user);
+  const stream = device.client.open(user.stream, open, { sync: 'queries' });
+  await stream.synced();
+  device.set('manual');
+  void stream.run(...MINE);
+  for (let n = 0; n < 1100; n++) void stream.run(...put('b', { title: `${n}` }));
+  void stream.run(...set({ title: 'Last' }));
+  device.link.deliverUp(1101);
+  await device.link.handled();
+  device.link.deliverDown();
+  await device.until('all answers but one', ({ pending }) => pending === 1);
+  device.set('offline');
+  device.set('online');
+  await stream.synced();
+  expect([device.refusals, (await user.state()).issues.a.title]).toEqual([[], 'Last']);
+});
+
 test.each([
   ['is sent again', [MINE]],
   ['is followed by one that committed', [MINE, put('b', ISSUE)]],
@@ -296,13 +315,13 @@ test('over REST, seenAt and follows are checked and used', async () => {
     { seenAt: '1' },
     { seenAt: 1.5 },
     { seenAt: 1e300 },
-    { follows: ['1'] },
+    ...[[1], [['1', 2]], [[1]], [[2, 1]], [[1, 2, 3]]].map((follows) => ({ follows })),
     { follows: 1 },
   ])
     expect(await codeOf(bad)).toBe('invalid');
   for (const seenAt of [seq - 1, seq + 1]) expect(await codeOf({ seenAt })).toBe('conflict');
-  for (const fine of [{}, { seenAt: seq }, { seenAt: seq - 1, follows: [seq] }])
+  for (const fine of [{}, { seenAt: seq }, { seenAt: seq - 1, follows: [[seq, seq]] }])
     expect(await codeOf(fine)).toBeUndefined();
   await owner.run(...set({ title: 'The owner’s' }));
-  expect(await codeOf({ seenAt: seq, follows: [seq + 1] })).toBe('conflict');
+  expect(await codeOf({ seenAt: seq, follows: [[1, seq + 1]] })).toBe('conflict');
 });

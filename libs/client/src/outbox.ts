@@ -1,5 +1,5 @@
 import type { Command, Event, Seen, TextEdits, UNSEEN } from '#engine';
-import type { CommandResult, TurnbackError } from '#protocol';
+import type { CommandRequest, CommandResult, TurnbackError } from '#protocol';
 import { keyOf, OUTBOX, type JsonStore } from './storage.js';
 
 /** A command as it is stored. Once it may have been sent, `command` never changes, so a retry sends the same one. */
@@ -15,7 +15,7 @@ export interface Queued {
   /** The last confirmed event when it was issued. Absent in format 1. */
   readonly seenAt?: number;
   /** The events since then of the commands before it. Only the outbox's first command has them. */
-  readonly follows?: readonly number[];
+  readonly follows?: CommandRequest['follows'];
   /** Set if it changed nothing and its answer was lost. It is sent again as a dry run, to learn what it would overwrite. */
   readonly lost?: true;
   /** The version of the kind that it was made under; `null` if the stream was opened without one. Absent for 1. */

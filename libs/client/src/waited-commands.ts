@@ -6,7 +6,7 @@ import { versioned, type Outbox, type OutboxItem } from './outbox.js';
 import type { Replica } from './replica.js';
 import { trimSeen } from './seen-recorder.js';
 
-/** A command names at most this many of its device's earlier events. Leaving one out at worst causes a false conflict. */
+/** A command names at most this many runs of its device's earlier events. Leaving one out at worst causes a false conflict. */
 const MOST_FOLLOWED = 1000;
 
 /** The fields that an event changed, as they were before it. */
@@ -32,11 +32,17 @@ export class WaitedCommands {
   noteAnswers(answers: readonly [OutboxItem, CommandResult | TurnbackError][], outbox: Outbox): void {
     const next = outbox.first;
     if (!next || !answers.length) return;
-    const seqs = answers.flatMap(([{ queued }, answer]) => [
-      ...(queued.follows ?? []),
-      ...((answer as Partial<CommandResult>).events ?? []).map(({ seq }) => seq),
-    ]);
-    outbox.update(next, { follows: seqs.filter((seq) => seq > next.queued.seenAt!).slice(-MOST_FOLLOWED) });
+    const follows: [first: number, last: number][] = [];
+    const add = ([first, last]: readonly [number, number]) => {
+      if (follows.at(-1)?.[1] === first - 1) follows.at(-1)![1] = last;
+      else if (last > next.queued.seenAt!) follows.push([first, last]);
+    };
+    next.queued.follows?.forEach(add);
+    for (const [{ queued }, answer] of answers) {
+      queued.follows?.forEach(add);
+      (answer as Partial<CommandResult>).events?.forEach(({ seq }) => add([seq, seq]));
+    }
+    outbox.update(next, { follows: follows.slice(-MOST_FOLLOWED) });
   }
 
   /** The command with what its device saw. */

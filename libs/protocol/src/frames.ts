@@ -42,8 +42,8 @@ export interface CommandRequest extends Command {
   readonly attempt?: number;
   /** On a command that waited: the last event that its device knew of. Records that `seen` leaves out are checked from there. */
   readonly seenAt?: number;
-  /** The `seq` of each event after `seenAt` that the device's earlier commands made. */
-  readonly follows?: readonly number[];
+  /** The events after `seenAt` that the device's earlier commands made, as runs of `seq`. */
+  readonly follows?: readonly (readonly [first: number, last: number])[];
   /** The sender's copy of a text that this command changes. It asks for `missed`. */
   readonly textAt?: TextAt;
 }

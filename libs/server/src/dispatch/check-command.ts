@@ -41,6 +41,10 @@ const editSizes = matching(
   'a list of [at, remove, inserted], ascending and not overlapping',
 ).meta({ type: 'array' });
 
+const run = z
+  .array(whole(1), 'must be [first, last]')
+  .refine(([first, last, more]) => first! <= last! && more === undefined, 'must be [first, last]');
+
 const expectation = z.strictObject({
   path: pointer,
   value: z.unknown().optional().describe('Left out to expect that nothing is there'),
@@ -67,9 +71,9 @@ export const CommandSchema = z
         'The last event that its device knew of. Records that seen leaves out are checked from there',
       ),
     follows: z
-      .array(whole(1), 'must be a list of seq numbers')
+      .array(run, 'must be a list of [first, last]')
       .optional()
-      .describe('The events after seenAt that its device made itself'),
+      .describe('The events after seenAt that its device made itself, as runs of seq'),
     dryRun: flag.optional(),
     attempt: z
       .number('must be a number')

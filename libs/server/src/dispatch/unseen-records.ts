@@ -22,6 +22,7 @@ import {
   type Seen,
 } from '#engine';
 import type { LoadedStream, Log } from '#log';
+import { covers, merged, type Ranges } from '#log/erased-ranges';
 import { filterOf } from '../access/live.js';
 import { Past } from '../access/past.js';
 import type { Published, QueuedCommand } from './queued-command.js';
@@ -35,7 +36,7 @@ interface OwnCommands {
   /** Those that came on this connection, each with the stream's last `seq` when it was decided. */
   readonly ids: Map<string, number>;
   /** The events of the others, from `follows`. */
-  seqs: ReadonlySet<number>;
+  seqs: Ranges;
 }
 
 const byConnection = new WeakMap<object, Map<string, OwnCommands>>();
@@ -44,7 +45,7 @@ function ownCommandsOf(queued: QueuedCommand): OwnCommands {
   const [connection, { stream }] = [queued.origin ?? queued, queued.checked];
   if (!byConnection.has(connection)) byConnection.set(connection, new Map());
   const streams = byConnection.get(connection)!;
-  if (!streams.has(stream)) streams.set(stream, { ids: new Map(), seqs: new Set() });
+  if (!streams.has(stream)) streams.set(stream, { ids: new Map(), seqs: [] });
   return streams.get(stream)!;
 }
 
@@ -52,7 +53,7 @@ function ownCommandsOf(queued: QueuedCommand): OwnCommands {
 export function noteOwnCommand(queued: QueuedCommand, head: number): void {
   const { id, seenAt, follows } = queued.checked.command;
   const own = ownCommandsOf(queued);
-  if (follows) own.seqs = new Set(follows);
+  if (follows) own.seqs = merged(follows);
   for (const [earlier, seq] of own.ids) {
     if (seq >= seenAt! && own.ids.size < MOST_OWN) break;
     own.ids.delete(earlier);
@@ -65,7 +66,7 @@ function isByOthers(queued: QueuedCommand): (write: RecentWrite) => boolean {
   const [{ ids, seqs }, seenAt] = [ownCommandsOf(queued), queued.checked.command.seenAt!];
   // A device can't claim another user's event. Skipping chosen ones would show when a record was changed while hidden.
   return ({ seq, actor, command }) =>
-    seq > seenAt && (actor !== queued.sender.actor || !(ids.has(command) || seqs.has(seq)));
+    seq > seenAt && (actor !== queued.sender.actor || !(ids.has(command) || covers(seqs, seq)));
 }
 
 /** The first write to each field, newest first. Its inverse has the value that the device could know. */
