@@ -289,6 +289,7 @@ test('/mcp answers a plain call in JSON just as the SDK does in a stream, and le
   expect((await post(call, { accept: 'text/html' })).status).toBe(406);
   expect((await post(call, { 'mcp-protocol-version': '1999-01-01' })).status).toBe(400);
   expect((await post({ ...call, jsonrpc: '1.0' })).status).toBe(400);
+  expect((await post({ ...call, params: { ...params, _meta: { progressToken: {} } } })).status).toBe(400);
   expect((await post({ ...call, id: undefined })).status).toBe(202);
 });
 

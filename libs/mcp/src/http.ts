@@ -17,19 +17,19 @@ export interface HttpEndpoint {
   close(): Promise<void>;
 }
 
+const Id = z.union([z.string(), z.int()]);
+
 /** A call in a 2025 protocol. The later ones describe themselves under the reserved keys of `_meta`. */
 const PlainCall = z.strictObject({
   jsonrpc: z.literal('2.0'),
-  id: z.union([z.string(), z.int()]),
+  id: Id,
   method: z.literal('tools/call'),
   params: z.strictObject({
     name: z.string(),
     arguments: z.record(z.string(), z.unknown()).optional(),
     _meta: z
-      .record(
-        z.string().refine((key) => !key.startsWith('io.modelcontextprotocol/')),
-        z.unknown(),
-      )
+      .looseObject({ progressToken: Id.optional() })
+      .refine((meta) => !Object.keys(meta).some((key) => key.startsWith('io.modelcontextprotocol/')))
       .optional(),
   }),
 });
