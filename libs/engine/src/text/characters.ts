@@ -27,6 +27,8 @@ interface Block {
   readonly last: number;
   /** Every number in a leaf's stamps. Filled in when an undo first searches it. */
   events?: Set<number>;
+  /** The first event that changed it. Filled in likewise. */
+  first?: number;
 }
 
 /** A block is split when it has more than twice this many runs or children. */
@@ -55,6 +57,12 @@ function parentOf(children: readonly Block[]): Block {
   let [length, last] = [0, 0];
   for (const child of children) [length, last] = [length + child.length, Math.max(last, child.last)];
   return { runs: NO_RUNS, children, length, last };
+}
+
+function firstOf(block: Block): number {
+  return (block.first ??= Math.min(
+    ...(block.children?.map(firstOf) ?? block.runs.map((run) => run[1][0]![0])),
+  ));
 }
 
 /** As many blocks as these items need. */
@@ -189,7 +197,8 @@ export class Characters {
   /** Hides what an event or its `whole` group showed, and shows what it hid, unless that has happened since. */
   takeBack(seq: number, whole: boolean, stamp: Stamp): Characters {
     const skips = (block: Block) => {
-      if (block.last < seq || block.children) return block.last < seq;
+      if (block.last < seq || (!whole && firstOf(block) > seq)) return true;
+      if (block.children) return false;
       if (!block.events) {
         block.events = new Set();
         for (const run of block.runs) for (const [own, group] of run[1]) block.events.add(own).add(group);
