@@ -1,5 +1,6 @@
 /** What the system stream says of an admin's actions, and which events count as taken back. */
-import { startServer, turnback, waitFor } from './support/index.js';
+import { join } from 'node:path';
+import { ROOT, startServer, turnback, waitFor } from './support/index.js';
 
 let server, admin;
 beforeAll(async () => {
@@ -99,4 +100,18 @@ test('an export or a backup is recorded as done only once all of it has been sen
   });
   await response.body.cancel();
   expect(await waitFor('the outcome', async () => (await latest())[0].details.outcome)).toBe('interrupted');
+});
+
+test('a revert that a shutdown interrupts says so, and gives the id that undoes it', async () => {
+  const own = await startServer({ args: ['--kinds', join(ROOT, 'test/support/stopping-kind.js')] });
+  const user = await (await own.user()).create('stopping');
+  await user.run('add', { id: 'a' });
+  const json = { actor: user.name, since };
+  const { status, body } = await own.admin.request('POST', '/v1/admin/reverts', { json });
+  expect([status, body.detail]).toEqual([503, expect.stringContaining('may have changed some streams')]);
+  await own.stop();
+  await own.start();
+  expect((await user.state()).notes).toEqual({});
+  await own.admin.post(`/v1/admin/reverts/${/id is ([\w-]+)/.exec(body.detail)[1]}/undo`, {});
+  expect((await user.state()).notes).toEqual({ a: {} });
 });

@@ -126,11 +126,20 @@ export class Reverts {
     const what = `${isRevert ? '' : 'the revert of '}${describeWork(range)}`;
     const about = { ...range, revert: id, streams };
     await this.actions.start(who, type, `${verb} ${what}`, about, isRevert ? startOf(id) : undefined);
-    try {
-      await work();
-    } finally {
+    const recordOutcome = () => {
       const { label, details } = recordOf(verb, what, streams, results);
-      await this.actions.record(who, type, label, { ...about, ...details }, isRevert ? id : undefined);
+      return this.actions.record(who, type, label, { ...about, ...details }, isRevert ? id : undefined);
+    };
+    try {
+      await work().finally(recordOutcome);
+    } catch (error) {
+      if (!(error instanceof TurnbackError && isTransient(error.code))) throw error;
+      // The usual advice, to send it again, would hide that it has changed streams, and the id that undoes that.
+      throw new TurnbackError(
+        error.code,
+        `The ${verb} was interrupted, and may have changed some streams or all. ` +
+          `The revert's id is ${id}; send the same request again for the rest`,
+      );
     }
   }
 
