@@ -1,4 +1,4 @@
-import type { JsonObject, RawState } from '#engine';
+import { bare, type JsonObject, type RawState } from '#engine';
 
 type Records = RawState[string];
 
@@ -38,7 +38,7 @@ export function overlay(old: Records, now: Records, changed: readonly string[]):
     const kept = Object.keys(base).filter((id) => get(base, id));
     return kept.concat(added.sort((a, b) => a[1][1] - b[1][1]).map(([id]) => id));
   };
-  const records = new Proxy<Records>(Object.create(null) as Records, {
+  const records = new Proxy<Records>(bare(), {
     get,
     ownKeys,
     has: (_, id) => !!get(_, id),

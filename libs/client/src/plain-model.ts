@@ -4,7 +4,9 @@
  * and the kind's `modelOf` folds the histories from those.
  */
 import {
+  bare,
   byRecord,
+  emptyState,
   patched,
   type ClientModel,
   type Edit,
@@ -17,8 +19,6 @@ import {
 
 /** Past this much JSON it lets go of the events, and a kind that comes later gets its histories from the server. */
 const MOST_UNFOLDED = 2_000_000;
-
-const bare = <T extends object>(from?: T): T => Object.assign(Object.create(null) as T, from);
 
 export class PlainModel {
   seq: number;
@@ -39,7 +39,7 @@ export class PlainModel {
 
   apply(event: Fact): void {
     const { seq, baseline, collections, declarations } = event;
-    const state = baseline ?? (collections && Object.fromEntries(collections.map((name) => [name, {}])));
+    const state = baseline ?? (collections && emptyState(collections));
     if (state) this.start({ seq, state, histories: [] });
     if (declarations) this.declare(declarations);
     this.seq = seq;

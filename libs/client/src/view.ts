@@ -1,9 +1,8 @@
-import { equal, keysOf, type RawState } from '#engine';
+import { bare, equal, keysOf, type RawState } from '#engine';
 import { overlay } from './overlay.js';
 
 type Records = RawState[string];
 
-const bare = <T>() => Object.create(null) as T;
 const isEmpty = (records: Records) => Object.keys(records).length === 0;
 
 /**

@@ -4,7 +4,7 @@ import type { Action } from './action.js';
 import { commonActions, textEditAction, type CommonActions } from './common-actions.js';
 import { decide } from './decide.js';
 import type { Declarations, Field } from './fields/field.js';
-import { asStored, isObject, type JsonObject } from './json.js';
+import { asStored, bare, isObject, type JsonObject } from './json.js';
 import type { Collection, HistoryPolicy, Kind, KindDefinition } from './kind.js';
 import { migrate } from './migrations.js';
 import { prediction } from './prediction.js';
@@ -58,11 +58,10 @@ export function defineKind<
     version,
     migrations: migrations as Kind['migrations'],
     declarations: access.readRules ? { fields: {}, ...declarations, restricted: true } : declarations,
-    personal: listsOf(collections, 'personal'),
-    users: listsOf(collections, 'users'),
+    collectionOptions: collections,
     indexes: indexes as Kind['indexes'],
     history: { scope, depth, conflict, revert },
-    rules: Object.assign(Object.create(null) as Kind['rules'], rules),
+    rules: bare(rules as Kind['rules']),
     ...access,
     timer,
     summary: definition.summary as Kind['summary'],
@@ -88,12 +87,6 @@ function accessRulesOf(
     }
   }
   return { readRules: reads.size ? reads : undefined, writeRules: writes.size ? writes : undefined };
-}
-
-function listsOf(collections: Record<string, Collection<unknown>>, list: 'personal' | 'users') {
-  return Object.fromEntries(
-    Object.entries(collections).map(([name, options]) => [name, options?.[list] ?? []]),
-  );
 }
 
 function declarationsOf(

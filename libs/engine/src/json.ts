@@ -50,3 +50,6 @@ export function deepFreeze<T>(value: T): T {
   }
   return value;
 }
+
+/** A new object with no prototype, so that any id is a safe key. */
+export const bare = <T extends object>(from?: T): T => Object.assign(Object.create(null) as T, from);

@@ -152,9 +152,8 @@ export interface Kind<S = unknown, A = unknown, I = unknown> {
   readonly readRules?: ReadRules;
   /** By collection. Absent if there is none. */
   readonly writeRules?: ReadonlyMap<string, WriteRule>;
-  /** By collection, the fields that it lists so. */
-  readonly personal?: Readonly<Record<string, readonly string[]>>;
-  readonly users?: Readonly<Record<string, readonly string[]>>;
+  /** Each collection as it was defined. */
+  readonly collectionOptions?: Readonly<Record<string, Collection<unknown> | undefined>>;
   readonly timer?: Timer;
   readonly summary?: (state: State) => JsonObject;
   readonly mirror?: boolean;

@@ -12,7 +12,7 @@ import {
   type SavedHistory,
 } from './history.js';
 import type { Journal } from './journal.js';
-import { equal, type JsonObject } from './json.js';
+import { bare, equal, type JsonObject } from './json.js';
 import { Marks, type SavedMarks } from './marks.js';
 import { byRecord, patched, type Edit, type Patch, type RecordOps } from './patch.js';
 import { plainRevertOf, type PlainRevert } from './plain-reverts.js';
@@ -50,8 +50,6 @@ export interface ModelHooks {
   newIndex(definition: IndexDefinition, records: Records): RecordIndex;
   newReferrers(field: string, records?: Records): Referrers;
 }
-
-const bare = <T extends object>(from?: T): T => Object.assign(Object.create(null) as T, from);
 
 /**
  * A stream's state and histories: the fold of its events. It runs no action code, so it can replay

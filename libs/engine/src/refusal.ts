@@ -1,24 +1,25 @@
-const CODES = [
-  'invalid',
-  'unauthorized',
-  'forbidden',
-  'not_found',
-  'conflict',
-  'busy',
-  'nothing_to_undo',
-  'nothing_to_redo',
-  'too_large',
-  'id_reused',
-  'rate_limited',
-  'internal',
-  'unavailable',
-] as const;
+/** The codes of refusals, each with its HTTP status. */
+export const STATUS = {
+  invalid: 400,
+  unauthorized: 401,
+  forbidden: 403,
+  not_found: 404,
+  conflict: 409,
+  busy: 409,
+  nothing_to_undo: 409,
+  nothing_to_redo: 409,
+  too_large: 413,
+  id_reused: 422,
+  rate_limited: 429,
+  internal: 500,
+  unavailable: 503,
+};
 
 /** Why a command or request was not carried out. `…_offline` names a remote worker that is not connected. */
-export type RefusalCode = (typeof CODES)[number] | `${string}_offline`;
+export type RefusalCode = keyof typeof STATUS | `${string}_offline`;
 
 export function isRefusalCode(code: unknown): code is RefusalCode {
-  return (CODES as readonly unknown[]).includes(code) || /^[a-z]+_offline$/.test(String(code));
+  return typeof code === 'string' && (Object.hasOwn(STATUS, code) || /^[a-z]+_offline$/.test(code));
 }
 
 /** A value that a command which waited offline would have overwritten. Both sides are JSON, cut short, or `nothing`. */

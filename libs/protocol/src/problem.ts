@@ -1,24 +1,9 @@
-import type { Overwrite, Refusal, RefusalCode } from '#engine';
+import { STATUS, type Overwrite, type Refusal, type RefusalCode } from '#engine/refusal';
 
-/** The HTTP status of each code. */
-export const STATUS: Record<RefusalCode, number> = {
-  invalid: 400,
-  unauthorized: 401,
-  forbidden: 403,
-  not_found: 404,
-  conflict: 409,
-  busy: 409,
-  nothing_to_undo: 409,
-  nothing_to_redo: 409,
-  too_large: 413,
-  id_reused: 422,
-  rate_limited: 429,
-  internal: 500,
-  unavailable: 503,
-};
+export { STATUS };
 
 /** Every remote worker's `…_offline` is a 409. */
-const statusOf = (code: RefusalCode) => STATUS[code] ?? 409;
+const statusOf = (code: RefusalCode) => STATUS[code as keyof typeof STATUS] ?? 409;
 
 /** A refusal on the wire: the members of an RFC 9457 problem that programs rely on. */
 export interface Problem extends Pick<Refusal, 'overwrites'> {

@@ -36,12 +36,12 @@ export class PersonalFields {
 
   /** Whether any field is personal. */
   get any(): boolean {
-    return Object.values(this.kind.personal ?? {}).some((fields) => fields.length);
+    return Object.values(this.kind.collectionOptions ?? {}).some((options) => options?.personal?.length);
   }
 
   /** Whether a field holds what people write. */
   isPersonal(collection: string, field: string, version = this.kind.version): boolean {
-    const listed = this.kind.personal?.[collection];
+    const listed = this.kind.collectionOptions?.[collection]?.personal;
     if (!listed?.length || !field) return false;
     if (listed.includes(field)) return true;
     const wanted = listed.includes(EVERY_FIELD) || this.isFormer(collection, field, version);
@@ -55,14 +55,16 @@ export class PersonalFields {
 
   /** Whether a field holds users' names. */
   namesUsers(collection: string, field: string, version = this.kind.version): boolean {
-    const listed = this.kind.users?.[collection];
+    const listed = this.kind.collectionOptions?.[collection]?.users;
     if (listed?.includes(field) || this.schema.typeOf(collection, field).stamp === 'actor') return true;
     return this.isFormer(collection, field, version);
   }
 
   /** Whether a collection's ids are users' names. */
   isKeyedByUser(collection: string): boolean {
-    return collection === 'members' || (this.kind.users?.[collection]?.includes(ID) ?? false);
+    return (
+      collection === 'members' || (this.kind.collectionOptions?.[collection]?.users?.includes(ID) ?? false)
+    );
   }
 
   /** Whether a field holds a link, a stamp or users' names, none of which can be blanked. */
