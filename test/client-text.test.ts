@@ -209,6 +209,22 @@ describe.each(SYNCS)('in %s', (_, sync) => {
     await settled(`<<${body.slice(0, at)}!${body.slice(at)}>>?`);
   });
 
+  test('in a repetitive text too, while the others’ edits arrive as edits', async () => {
+    const { adaEdits, device, stream, editor, settled } = await start('a\na\na\n');
+    device.set('manual');
+    void stream.run('append', { text: 'b' });
+    void editor.type([[3, 0, '!']]);
+    await adaEdits([[0, 0, 'a\n']]);
+    await adaEdits([[0, 0, 'a\n']]);
+    await settled('a\na\na\na!\na\nb');
+
+    device.set('manual');
+    void stream.run('write', update({ body: 'a a' }));
+    void editor.type([[2, 1, 'c']]);
+    await adaEdits([[0, 1, 'x']]);
+    await settled('a c');
+  });
+
   test('a missing record is empty, and can’t be edited', async () => {
     const { stream } = await start('');
     const text = stream.text('pages', 'new', 'body');

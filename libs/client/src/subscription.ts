@@ -124,7 +124,7 @@ export class Subscription {
       this.takeEvents(data);
       this.subscribed(data.committed);
     } else if (event === 'result') {
-      const isLoaded = this.isLoaded;
+      const { isLoaded } = this;
       this.takeResult(data, this.takeEvents({ ...data, summaries: this.summariesIn(data) }) || !isLoaded);
     }
   }
@@ -143,15 +143,16 @@ export class Subscription {
   }
 
   private takeRows(rows: Rows): void {
+    const { committed, commands = [] } = rows;
     // The last `subscribe` said what is held, so nothing may change that until its answer.
-    if (this.openSubscribes > (rows.committed ? 1 : 0)) {
-      if (rows.committed) this.openSubscribes--;
+    if (this.openSubscribes > (committed ? 1 : 0)) {
+      if (committed) this.openSubscribes--;
       return;
     }
-    this.typing.note(rows.writes, rows.seq, rows.committed ? undefined : (rows.commands ?? []));
+    this.typing.note(rows.writes, rows.seq, committed ? undefined : commands, !!rows.commands);
     this.held!.take(rows);
-    this.markIncluded(rows.commands ?? []);
-    if (rows.committed) this.restarted(rows);
+    this.markIncluded(commands);
+    if (committed) this.restarted(rows);
   }
 
   /** Notes the events of a result, whose writes come in a `rows` frame before it. Returns false if that is missing. */
@@ -193,7 +194,7 @@ export class Subscription {
       if (item?.queued.seen && this.outbox.size > 1)
         this.waited.ownWrites.note(replica, item.queued.seen, event);
       if (!item) this.waited.changedAt = Date.now();
-      this.typing.note(event.writes, event.seq, this.live ? [event.command] : undefined);
+      this.typing.note(event.writes, event.seq, this.live ? [event.command] : undefined, !!item);
       replica.confirm(event);
       const own = summaries?.filter(([scope]) => scope === event.scope);
       this.cache!.append({ after: hash, event, summary: history, summaries: own });
@@ -260,10 +261,10 @@ export class Subscription {
   }
 
   protected subscribe(): void {
-    const { cursor, summaries } = this.replica;
+    const { held, context, replica } = this;
+    const { cursor, summaries } = replica;
     const lacksHistories =
-      this.replica.lacksHistories || (!summaries && typeof this.context.kind()?.history.scope === 'function');
-    const { held, context } = this;
+      replica.lacksHistories || (!summaries && typeof context.kind()?.history.scope === 'function');
     const from = held
       ? {
           queries: (held.asked = context.queries!() ?? held.queries),

@@ -35,6 +35,8 @@ interface Chain {
   text?: string;
   /** The event after which the text was so. Absent while that text is only the prediction of an earlier command. */
   seq?: number;
+  /** While `seq` is absent: the others' edits since the prediction, moved past it. The action may yet overwrite them. */
+  missed: TextEdits;
   /** The text that the steps predicted so far leave. */
   end?: string;
   /** Someone has removed text that the first step touches, so only the server can order further insertions there. */
@@ -73,7 +75,7 @@ export class Typing {
     const { path, seq, text } = typing;
     const follows = (chain: Chain) => chain.path === path && chain.steps[0]!.queued.lane === lane;
     let chain = seq === undefined && text === undefined && this.chains.findLast(follows);
-    if (!chain) this.chains.push((chain = { path, seq, text, steps: [] }));
+    if (!chain) this.chains.push((chain = { path, seq, text, steps: [], missed: [] }));
     chain.steps.push(step);
     this.chainOf.set(step, chain);
   }
@@ -135,16 +137,13 @@ export class Typing {
    * What a command's frame has besides the stored command. Undefined if it must wait for an earlier one's answer.
    * `diff` places typing that was done on the prediction of an action, if the server's result differs.
    */
-  prepare(
-    item: OutboxItem,
-    diff: (before: string, after: string) => TextEdits = editsFrom,
-  ): Pick<CommandRequest, 'textAt'> | undefined {
+  prepare(item: OutboxItem, diff = editsFrom): Pick<CommandRequest, 'textAt'> | undefined {
     const chain = this.chainOf.get(item);
     if (!chain) return {};
     const { path } = chain;
     const confirmed = this.replica.confirmedText(path);
     if (chain.seq === undefined && item === this.outbox.first) {
-      if (confirmed !== undefined) this.shift(chain, diff(chain.text!, confirmed));
+      if (confirmed !== undefined) this.shift(chain, diff(chain.text!, confirmed, chain.missed));
       chain.seq = this.replica.cursor.seq;
     }
     const { seq } = chain;
@@ -170,16 +169,27 @@ export class Typing {
     return isReady;
   }
 
-  /** Call it before confirmed writes are applied. `own` lists the user's commands in them, if they arrived live. */
-  note(writes: Patch, seq: number, own?: readonly string[]): void {
+  /**
+   * Call it before confirmed writes are applied. `own` lists the user's commands in them, if they arrived live.
+   * `hasOwn` says whether any of them is the user's.
+   */
+  note(writes: Patch, seq: number, own: readonly string[] | undefined, hasOwn: boolean): void {
     for (const op of writes) {
       if (op.op !== 'edit') continue;
       const { path, edits } = op;
       if (!this.shown(path)) this.onShift(path, edits);
-      for (const chain of own ? this.chains : []) {
-        if (chain.path !== path || !(chain.seq! < seq) || !this.isCurrent(chain)) continue;
+      for (const chain of this.chains) {
+        if (chain.path !== path) continue;
+        if (chain.seq === undefined && !hasOwn) {
+          const predicted = editsFrom(
+            textOf(this.replica.confirmedText(path)),
+            edited(chain.text, chain.missed),
+          );
+          chain.missed = composeEdits(chain.missed, transformEdits(predicted, edits)[1]);
+        }
+        if (!own || !(chain.seq! < seq) || !this.isCurrent(chain)) continue;
         const first = chain.steps[0]!;
-        if (own!.includes(first.queued.command.id)) {
+        if (own.includes(first.queued.command.id)) {
           const [mine, text] = [editsOf(first), chain.text];
           if (equal(mine, edits) || edited(text, mine) === edited(text, edits)) this.advance(chain, [], seq);
           continue;

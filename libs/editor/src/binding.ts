@@ -157,7 +157,7 @@ export class TextBinding {
     const [at = 0, remove, insert] = edits[0] ?? [];
     if (edits.length > 1 || !remove || !insert) return edits;
     const removed = this.held.reduce<string>(edited, this.stored).slice(at, at + remove);
-    const parts = narrowEdits(removed, insert, at);
+    const parts = narrowEdits(removed, insert, [], at);
     return parts.length > 1 ? parts : edits;
   }
 
