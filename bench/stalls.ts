@@ -107,7 +107,8 @@ async function takingTurns(url: string) {
     });
     return time / 30;
   };
-  const samples = await alternate({ alone: each(wires.slice(0, 1)), together: each(wires) });
+  const rivals = { alone: each(wires.slice(0, 1)), together: each(wires) };
+  const samples = await alternate(rivals, { rounds: scale(25, 1) });
   const [alone, together] = [median(samples.alone), median(samples.together)];
   await node.stop();
   report(
