@@ -43,7 +43,9 @@ test('in a page, the client with RxJS is under 27 KB gzipped, and has nothing th
 test('with defineKind it is under 43 KB, and has nothing that only a server runs', () => {
   const bundle = pageBundle('defineKind', 'collection');
   expect(bundle.toString()).toContain('must not be async');
-  expect(bundle.toString()).not.toMatch(/has no run function|has already been taken back|while this command waited|Not saved/);
+  expect(bundle.toString()).not.toMatch(
+    /has no run function|has already been taken back|while this command waited|Not saved/,
+  );
   expect(gzipSync(bundle).length).toBeLessThan(43_000);
 });
 
