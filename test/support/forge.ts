@@ -3,7 +3,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { closeSync, openSync, writeSync } from 'node:fs';
 import { publicText } from '#audit/keys';
 import { signManifest } from '#audit/manifest';
-import { Model, decide, noneFetched, recordsOf, recallEntries } from '#engine';
+import { Model, decide, noneFetched, recordsOf, recallEntries, toRecall } from '#engine';
 import { modelWithTexts } from '#engine/text/model';
 import { hashFields, seal } from '#log/chain';
 import { GENESIS } from '#protocol';
@@ -42,9 +42,10 @@ export class Forge {
     const commandContext = { stream, actor, device: 'laptop', now, privileged, fetched: this.#past };
     const facts = decide(kind, model, command, commandContext);
     if (facts.missing) {
-      const { recall = [], entry, records, at } = facts.missing;
+      const { recall, steps, entry, records, at } = facts.missing;
+      const older = recall ? toRecall(recall, steps) : [];
       if (records) this.#past.records.set(at, recordsOf(this.#modelAt(at), records));
-      recallEntries(model, new Map(recall.map((seq) => [seq, this.#past.events.get(seq)])));
+      recallEntries(model, new Map(older.map((seq) => [seq, this.#past.events.get(seq)])));
       if (entry && !this.#past.entries.has(entry)) this.#past.entries.set(entry, null);
       return this.run(type, args, { actor, lie, sent, privileged, group });
     }
