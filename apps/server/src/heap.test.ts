@@ -1,7 +1,8 @@
 import { cachedDataVersionTag } from 'node:v8';
-import { withSmallHeap } from './heap.js';
+import { tuneHeap, withSmallHeap } from './heap.js';
 
 test('V8’s flags are put back when the last of several jobs ends, even if they fail', async () => {
+  tuneHeap();
   // The tag is a hash of the flags.
   const usual = cachedDataVersionTag();
   let fail;
