@@ -1,6 +1,6 @@
 /** A stream's state after one event. A large state is slow to fetch, so a nearby one is worked out from the events between. */
 import { useMemo, useState } from 'react';
-import { byRecord, patched, type Event, type RawState } from '#engine';
+import { bare, byRecord, patched, type Event, type RawState } from '#engine';
 import { adminPath, useAdminQuery } from './admin-api.js';
 
 /** How many events from the fetched state count as nearby. */
@@ -23,8 +23,7 @@ function movedTo(seq: number, from: StateAt, between: readonly Event[]): StateAt
   const state = { ...from.state };
   for (const record of patches.flatMap(byRecord)) {
     const { collection, id } = record;
-    if (state[collection] === from.state[collection])
-      state[collection] = Object.assign(Object.create(null) as RawState[string], state[collection]);
+    if (state[collection] === from.state[collection]) state[collection] = bare(state[collection]);
     const records = state[collection]!;
     const after = patched(records[id], record);
     if (after) records[id] = after;
