@@ -1,5 +1,5 @@
 /** Text fields through two nodes on PostgreSQL, and through the client. */
-import { outlineOf } from '#engine';
+import { collection, defineKind, outlineOf } from '#engine';
 import { openDatabase } from '#log/database/open';
 import { describePostgres, postgresUrl, sql, tempFolder, waitFor } from './support/index.js';
 import { startNetwork } from './support/network.js';
@@ -11,10 +11,23 @@ const kind = pagesKind({
 });
 const path = '/pages/p/body';
 
+const teams = defineKind({
+  name: 'teams',
+  collections: {
+    issues: collection(),
+    comments: collection({ fields: { issue: { ref: 'issues' }, body: 'text' } }),
+  },
+  access: {
+    issues: { read: ({ record, who }) => who.role === 'owner' || who.groups.includes(record.team) },
+    comments: { read: { via: 'issue' } },
+  },
+  actions: { write: kind.actions.get('write') },
+});
+
 describePostgres('a text', () => {
   let url, one, two;
   const node = async () =>
-    startNetwork({ database: await openDatabase({ url }), kinds: [kind], home: tempFolder() });
+    startNetwork({ database: await openDatabase({ url }), kinds: [kind, teams], home: tempFolder() });
   beforeAll(async () => {
     url = await postgresUrl();
     [one, two] = [await node(), await node()];
@@ -58,25 +71,90 @@ describePostgres('a text', () => {
     await only(null);
     const answers = [
       await bob.attempt('history.revert', { seq: removal.seq }),
-      await bob.run('text.edit', { path, base: seq, edits: [[0, 11, 'Shut.']] }),
+      await bob.attempt('text.edit', { path, base: seq, edits: [[0, 11, 'Shut.']] }),
+      await bob.run('text.edit', { path, base, edits: [[0, 5, 'Shut.']] }),
       await bob.run('history.undo'),
     ];
     expect(JSON.stringify([answers, await bob.events()])).not.toContain('SECRET');
     expect(await textOf(bob)).toBe('Open.');
   });
 
-  test('gives no length of what was deleted while it was hidden', async () => {
-    const { ada, bob, base } = await start('Open.');
-    const set = (fields) => ada.run('write', { changes: [{ update: 'pages', id: 'p', fields }] });
-    await set({ only: ada.name });
-    const { seq } = await set({ body: 'Open. A secret' });
-    await set({ body: 'Open.' });
-    await set({ only: null });
-    const missedSince = async (seq) => {
-      const textAt = { path, seq, ...outlineOf([]) };
-      return (await bob.via(one).run('write', { changes: [] }, { textAt })).missed.edits;
-    };
-    expect([await missedSince(base), await missedSince(seq)]).toEqual([[], undefined]);
+  describe.each([
+    ['on the node that saw it', async (user) => user.via(one)],
+    ['on a node that has just loaded the stream', async (user) => user.via(await node())],
+    [
+      'on such a node, far behind',
+      async (user, ada) => {
+        const put = (n) => ada.run('write', { changes: [{ put: 'pages', id: `n${n}`, record: {} }] });
+        for (let n = 0; n < 1050; n += 50)
+          await Promise.all(Array.from({ length: 50 }, (_, at) => put(n + at)));
+        return user.via(await node());
+      },
+    ],
+    [
+      'after someone else’s erasure',
+      async (user, ada) => {
+        const carol = (await one.user()).on(ada.stream);
+        await ada.run('member.set', { user: carol.name, role: 'editor' });
+        await carol.run('write', { changes: [{ put: 'pages', id: 'c', record: { only: carol.name } }] });
+        await one.admin.post(`/v1/admin/users/${carol.name}/erase`, {});
+        return user.via(one);
+      },
+    ],
+  ])('that was hidden for a while, %s', (_, later) => {
+    test('takes typing from before, and gives no length from meanwhile', async () => {
+      const { ada, bob: first, base } = await start('Open.');
+      const set = (fields, id = 'p') => ada.run('write', { changes: [{ update: 'pages', id, fields }] });
+      await set({ only: ada.name });
+      const { seq } = await set({ body: 'Open. A secret' });
+      await set({ body: 'Open. Again' });
+      await set({ only: null });
+      const record = { body: 'Born a secret', only: ada.name };
+      await ada.run('write', { changes: [{ put: 'pages', id: 'q', record }] });
+      await set({ body: 'Born', only: null }, 'q');
+      const bob = await later(first, ada);
+
+      for (const textAt of [
+        { path, seq },
+        { path: '/pages/q/body', seq: base },
+      ]) {
+        for (const at of [0, 99]) {
+          const edit = { path: textAt.path, base: textAt.seq, edits: [[at, 0, 'mine']] };
+          const refusal = await bob.attempt('text.edit', edit);
+          expect(refusal).toMatchObject({ code: 'conflict', detail: expect.stringContaining('“mine”') });
+        }
+        const asked = await bob.run('write', { changes: [] }, { textAt: { ...textAt, ...outlineOf([]) } });
+        expect(asked.missed.edits).toBeUndefined();
+      }
+      const edits = [[0, 0, 'Wide ']];
+      const textAt = { path, seq: base, ...outlineOf(edits) };
+      const { missed } = await bob.run('text.edit', { path, base, edits }, { textAt });
+      expect(missed.edits).toEqual([[10, 0, ' Again']]);
+      expect(await textOf(bob)).toBe('Wide Open. Again');
+    });
+  });
+
+  test('takes typing from when its leader was visible, or its typist was in another group', async () => {
+    const ada = await (await one.user()).create('teams');
+    const bob = (await one.user()).on(ada.stream);
+    const write = (...changes) => ada.run('write', { changes });
+    const join = (team) => ada.run('member.set', { user: bob.name, role: 'editor', groups: [team] });
+    const moveTo = (team) => write({ update: 'issues', id: 'i', fields: { team } });
+    await join('red');
+    const { seq: base } = await write(
+      { put: 'issues', id: 'i', record: { team: 'red' } },
+      { put: 'comments', id: 'c', record: { issue: 'i', body: 'One' } },
+    );
+    const { seq: hidden } = await moveTo('blue');
+    await write({ update: 'comments', id: 'c', fields: { body: 'One two' } });
+    await moveTo('red');
+    const type = (base, key) => ['text.edit', { path: '/comments/c/body', base, edits: [[0, 0, key]] }];
+    await bob.run(...type(base, 'a'));
+    await moveTo('green');
+    await join('green');
+    await bob.run(...type(base, 'b'));
+    expect((await bob.attempt(...type(hidden, 'c'))).code).toBe('conflict');
+    expect((await bob.state()).comments.c.body).toBe('abOne two');
   });
 
   test('outlasts a person’s erasure, which leaves nothing of their private one', async () => {

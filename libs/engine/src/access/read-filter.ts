@@ -91,14 +91,14 @@ export class ReadFilter implements CallerView {
     return includes(was, this.who) && (!followed || this.seesLatest(followed.collection, followed.id));
   }
 
-  /** Whether the member may see a record, which they can read now, as it was after an event. */
+  /** Whether the member may see a record, which they can read now, as it was just before its first change after an event. */
   seesAsOf(collection: string, id: string, seq: number): Verdict {
     if (isAlwaysOpen(this.kind, collection, id)) return true;
     for (let next = seq + 1; next <= this.model.seq; next++) {
       const trace = this.tracker.traceOf(next);
       if (!trace) return undefined;
       const change = trace.mentions.find((each) => each.collection === collection && each.id === id);
-      if (change) return change.was === undefined || this.sees(change.was);
+      if (change) return this.sees(change.was ?? change.is);
     }
     return true;
   }

@@ -67,7 +67,8 @@ export class ErasedPast {
     return { seq: seq!, was, followed };
   }
 
-  private audienceAt(seq: number, collection: string, id: string) {
+  /** Who could read a record after an event. Undefined if it was absent. */
+  audienceAt(seq: number, collection: string, id: string) {
     const { kind } = this.tracker;
     const get = (...key: [string, string]) => {
       const version = this.versionAt(seq, ...key);

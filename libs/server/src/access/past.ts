@@ -6,10 +6,13 @@
 import { LRUCache } from 'lru-cache';
 import {
   AccessTracker,
+  audienceOf,
   filterBaseline,
   filterEvent,
+  includes,
   pathOf,
   targetsOf,
+  whoOf,
   type Event,
   type Fact,
   type FilteredEvent,
@@ -126,8 +129,7 @@ export class Past {
 
   /** Learns what the filter needs in order to judge a past state. */
   async state({ seq, state }: Pick<Model, 'seq' | 'state'>): Promise<void> {
-    const [next] = await this.log.reader.page(this.stream, seq, 1, ['stream.migrate']);
-    if (next && !next.event.declarations)
+    if (await this.isInMigration(seq))
       throw new TurnbackError(
         'not_found',
         `Event ${seq} is in the middle of a migration, where no read rule applies`,
@@ -139,6 +141,23 @@ export class Past {
       await inSlices(visitAll(listOf(state[collection] ?? {}).ids, check));
     }
     if (gone.length) await this.reach(seq, gone);
+  }
+
+  /**
+   * Whether the member could read a record as it was after an event, with their role and groups of then or of now.
+   * Call it in the stream's queue.
+   */
+  async couldRead(collection: string, id: string, seq: number): Promise<boolean> {
+    const { tracker, filter } = this;
+    if (seq < tracker.baseline) return filter.sees((await this.erasedPast()).audienceAt(seq, collection, id));
+    await this.latest(seq);
+    if (filter.seesAsOf(collection, id, seq)) return true;
+    if (await this.isInMigration(seq)) return false;
+    const past = await this.streamAt(seq);
+    const audience = audienceOf(tracker.kind, past.model, past.model.schema.version, collection, id) ?? false;
+    const then = whoOf(past.model, filter.who.user);
+    lastFolded.set(tracker, past);
+    return filter.sees(audience) || (then.role !== undefined && includes(audience, then));
   }
 
   /** Learns what the filter needs in order to judge these entries of histories. */
@@ -190,6 +209,11 @@ export class Past {
           );
       }
     }
+  }
+
+  private async isInMigration(seq: number): Promise<boolean> {
+    const [next] = await this.log.reader.page(this.stream, seq, 1, ['stream.migrate']);
+    return next !== undefined && !next.event.declarations;
   }
 
   private async erasedPast(): Promise<ErasedPast> {

@@ -37,7 +37,7 @@ import { isTransient, type Cursor } from '#protocol';
 import { filterOf, previewFor, visibleTo } from '../access/live.js';
 import type { SizeLimits } from '../limits/sizes.js';
 import { indexForCommits } from './commit-indexes.js';
-import { missedText } from './missed-text.js';
+import { hiddenBase, judgePastTexts, missedText, type PastText } from './past-texts.js';
 import { LOG_MOVED, published, type Answer, type QueuedCommand, type Published } from './queued-command.js';
 import { completedSeen, noteOwnCommand, recordsToLookUp } from './unseen-records.js';
 
@@ -53,6 +53,7 @@ export type MissingData =
   | { readonly blobs: readonly string[] }
   | { readonly unprepared: true }
   | { readonly unseen: readonly RecordOps[] }
+  | { readonly pastText: PastText }
   | { readonly indexWork: IndexWork }
   | { readonly resent: readonly Stored[] };
 
@@ -124,6 +125,8 @@ export class CommitBatch {
     if (command.seenAt !== undefined && this.mayRead(queued)) noteOwnCommand(queued, this.loaded.model.seq);
     const earlier = queued.earlier ?? this.byCommand.get(command.id);
     const filter = filterOf(this.loaded, queued.sender);
+    const pastText = filter && judgePastTexts(filter, queued);
+    if (pastText) return { pastText };
     if (earlier && filter && !queued.earlierVisible && earlier[0]!.event.actor === queued.sender.actor)
       return { resent: earlier };
     if (earlier) return this.addStep(queued, this.answerResend(queued, earlier));
@@ -136,6 +139,8 @@ export class CommitBatch {
     if (answered !== undefined && !explains)
       return this.addStep(queued, answered ? refusedBefore(command.id, answered) : this.answer(queued, []));
     if (queued.knownAnswer) return this.addStepWithoutEvents(queued, queued.knownAnswer);
+    const hidden = filter && hiddenBase(this.loaded.model, queued);
+    if (hidden) return this.addStepWithoutEvents(queued, hidden);
     if (queued.prepare && queued.preparedAt !== this.loaded.hash) return { unprepared: true };
 
     const seen = typeof command.seen === 'object' && completedSeen(command.seen, queued, this.loaded);
@@ -348,7 +353,7 @@ export class CommitBatch {
       events: filter && !queued.earlierVisible ? events.map((each) => visibleTo(filter, each)) : events,
       history: filter ? filter.summary(history) : summarize(history),
       summary: kind.summary && this.summaryFor(queued, filter),
-      missed: command.textAt && missedText(model, this.mayRead(queued) && (filter ?? model), command, events),
+      missed: command.textAt && missedText(model, this.mayRead(queued) && (filter ?? model), queued, events),
     };
   }
 }

@@ -46,6 +46,11 @@ export async function fetchMissing(
     queued.lookedUp = { at: loaded.hash, seen: await lookUpRecords(log, loaded, queued, needed.unseen) };
     return;
   }
+  if ('pastText' in needed) {
+    const { collection, id, seq, key } = needed.pastText;
+    (queued.couldRead ??= new Map()).set(key, await past!.couldRead(collection, id, seq));
+    return;
+  }
   if ('blobs' in needed) {
     const lacking = new Set(await lackingBlobs(log, stream, filter, needed.blobs));
     queued.hasBlob ??= new Map();

@@ -133,6 +133,10 @@ export interface QueuedCommand {
   };
   /** What the log says of the records that its `seen` leaves out, and the hash of the stream's last event then. */
   lookedUp?: { readonly at: string; readonly seen: Seen };
+  /** What the log says of whether its sender could read the past texts that it names, by `PastText.key`. */
+  couldRead?: Map<string, boolean>;
+  /** Set if read rules hide the past text that its `base` or its `textAt` names. */
+  hiddenText?: { base?: boolean; textAt?: boolean };
   /** Whether the stream holds each blob that its events would declare. */
   hasBlob?: Map<string, boolean>;
   /** Its answer, if that is known without deciding it. It has no events. */
