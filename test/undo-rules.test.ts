@@ -152,6 +152,18 @@ describe('the guard', () => {
   });
 });
 
+test('decide checks what a command that waited has seen, whoever calls it', () => {
+  const kind = notesKind();
+  const stream = testStream(kind);
+  stream.run('set', { notes: { a: { text: 'theirs' } } });
+  const model = new Model();
+  stream.events.forEach((event) => model.apply(event));
+  const seen = { '/notes/a': [{ text: 'old' }] };
+  const command = { id: 'c', type: 'set', args: { notes: { a: { text: 'mine' } } }, seen };
+  const decided = decide(kind, model, command, { stream: 's', actor: 'alice', device: null, now: 't' });
+  expect(decided).toMatchObject({ code: 'conflict', overwrites: [{ path: '/notes/a/text' }] });
+});
+
 describe('revert', () => {
   test('takes back anyone’s event as a new entry, and is guarded unless forced', () => {
     const stream = open({ revert: 'editor' });

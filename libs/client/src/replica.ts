@@ -226,9 +226,10 @@ export class Replica {
   private decide(kind: Kind | undefined, command: Command, now: string): Fact[] | Refusal | undefined {
     if (!kind || (!this.model.seq && command.type !== 'stream.create')) return undefined;
     if (command.type.startsWith('history.') && !holdsHistory(kind)) return undefined;
-    const parsed = kind.prediction.asParsed(kind, command);
+    // The outbox keeps a command's `seen` beside it.
+    const parsed = kind.prediction.asParsed(kind, command) as (Command & { seen?: undefined }) | undefined;
     const decided =
-      parsed && kind.decide(kind, this.folded, parsed, { ...this.caller, stream: this.stream, now });
+      parsed && kind.predict(kind, this.folded, parsed, { ...this.caller, stream: this.stream, now });
     // A transient refusal means that this kind is older than the stream.
     return decided && ('missing' in decided || (isRefusal(decided) && isTransient(decided.code)))
       ? undefined

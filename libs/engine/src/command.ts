@@ -4,7 +4,6 @@ import type { Fact } from './event.js';
 import type { Stack } from './history.js';
 import type { JsonObject } from './json.js';
 import type { Steps } from './large/steps.js';
-import type { refuseOverwrites } from './overwrites.js';
 import type { Refusal } from './refusal.js';
 import type { OwnWrites, Seen, TOO_MUCH, UNSEEN } from './seen.js';
 
@@ -47,8 +46,6 @@ export interface CommandContext extends Caller, Pick<Context, 'credential'> {
   /** Set if the kind has read rules, and they bind the caller. */
   readonly filter?: CallerView;
   readonly fetched?: FetchedEvents;
-  /** Without it, `seen` is not checked. It is handed in so that a client's bundle leaves its code out. */
-  readonly refuseOverwrites?: typeof refuseOverwrites;
   /** What the device's earlier waiting commands wrote. */
   readonly ownWrites?: OwnWrites;
 }

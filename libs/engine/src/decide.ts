@@ -8,6 +8,7 @@ import { scopeOf, type Kind } from './kind.js';
 import { finish, type Steps } from './large/steps.js';
 import { tooOld } from './migrations.js';
 import type { Model } from './model.js';
+import { refuseOverwrites } from './overwrites.js';
 import { valueAt } from './patch.js';
 import { move } from './plans/move.js';
 import { revert } from './plans/start-revert.js';
@@ -28,11 +29,40 @@ export function decide(...args: Parameters<typeof decideInSteps>): Decided {
 }
 
 /** `decide`, in steps. A command on few records takes only one. Nothing else may use the model until they end. */
-export function* decideInSteps(
+export function decideInSteps(
   kind: Kind,
   model: Model,
   command: Command,
   commandContext: CommandContext,
+): Steps<Decided> {
+  const { seen } = command;
+  const { filter, ownWrites } = commandContext;
+  const check: Check | undefined =
+    seen &&
+    ((decided, plans, run) =>
+      // Edits are merged, so they overwrite nothing.
+      Array.isArray(decided) && !plans.some((plan) => 'text' in plan)
+        ? refuseOverwrites(filter ?? model, seen, decided, run, ownWrites)
+        : undefined);
+  return runAction(kind, model, command, commandContext, check);
+}
+
+/** `decide` for a client. It takes no `seen`, so that a client's bundle leaves that check out. */
+export const predict: Kind['predict'] = (...args) => finish(runAction(...args));
+
+/** A last test of what a command comes to. `run` runs its action on another state. */
+type Check = (
+  decided: Decided,
+  plans: readonly Plan[],
+  run: (state: RawState) => ReturnType<Action['run']>,
+) => Refusal | undefined;
+
+function* runAction(
+  kind: Kind,
+  model: Model,
+  command: Command,
+  commandContext: CommandContext,
+  check?: Check,
 ): Steps<Decided> {
   const action = kind.actions.get(command.type);
   if (!action) return unknownType(kind, command.type);
@@ -67,20 +97,7 @@ export function* decideInSteps(
     }
     const plans = (Array.isArray(asked) ? asked : [asked ?? {}]) as Plan[];
     const decided = yield* carryOut(plans, () => new Decision(kind, model, command, commandContext, scope));
-    return (
-      (command.seen &&
-        // Edits are merged, so they overwrite nothing.
-        !plans.some((plan) => 'text' in plan) &&
-        Array.isArray(decided) &&
-        commandContext.refuseOverwrites?.(
-          filter ?? model,
-          command.seen,
-          decided,
-          run,
-          commandContext.ownWrites,
-        )) ||
-      decided
-    );
+    return check?.(decided, plans, run) ?? decided;
   } catch (error) {
     const cause = error instanceof Error ? error.message : String(error);
     return refuse('internal', `The action ${command.type} of the kind ${kind.name} failed: ${cause}`);

@@ -2,7 +2,7 @@ import { faultsOf } from '#engine/check-kind';
 import type { Access, ReadRule, Via, WriteRule } from './access/rules.js';
 import type { Action } from './action.js';
 import { commonActions, textEditAction, type CommonActions } from './common-actions.js';
-import { decide } from './decide.js';
+import { predict } from './decide.js';
 import type { Declarations, Field } from './fields/field.js';
 import { asStored, bare, isObject, type JsonObject } from './json.js';
 import type { Collection, HistoryPolicy, Kind, KindDefinition } from './kind.js';
@@ -67,7 +67,7 @@ export function defineKind<
     summary: definition.summary as Kind['summary'],
     mirror: definition.mirror,
     actions: new Map(Object.entries({ ...common, ...table }) as [string, Action][]),
-    decide,
+    predict,
     migrate,
     prediction,
   };

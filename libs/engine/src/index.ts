@@ -29,7 +29,6 @@ export {
   tooOld,
 } from './migrations.js';
 export * from './model.js';
-export { refuseOverwrites } from './overwrites.js';
 export { stateViewOf } from './read-only.js';
 export * from './patch.js';
 export { predatesMerging } from './plain-reverts.js';

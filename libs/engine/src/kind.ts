@@ -158,11 +158,11 @@ export interface Kind<S = unknown, A = unknown, I = unknown> {
   readonly summary?: (state: State) => JsonObject;
   readonly mirror?: boolean;
   readonly actions: ReadonlyMap<string, Action>;
-  /** The engine's `decide`. A client predicts only with a kind, so a bundle that has no kind leaves that code out. */
-  readonly decide: (
+  /** A client's `decide`. It predicts only with a kind, so a bundle that has no kind leaves that code out. */
+  readonly predict: (
     kind: Kind,
     model: Model,
-    command: Command,
+    command: Command & { readonly seen?: undefined },
     context: CommandContext,
   ) => Fact[] | Refusal | MissingEvents;
   /** The engine's `migrate`, for the same reason. */

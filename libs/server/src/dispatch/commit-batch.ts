@@ -8,7 +8,6 @@ import {
   keysOf,
   noSuchStream,
   refuse,
-  refuseOverwrites,
   rewindInSteps,
   scopeOf,
   summarize,
@@ -258,7 +257,6 @@ export class CommitBatch {
       now,
       fetched,
       ownWrites,
-      refuseOverwrites,
       credential,
     };
   }
