@@ -137,14 +137,38 @@ describe('a turn', () => {
     expect(ws.disk()).toEqual({});
   });
 
-  test('warns of a file that changed during a command which doesn’t name it, and a redo brings it back', async () => {
-    const ws = await attach({ 'notes.md': 'notes' });
+  test('warns of each file that a command doesn’t say it writes, and an edit by hand comes back', async () => {
+    const old = { 'test/a.js': 'a\n', 'src/b.js': 'b\n', 'src/c.js': 'c\n', 'app.js': 'app\n' };
+    const ws = await attach(old);
     const agent = ws.agent();
-    await turn(agent, () => agent.command({ 'gen/a.js': 'a', 'notes.md': 'mine' }, 'build --out=gen'));
+    const run = await turn(agent, async () => {
+      await agent.command({ 'gen/a.js': 'made\n', 'test/a.js': 'mine\n' }, 'npm test');
+      await agent.command({ 'app.js': 'mine\n' }, 'node app.js');
+      await agent.command({ 'src/b.js': 'sed\n', 'src/c.js': 'mine\n' }, 'sed -i s/b/sed/ ./src/b.js');
+      await shell(agent, 'mkdir out/ && echo a > out/a && echo b >>b.log');
+    });
+    const after = ws.disk();
     const { stdout, stderr } = await ws.cli('undo', '--yes');
-    expect(stdout + stderr).toMatch(/an edit of yours in that time is undone too: notes\.md\n/);
+    expect(stdout + stderr).toMatch(/is undone too: src\/c\.js, app\.js, test\/a\.js,? (and )?gen\/a\.js\n/);
     await ws.run('workspace.redo');
-    expect(ws.read('notes.md')).toBe('mine');
+    expect(ws.disk()).toEqual(after);
+
+    await ws.undo({ last: true });
+    const { stdout: input } = await ws.cli('diff', '--run', run);
+    execFileSync('git', ['apply', '--include=src/c.js'], { cwd: ws.root, input });
+    expect([ws.read('src/b.js'), ws.read('src/c.js')]).toEqual(['b\n', 'mine\n']);
+  });
+
+  test('keeps an edit made during a command that only reads, and takes that of a command beside it', async () => {
+    const ws = await attach({ 'a.txt': 'a', 'notes.md': 'notes' });
+    const agent = ws.agent();
+    const run = await turn(agent, async () => {
+      await agent.command({ 'notes.md': 'mine' }, 'sleep 5 && tail dev.log');
+      await agent.use(agent.running('make'), () => agent.command({ 'a.txt': 'made' }, 'git status'));
+      await agent.command({ 'new/b.md': 'mine' }, 'grep -r a .');
+    });
+    await ws.undo({ run });
+    expect(['a.txt', 'notes.md', 'new/b.md'].map((path) => ws.read(path))).toEqual(['a', 'mine', 'mine']);
   });
 });
 

@@ -91,7 +91,7 @@ export interface Reversal {
   others: OtherEdit[];
   /** Files left unchanged because their content was not saved. A `lost` one is gone, and one with `movedTo` is at that path. At most `INLINE_FILES`. */
   uncaptured: { path: string; reason: Reason; lost?: true; movedTo?: string }[];
-  /** Files that changed while a command ran which doesn't name them, so perhaps by the user. At most `INLINE_FILES`. */
+  /** Files that changed while a command ran which doesn't spell out that it writes them, so perhaps by the user. At most `INLINE_FILES`. */
   unnamed?: string[];
   elsewhere?: Elsewhere[];
   /** A message about any other consequence. */

@@ -78,7 +78,7 @@ export const describeElsewhere = ({ path, run, change }: Elsewhere): string =>
 export function describeUnnamed(paths: readonly string[]): string {
   const named =
     paths.length < INLINE_FILES ? listOf(paths, 10) : `${listOf(paths.slice(0, 10), 10)} and many more`;
-  return `Changed while a command ran that doesn’t name them, so an edit of yours in that time is undone too: ${named}`;
+  return `Changed while a command ran, so an edit of yours in that time is undone too: ${named}`;
 }
 
 /** All that an undo, a redo or a restore does, as lines. */

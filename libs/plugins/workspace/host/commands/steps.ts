@@ -1,5 +1,7 @@
 /** From selected cards to the changes that reverse them, and from those to a plan. */
+import { posix } from 'node:path';
 import {
+  ancestors,
   download,
   entryAt,
   invert,
@@ -11,6 +13,7 @@ import {
 } from 'turnback/files';
 import { INLINE_FILES, type ListedCard, type Selection } from '../../kind/index.js';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
+import { writtenBy } from '../recording/shell-words.js';
 import type { WorkspaceStorage } from '../storage/storage.js';
 import type { UnclaimedChange } from './during-run.js';
 
@@ -64,15 +67,20 @@ export async function planOf(
   return movingBack(folder, whole, all.toReversed());
 }
 
-/** The written files that changed while a command ran which names neither them nor a directory above them. */
+/**
+ * The written files that changed while a command ran which doesn't spell out that it writes them or a directory above
+ * them. Those that were edited come first, as the likeliest to be the user's work.
+ */
 export function unnamedFiles(steps: readonly Step[], written: ReadonlySet<string>): string[] | undefined {
-  const paths = steps.flatMap(({ card, changes }) => {
+  const unnamed = steps.flatMap(({ card, changes }) => {
     if (card.kind !== 'command') return [];
-    const words = new Set(card.command.split(/[\s/"'`=<>|;&(),]+/));
-    const isNamed = (path: string) => path.split('/').some((name) => words.has(name));
-    return changes.flatMap(({ path }) => (written.has(path) && !isNamed(path) ? path : []));
+    const named = writtenBy(card.command).map((path) => `/${posix.normalize(path)}`.replace(/\/$/, ''));
+    const isNamed = (path: string) => named.some((each) => each.endsWith(`/${path}`));
+    return changes.filter(({ path }) => written.has(path) && ![path, ...ancestors(path)].some(isNamed));
   });
-  return paths.length ? [...new Set(paths)].slice(0, INLINE_FILES) : undefined;
+  const edited = unnamed.filter(({ before, after }) => before && after);
+  const paths = new Set([...edited, ...unnamed].map(({ path }) => path));
+  return paths.size ? [...paths].slice(0, INLINE_FILES) : undefined;
 }
 
 /** Downloads the blobs that this machine lacks. Any that the server lacks too show up as conflicts. */

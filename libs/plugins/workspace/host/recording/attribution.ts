@@ -97,7 +97,7 @@ export class Attribution {
     changes: Change[],
     among = this.toolsOf(tracked.lease.holder?.run),
   ): Promise<void> {
-    const tools = among.filter(([, open]) => open.folder === tracked.id);
+    const tools = among.filter(([, open]) => open.folder === tracked.id && !open.onlyReads);
     // Of tools that waited for the host, an earlier one may have been denied.
     const toolFor = (path?: string) =>
       tools.find(([, open]) => open.late && pathOf(open) === path) ??
@@ -162,7 +162,10 @@ export class Attribution {
     command: string,
     { unfinished, notBefore }: ToolEnd,
   ): Promise<void> {
-    const found = combined([...open.found, ...(await this.#changesOfCommand(tracked, open))]);
+    // What changed meanwhile is left for the next capture, and for a tool that may be running beside it.
+    const found = open.onlyReads
+      ? []
+      : combined([...open.found, ...(await this.#changesOfCommand(tracked, open))]);
     const [older, changes] = open.asked && notBefore ? splitAt(tracked, found, notBefore) : [[], found];
     const others = this.toolsOf(open.run).filter(([, each]) => each !== open && !each.asked);
     await this.attribute(tracked, older, others);

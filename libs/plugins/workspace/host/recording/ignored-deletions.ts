@@ -3,31 +3,13 @@
  * is noticed only if the command spells it out, as `rm out/data.csv` does.
  */
 import { existsSync, readdirSync } from 'node:fs';
-import { join, relative, resolve, sep } from 'node:path';
+import { join, relative, sep } from 'node:path';
 import { ancestors, childPath, type Capture, type Change } from 'turnback/files';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
+import { removedBy } from './shell-words.js';
 
-const REMOVERS = new Set(['rm', 'rmdir', 'unlink', 'shred']);
 /** How many paths are checked for one command. */
 const CHECKED = 1000;
-
-/** The absolute paths that a shell command removes, as far as its words tell. A pattern stands for its directory. */
-function removedBy(command: string, start: string): string[] {
-  const found: string[] = [];
-  let cwd = start;
-  for (const part of command.split(/[;&|()\n]/)) {
-    const words = (part.match(/(?:"[^"]*"|'[^']*'|\\.|\S)+/g) ?? []).map((word) =>
-      word.replace(/\\(.)|["']/g, '$1'),
-    );
-    const [program = '', ...args] = words
-      .slice(words[0] === 'sudo' ? 1 : 0)
-      .filter((word) => !word.startsWith('-'));
-    if (program === 'cd') cwd = resolve(cwd, args[0] ?? '');
-    if (REMOVERS.has(program))
-      found.push(...args.map((arg) => resolve(cwd, arg.replace(/[^/]*[*?[{].*/, ''))));
-  }
-  return found;
-}
 
 function namesIn(directory: string): string[] {
   try {

@@ -33,6 +33,8 @@ export interface OpenTool {
   subagent?: string;
   /** The user was asked to permit it after it was opened. */
   asked?: true;
+  /** It is a command that can change no file, so nothing is attributed to it. */
+  onlyReads?: boolean;
   /** When it began. Absent in format 1. */
   at?: string;
   /** The changes attributed to it so far. */

@@ -11,6 +11,7 @@ import { addCheckpoint, checkpointOf } from './checkpoint.js';
 import type { Conversations, RunSource } from './conversations.js';
 import { removalsInIgnored } from './ignored-deletions.js';
 import type { OpenTool, Tool, ToolEnd } from './open-tool.js';
+import { onlyReads } from './shell-words.js';
 
 const keyOf = (conversation: string, toolKey: string) => JSON.stringify([conversation, toolKey]);
 
@@ -42,7 +43,8 @@ export class ToolCalls {
       const capture = await this.tools.tryToObserve(tracked);
       const label = `Before ${headline(open.tool.command)}`;
       open.checkpoint = capture && addCheckpoint(tracked, capture, { conversation, run: cardRun, label });
-      open.tree = capture?.tree;
+      open.onlyReads = 'command' in tool && onlyReads(tool.command);
+      open.tree = open.onlyReads ? undefined : capture?.tree;
       open.removing = capture && removalsInIgnored(tracked, capture, open.tool);
     }
     const key = keyOf(conversation, tool.key);

@@ -1,0 +1,49 @@
+/** What the text of a shell command tells of the files that it changes. It knows only a few plain programs. */
+import { resolve } from 'node:path';
+
+const REMOVERS = new Set(['rm', 'rmdir', 'unlink', 'shred']);
+const WRITERS = new Set([...REMOVERS, 'sed', 'mv', 'cp', 'ln', 'touch', 'mkdir', 'chmod', 'tee']);
+const READS =
+  /^\s*(cat|cd|diff|echo|grep|head|ls|nl|pwd|rg|sleep|stat|tail|wc|which|git (diff|log|show|status))(\s|$)/;
+
+/** Each simple command as its program and arguments, without quotes and options. */
+function partsOf(command: string): string[][] {
+  return command.split(/[;&|()\n]/).map((part) => {
+    const words = (part.match(/(?:"[^"]*"|'[^']*'|\\.|\S)+/g) ?? []).map((word) =>
+      word.replace(/\\(.)|["']/g, '$1'),
+    );
+    return words.slice(words[0] === 'sudo' ? 1 : 0).filter((word) => !word.startsWith('-'));
+  });
+}
+
+/** The absolute paths that it removes. A pattern stands for its directory. */
+export function removedBy(command: string, start: string): string[] {
+  const found: string[] = [];
+  let cwd = start;
+  for (const [program = '', ...args] of partsOf(command)) {
+    if (program === 'cd') cwd = resolve(cwd, args[0] ?? '');
+    if (REMOVERS.has(program))
+      found.push(...args.map((arg) => resolve(cwd, arg.replace(/[^/]*[*?[{].*/, ''))));
+  }
+  return found;
+}
+
+/** The paths, as typed, that it redirects to or gives to a program that writes them. */
+export function writtenBy(command: string): string[] {
+  const redirected = Array.from(command.matchAll(/>\s*["']?([^\s"';&|<>()]+)/g), ([, path]) => path!);
+  return [
+    ...redirected,
+    ...partsOf(command).flatMap(([program = '', ...args]) => (WRITERS.has(program) ? args : [])),
+  ];
+}
+
+/** Whether it is sure to change no file. */
+export function onlyReads(command: string): boolean {
+  if (/[$`]|--output|--pre/.test(command)) return false;
+  const bare = command
+    .replace(/\\.|'[^']*'|"(?:\\.|[^"\\])*"/gs, '_')
+    .replace(/\d?>(&\d|\s*\/dev\/null)(?![^\s;&|])/g, '');
+  return (
+    !/[<>(){}#'"]/.test(bare) && bare.split(/[;&|\n]+/).every((part) => !part.trim() || READS.test(part))
+  );
+}
