@@ -97,6 +97,26 @@ test('a text with thousands of scattered edits keeps them all, and loses them al
   expect(text()).toBe(FIRST);
 });
 
+test('thousands of scattered edits can be reverted in any order, singly and in bulk', () => {
+  const { log, text } = start();
+  const letters = new Map();
+  for (let n = 0; n < 3000; n++) {
+    const letter = String.fromCharCode(0x4e00 + n);
+    const edits = [[7 + ((n * 7919) % (n + 3)), 0, letter]];
+    letters.set(log.run('text.edit', { path, base: log.model.seq, edits })[0].seq, letter);
+  }
+  const seqs = [...letters.keys()];
+  let expected = text();
+  for (let n = 0; n < 300; n++) {
+    const seq = seqs[(n * 1237) % seqs.length];
+    log.run('history.revert', { seq });
+    expect(text()).toBe((expected = expected.replace(letters.get(seq), '')));
+    letters.delete(seq);
+  }
+  log.run('revertAll', { seqs: [...letters.keys()] });
+  expect(text()).toBe(FIRST);
+});
+
 test('three users’ edits, on stale bases and across restarts, agree with the model and verify', async () => {
   const steps = fc.array(stepOf(`${'edit '.repeat(12)}undo undo undo redo redo restart remove`), {
     minLength: 300,

@@ -25,10 +25,9 @@ interface Block {
   readonly length: number;
   /** The last event that changed it. */
   readonly last: number;
-  /** Every number in a leaf's stamps. Filled in when an undo first searches it. */
-  events?: Set<number>;
-  /** The first event that changed it. Filled in likewise. */
-  first?: number;
+  /** Its stamps have the number `from`, and none between that and `to`. `mentions` moves these. */
+  from: number;
+  to: number;
 }
 
 /** A block is split when it has more than twice this many runs or children. */
@@ -50,19 +49,32 @@ function lengthOf(runs: readonly Run[], seq?: number): number {
 
 function leafOf(runs: readonly Run[]): Block {
   const last = runs.reduce((most, run) => Math.max(most, run[1][run[1].length - 1]![0]), 0);
-  return { runs, children: undefined, length: lengthOf(runs), last };
+  return { runs, children: undefined, length: lengthOf(runs), last, from: last, to: Infinity };
 }
 
 function parentOf(children: readonly Block[]): Block {
   let [length, last] = [0, 0];
   for (const child of children) [length, last] = [length + child.length, Math.max(last, child.last)];
-  return { runs: NO_RUNS, children, length, last };
+  return { runs: NO_RUNS, children, length, last, from: last, to: Infinity };
 }
 
-function firstOf(block: Block): number {
-  return (block.first ??= Math.min(
-    ...(block.children?.map(firstOf) ?? block.runs.map((run) => run[1][0]![0])),
-  ));
+/**
+ * Whether any stamp in a block has this number. The block remembers its nearest numbers on either side, so taking back
+ * one event after another searches only the blocks that each changed.
+ */
+function mentions(block: Block, seq: number): boolean {
+  if (seq < block.from || seq >= block.to) {
+    let [from, to] = [-1, Infinity];
+    const note = (each: number) => (each > seq ? (to = Math.min(to, each)) : (from = Math.max(from, each)));
+    for (const run of block.runs) for (const stamp of run[1]) stamp.forEach(note);
+    for (const child of block.children ?? []) {
+      mentions(child, seq);
+      note(child.from);
+      note(child.to);
+    }
+    [block.from, block.to] = [from, to];
+  }
+  return block.from === seq;
 }
 
 /** As many blocks as these items need. */
@@ -196,15 +208,7 @@ export class Characters {
 
   /** Hides what an event or its `whole` group showed, and shows what it hid, unless that has happened since. */
   takeBack(seq: number, whole: boolean, stamp: Stamp): Characters {
-    const skips = (block: Block) => {
-      if (block.last < seq || (!whole && firstOf(block) > seq)) return true;
-      if (block.children) return false;
-      if (!block.events) {
-        block.events = new Set();
-        for (const run of block.runs) for (const [own, group] of run[1]) block.events.add(own).add(group);
-      }
-      return !block.events.has(seq);
-    };
+    const skips = (block: Block) => block.last < seq || !mentions(block, seq);
     return this.rewritten(skips, ({ runs }) => runs.map((run) => takenBack(run, seq, whole, stamp)), stamp);
   }
 
@@ -213,11 +217,14 @@ export class Characters {
     if (seqs.length < 2) return seqs.length ? this.takeBack(seqs[0]!, false, stamp) : this;
     const turns = new Map(seqs.map((seq, at) => [seq, at]));
     const oldest = seqs.reduce((a, b) => Math.min(a, b));
-    const change = (run: Run) =>
-      [...new Set(run[1].map(([seq]) => seq))]
+    const change = (run: Run) => {
+      // Most runs were typed and never touched again.
+      if (run[1].length === 1) return turns.has(run[1][0]![0]) ? toggled(run, stamp) : run;
+      return [...new Set(run[1].map(([seq]) => seq))]
         .filter((seq) => turns.has(seq))
         .sort((a, b) => turns.get(a)! - turns.get(b)!)
         .reduce((result, seq) => takenBack(result, seq, false, stamp), run);
+    };
     return this.rewritten(
       ({ last }) => last < oldest,
       ({ runs }) => runs.map(change),
