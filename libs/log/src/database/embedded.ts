@@ -121,9 +121,7 @@ class WorkerSocket extends Duplex {
 
   constructor(private readonly backend: DatabaseThread) {
     super({ allowHalfOpen: false });
-    this.#channel.port1.on('message', (bytes: Uint8Array) => {
-      this.push(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
-    });
+    this.#channel.port1.on('message', (bytes: ArrayBuffer) => this.push(Buffer.from(bytes)));
   }
 
   connect(): void {

@@ -45,14 +45,19 @@ endBackups(pglite);
 removeStrayFiles(pglite);
 const maintenance = new Maintenance(pglite);
 
-/** Runs the messages, then answers in one piece. PGlite is synchronous underneath its promises. */
-function exchange(request: Uint8Array): Buffer<ArrayBuffer> {
-  const parts: Uint8Array[] = [];
-  void pglite.execProtocolRawStream(request, {
-    syncToFs: false,
-    onRawData: (part) => parts.push(part.slice()),
-  });
-  return Buffer.concat(parts);
+/**
+ * Runs the messages, and says whether they ended outside a transaction. PGlite is synchronous underneath its promises.
+ * Each part of the answer is handed over as it comes, since this thread would be slow to collect any copy left here.
+ */
+function exchange(request: Uint8Array, connection?: MessagePort): boolean {
+  let end: number[] = [];
+  const onRawData = (part: Uint8Array) => {
+    end = [...end, ...part.subarray(-READY_AND_IDLE.length)].slice(-READY_AND_IDLE.length);
+    const { buffer } = part.slice();
+    connection?.postMessage(buffer, [buffer]);
+  };
+  void pglite.execProtocolRawStream(request, { syncToFs: false, onRawData });
+  return READY_AND_IDLE.equals(Buffer.from(end));
 }
 
 function serve(connection: MessagePort): void {
@@ -62,9 +67,7 @@ function serve(connection: MessagePort): void {
       exchange(protocol.serialize.sync());
       for (const reset of ['rollback', 'discard all']) exchange(protocol.serialize.query(reset));
     }
-    const answer = exchange(request);
-    if (answer.length > 0) connection.postMessage(new Uint8Array(answer));
-    maintenance.afterRequest(answer.subarray(-READY_AND_IDLE.length).equals(READY_AND_IDLE));
+    maintenance.afterRequest(exchange(request, connection));
   });
 }
 
