@@ -20,6 +20,9 @@ function* byRecordLazily(patch: Patch): Generator<RecordOps> {
   for (const part of patch.some(isTextEdit) ? [patch] : partsOf(patch)) yield* byRecord(part);
 }
 
+/** Stops a read, which is run again once its index is built. It is no fault of the code that it passes through. */
+export class IndexNotReady extends Error {}
+
 /** Makes a server's model of a large stream list its collections, and build its indexes in steps. */
 export class LargeState implements ModelHooks {
   readonly byRecord = byRecordLazily;
@@ -82,7 +85,7 @@ export class LargeState implements ModelHooks {
     this.beforeWork = (work) => {
       if (done.some(({ index, group }) => index === work.index && group === work.group)) return;
       indexWork ??= work;
-      throw new Error('the index is not ready');
+      throw new IndexNotReady();
     };
     try {
       // The error may have been caught on its way.

@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import { asStored, defineKind, type JsonObject, type Kind, type State } from '#engine';
+import { IndexNotReady } from '#engine/large/index';
 import { logFault } from '../scheduler.js';
 
 /** Whether a value came from `defineKind`, of this copy of the package or another. */
@@ -26,6 +27,7 @@ export function admitKind(given: unknown, logger: Logger): Kind {
       try {
         return work(input);
       } catch (error) {
+        if (error instanceof IndexNotReady) throw error;
         logFault(logger, `The ${what} of the kind ${name} failed`, error);
         return otherwise;
       }
