@@ -40,13 +40,27 @@ const word = (n: number) => ({
   fields: { body: 'word '.repeat(Math.floor(n / FEW) + 1) },
 });
 
+async function scatteredEdits(wire: Wire) {
+  const { seq } = await wire.run('seed', { changes: [note(0)] });
+  await wire.pipeline(EVENTS, (n) => [
+    'text.edit',
+    {
+      path: '/notes/n0/body',
+      base: seq + n,
+      edits: [[(Math.imul(n, 2_654_435_761) >>> 0) % (n + 1), 0, 'x']],
+    },
+  ]);
+}
+
 const CASES = [
   { name: `Renames of ${FEW} records`, fill: renames(FEW) },
   { name: 'Renames, each of its own record', fill: renames(EVENTS) },
   { name: `Renames of ${FEW} records, embedded`, fill: renames(FEW), embedded: true },
+  { name: 'Renames, each of its own record, embedded', fill: renames(EVENTS), embedded: true },
   { name: 'Creations', fill: writes(0, item, item), kind: 'items' },
   { name: 'Removals', fill: writes(EVENTS, item, (n) => ({ remove: 'items', id: `i${n}` })), kind: 'items' },
   { name: `Edits of ${FEW} texts`, fill: writes(FEW, note, word), kind: 'items' },
+  { name: 'Edits all over one text', fill: scatteredEdits, kind: 'items' },
 ];
 
 async function reverting(url: string | undefined, { fill, kind }: (typeof CASES)[number]) {

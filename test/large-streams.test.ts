@@ -1,11 +1,20 @@
 /** Streams that are large enough to be loaded, indexed, filtered, sent and committed in steps. */
 import { randomBytes } from 'node:crypto';
+import { pino } from 'pino';
 import { z } from 'zod';
 import { defineKind } from '#engine';
 import { checkDerivedData } from '#audit';
 import { Log } from '#log';
 import { openDatabase } from '#log/database/open';
-import { describePostgres, postgresUrl, sql, tempFolder, waitFor } from './support/index.js';
+import { SYSTEM } from '#server';
+import {
+  describeDatabases,
+  describePostgres,
+  postgresUrl,
+  sql,
+  tempFolder,
+  waitFor,
+} from './support/index.js';
 import { startNetwork } from './support/network.js';
 
 const ISSUES = 6000;
@@ -250,6 +259,38 @@ describePostgres('a bulk revert with very many writes', () => {
     await second.admin.post(`/v1/admin/reverts/${id}/undo`, {});
     expect((await ada.state()).issues.c).toEqual({ rank: 'c', ...fields });
     expect((await second.admin.post('/v1/admin/verify', { streams: [ada.stream] })).status).toBe('verified');
+  });
+});
+
+describeDatabases('a large stream’s commit', ({ open }) => {
+  test('stores an event of many megabytes as it was hashed', async () => {
+    const node = await startNetwork({ database: await open(), kinds: [kindAt(1)], home: tempFolder() });
+    const ada = await (await node.user()).create('big');
+    for (let n = 0; n < 11; n++) {
+      const record = { rank: `${n}`, body: `${n}é😀`.padEnd(100, '.').repeat(8000) };
+      await ada.run('write', { changes: [{ put: 'issues', id: `i${n}`, record }] });
+    }
+    const request = { actor: ada.name, stream: ada.stream, since: '2000-01-01T00:00:00Z' };
+    await node.admin.post('/v1/admin/reverts', request);
+    expect((await ada.state()).issues).toEqual({});
+    expect((await node.admin.post('/v1/admin/verify', { streams: [ada.stream] })).status).toBe('verified');
+  });
+
+  test('builds its timer’s index without logging a fault', async () => {
+    const faults = [];
+    const logger = pino({ level: 'error' }, { write: (line) => faults.push(line) });
+    const timer = { action: 'removeFirst', next: (index) => index('byRank', null)[0]?.order };
+    const kinds = [{ ...kindAt(1), timer }];
+    const node = await startNetwork({ database: await open(), kinds, logger, home: tempFolder() });
+    const ada = await (await node.user()).create('big');
+    const record = { rank: '2999-01-01T00:00:00Z', body: 'x'.repeat(100) };
+    const changes = Array.from({ length: 4000 }, (_, n) => ({ put: 'issues', id: `i${n}`, record }));
+    await ada.run('write', { changes });
+    await node.services.dispatcher.read(SYSTEM, ada.stream, ({ unfiltered }) =>
+      unfiltered.model.dropIndexes(),
+    );
+    await ada.run('removeFirst');
+    expect(faults).toEqual([]);
   });
 });
 

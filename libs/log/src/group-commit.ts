@@ -175,19 +175,20 @@ export class GroupCommit {
 
   /** Commits an append that is alone because of its size. */
   private async sendLong(head: string, rows: readonly Row[], shard: string): Promise<string[]> {
-    function* events() {
-      for (const [at, row] of rows.entries()) {
-        yield (at ? RECORD : '') + startOf(row);
-        yield* row.pieces ?? [row.body!];
-        yield FIELD + (row.request ?? '');
-      }
-    }
-    const result = await withLongText(this.db, events(), (tx, text) =>
-      sql<{
-        losers: string;
-      }>`select turnback.commit(${head}, ${text}, ${this.node}, ${shard}) as losers`.execute(tx),
+    const bodyOf = (row: Row) => row.pieces ?? [row.body!];
+    const endOf = (row: Row) => FIELD + (row.request ?? '');
+    const records = rows.flatMap((row, at) => [
+      (at ? RECORD : '') + startOf(row),
+      ...bodyOf(row),
+      endOf(row),
+    ]);
+    const lone = rows.length === 1 ? rows[0] : undefined;
+    const losers = await withLongText<string>(this.db, lone ? bodyOf(lone) : records, (text) =>
+      lone
+        ? sql`turnback.commit(${head}, ${startOf(lone) + endOf(lone)}, ${this.node}, ${shard}, ${text})`
+        : sql`turnback.commit(${head}, ${text}, ${this.node}, ${shard})`,
     );
-    return result.rows[0]!.losers.split(RECORD);
+    return losers.split(RECORD);
   }
 
   /** Resolves to the streams whose rows hold an id that turns out not to be their name's. */

@@ -6,7 +6,8 @@ export const COMMIT = String.raw`
 -- the losers, joined by U+001E. Both lists are records split by U+001E into fields split by U+001F, which ids
 -- and JSON text never contain; an empty field is null. Heads come in name order, so nodes can't deadlock.
 -- All the streams are of one shard, and a cluster runs the whole function on that shard's worker.
-create function turnback.commit(heads text, events text, node text, shard text) returns text
+-- A lone event of many megabytes has its body in long_body, since splitting it from a list would copy it three times.
+create function turnback.commit(heads text, events text, node text, shard text, long_body text default null) returns text
 language plpgsql set enable_seqscan = off as $$
 declare
   line text;
@@ -96,7 +97,7 @@ begin
     -- An empty entry stands for the command. Those of unlimited histories are indexed, and so stay whole.
     case when f[15] = f[4] and f[13] is not null then '' else f[15] end,
     f[16]::bigint, f[17], nullif(f[18], 'true')::boolean, nullif(f[19], 'true')::boolean, f[20],
-    null, null, null, f[24], f[25], own_epoch, own_tick,
+    null, null, null, coalesce(f[24], long_body), f[25], own_epoch, own_tick,
     decode(f[22], 'hex'), f[23]::uuid,
     case when cardinality(f) > 25 then coalesce(f[26], '') end, f[27], f[28], f[29]
   from (
