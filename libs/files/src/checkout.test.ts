@@ -1,8 +1,8 @@
-import { readFileSync } from 'node:fs';
+import { chmodSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { anyEdits, openFolder, readFiles, writeFiles } from '../../../test/support/folders.js';
-import { diffTrees, invert, planChanges, planRestore, planSwitch } from './index.js';
+import { diffTrees, Folder, invert, planChanges, planRestore, planSwitch } from './index.js';
 
 const text = (root, path) => readFileSync(join(root, path), 'latin1');
 
@@ -199,3 +199,31 @@ test('a long checkout lets other work run, shows its progress, and spares a file
   expect(await result).toMatchObject({ ok: false, conflicts: [{ path: 'd/f1149', reason: 'changed' }] });
   expect(Object.keys(files('')).map((path) => text(root, path))).toEqual([...Array(149).fill('new'), 'mine']);
 });
+
+test.each([false, true])(
+  'a private folder comes back private, after a restart too (watched: %s)',
+  async (watch) => {
+    const { base, root, store, folder } = await openFolder({}, { watch });
+    const modeOf = (path) => statSync(join(root, path)).mode & 0o777;
+    writeFiles(root, { 'open/mine/deep/a.txt': 'a', 'opened/b.txt': 'b' });
+    chmodSync(join(root, 'opened'), 0o700);
+    await folder.capture();
+    chmodSync(join(root, 'open/mine'), 0o700);
+    chmodSync(join(root, 'opened'), 0o755);
+    const { tree } = await folder.capture();
+    const usual = modeOf('open');
+    for (const name of ['open', 'opened']) rmSync(join(root, name), { recursive: true });
+    await folder.capture();
+    await folder.close();
+
+    const again = new Folder({ root, store, stateDir: join(base, 'state') });
+    await carryOut(again, await planRestore(again, tree));
+    expect(['open', 'open/mine', 'open/mine/deep', 'opened'].map(modeOf)).toEqual([
+      usual,
+      0o700,
+      usual,
+      usual,
+    ]);
+    await again.close();
+  },
+);

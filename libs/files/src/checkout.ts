@@ -28,6 +28,7 @@ import {
 import { listFolder, onDisk } from './names.js';
 import { findConflicts, findObstacles, nearestFolder, type WritableFolder } from './obstacles.js';
 import { hashOf } from './pack.js';
+import type { PrivateFolders } from './private-folders.js';
 import { contentOf, readPath, statAt } from './read.js';
 import { clearStaged, stage, syncFolders } from './staging.js';
 
@@ -65,7 +66,7 @@ export class Checkout {
   #journal: Journal | undefined;
 
   constructor(
-    private readonly folder: WritableFolder & { maxFileBytes: number },
+    private readonly folder: WritableFolder & { maxFileBytes: number; privateFolders: PrivateFolders },
     private readonly journalFile: string,
   ) {
     const text = readIfPresent(journalFile)?.toString();
@@ -193,6 +194,8 @@ export class Checkout {
     const { makeFolders, removeFolders } = this.#journal!;
     const changed = ({ path }: Write): Conflict => ({ path, reason: 'changed' });
 
+    // A file is staged in the nearest folder that exists, so a private one must be there first.
+    for (const path of makeFolders) if (this.folder.privateFolders.modeOf(path)) this.#makeFolder(path);
     const staged = await stage(this.folder, writes);
     refuse(await check(this.folder, writes));
     const isLong = writes.length > CHECKED_TOGETHER;
@@ -203,12 +206,13 @@ export class Checkout {
       const { path, before, after } = write;
       if (isLong && !same(this.#stateOf(path), before)) refuse([changed(write)]);
       if (!after) return before && unlinkSync(onDisk(root, path));
+      const parent = ancestors(path).at(-1) ?? '';
       if (statAt(root, path)?.isDirectory()) removeEmptyTree(root, path);
-      else mkdirSync(onDisk(root, ancestors(path).at(-1) ?? ''), { recursive: true });
+      else if (!statAt(root, parent)) this.#makeFolder(parent);
       return renameSync(onDisk(root, staged.get(path)!), onDisk(root, path));
     });
     this.#removeFolders(removeFolders);
-    for (const path of makeFolders) if (this.folder.allows(path)) makeFolder(root, path);
+    for (const path of makeFolders) this.#makeFolder(path);
 
     const touched = [...writes.map(({ path }) => path), ...makeFolders, ...removeFolders];
     await syncFolders(
@@ -216,6 +220,17 @@ export class Checkout {
       touched.filter((path) => this.folder.allows(path)),
     );
     refuse((await this.#differing(writes, 'after')).map(changed));
+  }
+
+  /** Makes a folder, unless a file or a link stands on the way. */
+  #makeFolder(path: string): void {
+    const { root, privateFolders } = this.folder;
+    if (!this.folder.allows(path)) return;
+    for (const folder of [...ancestors(path), path]) {
+      const stats = statAt(root, folder);
+      if (!stats) mkdirSync(onDisk(root, folder), privateFolders.modeOf(folder));
+      else if (!stats.isDirectory()) return;
+    }
   }
 
   #removeFolders(paths: string[]): void {
@@ -244,13 +259,4 @@ function removeEmptyTree(root: string, path: string): void {
     if (entry.isDirectory()) removeEmptyTree(root, childPath(path, entry.name));
   }
   rmdirSync(onDisk(root, path));
-}
-
-/** Makes a folder, unless a file or a link stands on the way. */
-function makeFolder(root: string, path: string): void {
-  for (const folder of [...ancestors(path), path]) {
-    const stats = statAt(root, folder);
-    if (!stats) mkdirSync(onDisk(root, folder));
-    else if (!stats.isDirectory()) return;
-  }
 }

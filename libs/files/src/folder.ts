@@ -5,6 +5,7 @@ import { isAbsence, mapPaced, type Defined } from './disk.js';
 import { LocalCopies } from './local-copies.js';
 import { FilesError, isWithin, type LeftOut, type PathState, type Plan, type Roots } from './model.js';
 import { isSafePath } from './names.js';
+import { PrivateFolders } from './private-folders.js';
 import { MAX_FILE_BYTES, statAt, uncaptured } from './read.js';
 import { NestedRepositories, Repository } from './repository.js';
 import { IgnoreRules, type OuterRules } from './rules.js';
@@ -86,6 +87,7 @@ export function realPath(path: string): string {
 export class Folder {
   readonly store: BlobStore;
   readonly maxFileBytes: number;
+  readonly privateFolders: PrivateFolders;
   step: Step | undefined;
   #root = '';
   #excluded = new Set<string>();
@@ -110,6 +112,7 @@ export class Folder {
     this.store = options.store;
     this.maxFileBytes = options.maxFileBytes ?? MAX_FILE_BYTES;
     mkdirSync(options.stateDir, { recursive: true, mode: 0o700 });
+    this.privateFolders = new PrivateFolders(join(options.stateDir, 'private-folders.json'));
     this.#checkout = new Checkout(this, join(options.stateDir, 'journal.json'));
     if (options.outerRules !== false)
       this.#copies = new LocalCopies(this.store, () => this.#repository, join(options.stateDir, 'salt'));
@@ -176,7 +179,7 @@ export class Folder {
 
   async #capture(options: CaptureOptions): Promise<Capture> {
     const { full, trustWatcher, paths, keepIgnored = false, onProgress } = options;
-    const { root, store, maxFileBytes } = this;
+    const { root, store, maxFileBytes, privateFolders } = this;
     const cache = (this.#cache ??= loadCache(this.#cacheFile));
     const outer = this.#outerRules();
     const { ino, birthtimeMs } = statSync(root);
@@ -207,6 +210,7 @@ export class Folder {
       maxFileBytes,
       excluded: this.#excluded,
       keepIgnored,
+      privateFolders,
       copies: this.#copies,
       nested: this.#nested,
       watcher: this.#watcher,
@@ -214,6 +218,7 @@ export class Folder {
     });
     await scan.folder(cache, '', IgnoreRules.outer(outer), depth);
     await store.flush();
+    privateFolders.save();
     // A folder that was moved during the scan would seem to have lost its files.
     if (statSync(root).ino !== ino)
       throw new FilesError('unreadable', `${root} was moved while it was read.`);

@@ -5,6 +5,7 @@ import { Pacer } from './disk.js';
 import type { LocalCopies } from './local-copies.js';
 import { childPath, isContent, same, type PathState, type Reason } from './model.js';
 import { isReserved, mayBeMisdecoded, listFolder, onDisk } from './names.js';
+import type { PrivateFolders } from './private-folders.js';
 import { contentOf, readEntry, statAt, stateAfter, uncaptured } from './read.js';
 import type { NestedRepositories } from './repository.js';
 import { readRules, type IgnoreRules } from './rules.js';
@@ -33,6 +34,7 @@ export interface ScanContext {
   maxFileBytes: number;
   excluded: ReadonlySet<string>;
   keepIgnored: boolean;
+  privateFolders: PrivateFolders;
   copies: LocalCopies | undefined;
   nested: NestedRepositories | undefined;
   watcher: Watcher | undefined;
@@ -109,12 +111,13 @@ export class Scan {
 
   /** A folder is listed again unless both its watch and its own times say that it has the same entries. */
   #list(cached: CachedFolder, path: string, depth: Depth): Dirent[] {
-    const { root, watcher } = this.context;
+    const { root, watcher, privateFolders } = this.context;
     const { listed } = cached;
-    const stats = watcher && statAt(root, path);
+    const stats = statAt(root, path);
+    if (stats && path) privateFolders.note(path, stats.mode);
     if (depth === 'all' && listed && stats && matches(listed.stamp, stats)) return listed.entries;
     const entries = listFolder(root, path);
-    const stamp = stats && stampOf(stats, this.#began);
+    const stamp = watcher && stats && stampOf(stats, this.#began);
     cached.listed = stamp && { stamp, entries };
     return entries;
   }
