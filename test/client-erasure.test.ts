@@ -35,3 +35,36 @@ test('a client’s storage drops what was erased, in streams that it has open an
   await waitFor('the open stream to go', () => !holders().length, 10_000);
   await client.close();
 });
+
+test('it drops a stream that is not open once its user has been removed, but not when the list can’t be read', async () => {
+  const server = await startServer();
+  const [owner, user, entries] = [await server.user(), await server.user(), new Map()];
+  const team = await owner.create('space');
+  await team.run('member.set', { user: user.name, role: 'viewer' });
+  await team.run('session.create', { id: 'a', title: 'Zebedee' });
+  const connect = (options = {}) =>
+    createClient({
+      url: server.url,
+      getToken: () => user.token,
+      socket: (url) => new WebSocket(url),
+      storage: memoryStorage(entries),
+      ...options,
+    });
+  const isHeld = () => [...entries.values()].some((text) => text.includes('Zebedee'));
+  const earlier = connect();
+  await earlier.open(team.stream).synced();
+  await earlier.close();
+  await team.run('member.set', { user: user.name, role: null });
+
+  let asked = false;
+  const cutOff = connect({ fetch: () => ((asked = true), Promise.reject(new Error('No network'))) });
+  await cutOff.open(user.stream).synced();
+  await waitFor('the request', () => asked);
+  await cutOff.close();
+  expect(isHeld()).toBe(true);
+
+  const client = connect();
+  await client.open(user.stream).synced();
+  await waitFor('the stream to go', () => !isHeld(), 10_000);
+  await client.close();
+});

@@ -31,7 +31,7 @@ const roomAfter = (checkpoint: number) => Math.max(100_000, checkpoint / 2);
 /** The prefix of all that is cached. */
 export const CACHE = keyOf('cache');
 
-/** Drops the caches of a user's streams that were erased while they were not open. An open one gets a snapshot. */
+/** Drops the caches of the streams that were erased, or lost this member, while they were not open. */
 export async function dropErased(
   store: JsonStore,
   rest: Pick<Rest, 'streams'>,
@@ -39,12 +39,13 @@ export async function dropErased(
   isOpen: (stream: string) => boolean,
 ): Promise<void> {
   const prefix = CACHE + keyOf(user);
-  let streams: Promise<Membership[]> | undefined;
+  let streams: Promise<Membership[] | void> | undefined;
   for (const [key, { model }] of await store.read<Partial<Checkpoint>>(prefix)) {
     const stream = key.slice(prefix.length).split('\n')[0]!;
     if (!model || isOpen(stream)) continue;
-    streams ??= rest.streams().catch(() => []);
-    const { baseline = 0 } = (await streams).find((each) => each.stream === stream) ?? {};
+    const joined = await (streams ??= rest.streams().catch(() => {}));
+    if (!joined) return;
+    const { baseline = 0 } = joined.find((each) => each.stream === stream) ?? { baseline: Infinity };
     const keys = model.seq < baseline ? [...(await store.read(prefix + keyOf(stream))).keys()] : [];
     if (!isOpen(stream)) for (const each of keys) store.set(each);
   }
