@@ -41,6 +41,13 @@ test('only the large collections of the state are listed', async () => {
   expect([listedCount(state.records), listedCount(other)]).toEqual([9000, undefined]);
 });
 
+test('a collection of very many records is whole, and in its place', async () => {
+  const rows = Object.fromEntries(many(140_000, (n) => [n % 1000 ? `r${n}` : n, { n }]));
+  const json = JSON.stringify({ state: { before: {}, rows, after: {} } });
+  const parsed = await parseInSlices(chunksOf(json, 99_999), ['state']);
+  expect([JSON.stringify(parsed) === json, listedCount(parsed.state.rows)]).toEqual([true, 140_000]);
+});
+
 test('damaged JSON is refused', async () => {
   const list = JSON.stringify(many(30_000, (n) => n));
   const damaged = [

@@ -1,5 +1,5 @@
 /** Parses large JSON a part at a time: `JSON.parse` is given runs of an object's or a list's members. */
-import { putRecord } from '#engine/large/index';
+import { growable, putRecord } from '#engine/large/index';
 import type { JsonObject, RawState } from '#engine';
 import { Slice } from './slices.js';
 
@@ -10,7 +10,7 @@ const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('[]{}');
 
 /** An object or a list that is too large for one run, and has been read in part. */
 interface Open {
-  readonly value: Record<string, unknown> | unknown[];
+  value: Record<string, unknown> | unknown[];
   /** Its keys from the root. */
   readonly path: readonly string[];
   readonly isCollection?: boolean;
@@ -95,7 +95,6 @@ export async function parseInSlices(
       const path = [...open.path, key];
       const listed = byte === OPEN_OBJECT && isCollection(path);
       const value = byte === OPEN_LIST ? [] : listed ? (Object.create(null) as Open['value']) : {};
-      put(open, key, value);
       stack.push({ value, path, isCollection: listed });
       return cut + 1;
     }
@@ -104,9 +103,11 @@ export async function parseInSlices(
       if (Array.isArray(members)) for (const member of members) put(open, '', member);
       else for (const key of Object.keys(members)) put(open, key, members[key]);
     } else if (byte === COMMA) throw new SyntaxError('The JSON has a comma too many');
+    if (open.isCollection) open.value = growable(open.value as RawState[string]);
     if (byte === COMMA) return cut;
     if (Array.isArray(stack.pop()!.value) !== (byte === CLOSE_LIST))
       throw new SyntaxError('The JSON has brackets that don’t match');
+    if (stack.length) put(stack.at(-1)!, open.path.at(-1)!, open.value);
     return cut + 1;
   }
 

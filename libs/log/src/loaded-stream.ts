@@ -249,6 +249,7 @@ export class LoadedStream {
       ];
     this.baselineBytes = undefined;
     this.large?.dropUnreadIndexes();
+    this.large?.makeGrowable();
     if (event.at < at) this.clockJumps = [...clockJumps, event.seq].slice(-MAX_CLOCK_JUMPS);
     this.hash = event.hash;
     this.at = event.at;

@@ -4,4 +4,5 @@ export { IndexNotReady, LargeState } from './large-state.js';
 export { partsOf } from './patch-parts.js';
 export * from './readable-lists.js';
 export * from './record-lists.js';
+export type { RecordList } from './record-map.js';
 export * from './steps.js';

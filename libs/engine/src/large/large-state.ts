@@ -4,7 +4,7 @@ import { byRecord, isTextEdit, type Patch, type RecordOps } from '../patch.js';
 import type { IndexDefinition } from '../record-index.js';
 import { SteppedIndex, SteppedReferrers, type BeforeWork, type IndexWork } from './indexes.js';
 import { partsOf } from './patch-parts.js';
-import { listOf, listState, listedCount, noteRecord, stateOf } from './record-lists.js';
+import { growable, listOf, listState, listedCount, noteRecord, stateOf } from './record-lists.js';
 import type { Steps } from './steps.js';
 
 type Records = RawState[string];
@@ -50,6 +50,13 @@ export class LargeState implements ModelHooks {
     const { indexes } = this.model;
     for (const { definition, touched } of indexes.values())
       if (touched.size > MOST_UNREAD) indexes.delete(definition);
+  }
+
+  /** Replaces the collections that have become very large. An index holds its collection, which then has to stay. */
+  makeGrowable(): void {
+    const { state, indexes, referrerIndexes } = this.model;
+    if (!indexes.size && !referrerIndexes.size)
+      for (const name in state) state[name] = growable(state[name]!);
   }
 
   /** Copies the collections of a baseline, which the model is about to start again from. */

@@ -2,7 +2,8 @@
 import type { ReadFilter } from '../access/read-filter.js';
 import { canRead } from '../access/rules.js';
 import type { JsonObject } from '../json.js';
-import type { RecordList, StateList } from './record-lists.js';
+import type { StateList } from './record-lists.js';
+import type { RecordList } from './record-map.js';
 import { visitAll, type Steps } from './steps.js';
 
 /** The records of the ruled collections that `keeps` picks, and all the others. */
