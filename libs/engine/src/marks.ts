@@ -26,6 +26,8 @@ export function movesOf(
 ): Moves | undefined {
   if (marks || !schema.declarations) return marks;
   const merges = inverse.some(({ path }) => {
+    // Splitting each path of a bulk revert would keep others waiting.
+    if (!schema.merging.some((field) => path.includes(field))) return false;
     const [collection, , field] = keysOf(path);
     return field !== undefined && schema.typeOf(collection!, field).merges;
   });

@@ -36,6 +36,9 @@ const ONE_HEAD = `${PREPARED}select stream, seq, hash, baseline from turnback.st
 /** A page of events ends early once it holds this much. */
 const PAGE_BYTES = 8 * 1024 * 1024;
 
+/** The driver parses a page without a break, and a bulk revert packs it without one. */
+const PICKED_AT_ONCE = 250;
+
 const ROW_BYTES = sql`octet_length(body) + coalesce(octet_length(request), 0)`;
 
 /** These command ids as rows, in order, for `STARTS_COMMAND`. */
@@ -178,7 +181,7 @@ export class Reader {
   async *eventsAt(stream: string, seqs: readonly number[]): AsyncGenerator<Event> {
     const sorted = seqs.toSorted((a, b) => a - b);
     for (let from = 0; from < sorted.length;) {
-      const asked = sorted.slice(from, from + PAGE.most);
+      const asked = sorted.slice(from, from + PICKED_AT_ONCE);
       const page = await this.withEvents(await this.pageOf(stream, sql`seq = any(${asked}::bigint[])`));
       for (const { event } of page) yield event;
       const last = page.at(-1)?.row.seq ?? asked.at(-1)!;

@@ -1,7 +1,7 @@
 /** A stream's declarations, in the form that the engine looks them up in. */
 import type { Fact } from '../event.js';
 import { equal, own, type JsonObject } from '../json.js';
-import type { Edit } from '../patch.js';
+import { pointerOf, type Edit } from '../patch.js';
 import { counter } from './counter.js';
 import { plain, type Declarations, type Field, type FieldType, type Value } from './field.js';
 import { map } from './map.js';
@@ -37,6 +37,8 @@ export class Schema {
   readonly references: Reference[] = [];
   /** The text fields of each collection that has any. */
   readonly texts = new Map<string, string[]>();
+  /** `/field`, for each field that merges. */
+  readonly merging: string[] = [];
   readonly types = new Map<string, Map<string, FieldType>>();
 
   constructor(
@@ -51,8 +53,10 @@ export class Schema {
       this.types.set(collection, types);
       const texts = Object.keys(fields).filter((name) => fields[name] === 'text');
       if (texts.length) this.texts.set(collection, texts);
-      for (const [field, { target, onRemove }] of types)
+      for (const [field, { target, onRemove, merges }] of types) {
         if (target && onRemove) this.references.push({ collection, field, target, onRemove });
+        if (merges) this.merging.push(pointerOf([field]));
+      }
     }
   }
 

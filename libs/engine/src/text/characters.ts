@@ -115,7 +115,8 @@ function visitRuns(block: Block, visit: (run: Run) => unknown, skips?: (block: B
   for (const child of block.children ?? []) visitRuns(child, visit, skips);
 }
 
-const toggled = ([text, toggles]: Run, stamp: Stamp): Run => [text, [...toggles, stamp]];
+/** A spread would give each list room for 17 more. */
+const toggled = ([text, toggles]: Run, stamp: Stamp): Run => [text, toggles.concat([stamp])];
 
 function takenBack(run: Run, seq: number, whole: boolean, stamp: Stamp): Run {
   const toggles = run[1];
