@@ -179,9 +179,14 @@ async function recordStart(
 }
 
 /** Closes a tool. Its hook's process `started` at that time. */
-async function recordEnd({ input, source }: HookEvent, calls: Call[], started: number): Promise<void> {
+async function recordEnd(
+  { protocol, input, source }: HookEvent,
+  calls: Call[],
+  started: number,
+): Promise<void> {
   const { conversation } = source;
-  const { duration_ms: duration } = input;
+  // A patch takes no time to speak of.
+  const { duration_ms: duration = input.tool_name === protocol.patcher ? 0 : undefined } = input;
   const notBefore = typeof duration === 'number' ? started - duration - HOOK_DELAY_MS : undefined;
   const failure = input.error ?? fieldsOf(input.tool_response).error;
   const wroteNothing = REFUSED_EDIT.test(JSON.stringify(failure ?? ''));

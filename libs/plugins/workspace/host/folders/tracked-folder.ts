@@ -195,6 +195,11 @@ export class TrackedFolder {
     return { ...capture, changes: [...changes.values()].filter(isRecorded) };
   }
 
+  /** Saves the folder and returns its tree, but leaves the known state as it is. */
+  async peek(): Promise<string> {
+    return (await this.#captureOrThrow()).tree;
+  }
+
   /** Saves one path, and returns its known and current states. After a failure it is uncaptured. */
   async snapshot(path: string): Promise<Change> {
     this.locate?.();

@@ -28,6 +28,7 @@ import {
   type OpenTool,
   type ToolEnd,
 } from './open-tool.js';
+import { splitAtStart } from './waiting-tools.js';
 
 type Entry = [key: string, open: OpenTool];
 
@@ -142,7 +143,8 @@ export class Attribution {
     const [whole] = combined([...open.found, await tracked.snapshot(path)]);
     if (!whole) return;
     const edit = end.editOf?.(path);
-    const described = await ownPart(tracked, whole, edit && { ...edit, failed: end.failed });
+    const [, [since]] = splitAtStart(tracked, open, [whole], { notBefore: end.notBefore, deletes: true });
+    const described = await ownPart(tracked, since!, edit && { ...edit, failed: end.failed });
     const own = open.withCommand ? { ...described, before: whole.before } : described;
     const tools = () => this.toolsOf(tracked.lease.holder?.run);
     await this.attribute(tracked, [{ ...whole, after: own.before }].filter(isVisible), before(tools(), open));
@@ -166,9 +168,13 @@ export class Attribution {
     const found = open.onlyReads
       ? []
       : combined([...open.found, ...(await this.#changesOfCommand(tracked, open))]);
-    const [older, changes] = open.asked && notBefore ? splitAt(tracked, found, notBefore) : [[], found];
+    const start = { notBefore: open.asked && notBefore, deletes: open.onlyDeletes };
+    const [overwritten, rest] = splitAtStart(tracked, open, found, start);
+    const [older, since] = start.notBefore ? splitAt(tracked, rest, start.notBefore) : [[], rest];
+    const written = open.onlyDeletes ? since.filter(({ after }) => after) : [];
+    const changes = open.onlyDeletes ? since.filter(({ after }) => !after) : since;
     const others = this.toolsOf(open.run).filter(([, each]) => each !== open && !each.asked);
-    await this.attribute(tracked, older, others);
+    await this.attribute(tracked, [...overwritten, ...older, ...written], others);
     this.addBefore(open);
     const label = `${unfinished ? 'Did not finish' : 'Ran'} ${headline(command)}`;
     const facts = {

@@ -35,6 +35,8 @@ export interface OpenTool {
   asked?: true;
   /** It is a command that can change no file, so nothing is attributed to it. */
   onlyReads?: boolean;
+  /** It is a command that can change files only by deleting them. */
+  onlyDeletes?: boolean;
   /** When it began. Absent in format 1. */
   at?: string;
   /** The changes attributed to it so far. */

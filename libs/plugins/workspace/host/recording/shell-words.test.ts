@@ -7,6 +7,7 @@ test.each([
 ])('%s only reads', (command) => expect(onlyReads(command)).toBe(true));
 
 test.each([
+  '',
   'npm test',
   'cat a > b',
   'echo a >/dev/null.txt',

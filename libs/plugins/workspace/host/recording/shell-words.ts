@@ -5,6 +5,7 @@ const REMOVERS = new Set(['rm', 'rmdir', 'unlink', 'shred']);
 const WRITERS = new Set([...REMOVERS, 'sed', 'mv', 'cp', 'ln', 'touch', 'mkdir', 'chmod', 'tee']);
 const READS =
   /^\s*(cat|cd|diff|echo|grep|head|ls|nl|pwd|rg|sleep|stat|tail|wc|which|git (diff|log|show|status))(\s|$)/;
+const DELETES = /^\s*(rm|rmdir|unlink|git clean)\s/;
 
 /** Each simple command as its program and arguments, without quotes and options. */
 function partsOf(command: string): string[][] {
@@ -38,12 +39,19 @@ export function writtenBy(command: string): string[] {
 }
 
 /** Whether it is sure to change no file. */
-export function onlyReads(command: string): boolean {
-  if (/[$`]|--output|--pre/.test(command)) return false;
+export const onlyReads = (command: string): boolean => consistsOf(command, [READS]);
+
+/** Whether it is sure to write no file, though it may delete some. */
+export const onlyDeletes = (command: string): boolean => consistsOf(command, [READS, DELETES]);
+
+function consistsOf(command: string, programs: RegExp[]): boolean {
+  // An empty one is a command whose text wasn't reported.
+  if (!command.trim() || /[$`]|--output|--pre/.test(command)) return false;
   const bare = command
     .replace(/\\.|'[^']*'|"(?:\\.|[^"\\])*"/gs, '_')
     .replace(/\d?>(&\d|\s*\/dev\/null)(?![^\s;&|])/g, '');
   return (
-    !/[<>(){}#'"]/.test(bare) && bare.split(/[;&|\n]+/).every((part) => !part.trim() || READS.test(part))
+    !/[<>(){}#'"]/.test(bare) &&
+    bare.split(/[;&|\n]+/).every((part) => !part.trim() || programs.some((each) => each.test(part)))
   );
 }

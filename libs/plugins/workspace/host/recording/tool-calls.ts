@@ -11,7 +11,8 @@ import { addCheckpoint, checkpointOf } from './checkpoint.js';
 import type { Conversations, RunSource } from './conversations.js';
 import { removalsInIgnored } from './ignored-deletions.js';
 import type { OpenTool, Tool, ToolEnd } from './open-tool.js';
-import { onlyReads } from './shell-words.js';
+import { onlyDeletes, onlyReads } from './shell-words.js';
+import { saveVersions } from './waiting-tools.js';
 
 const keyOf = (conversation: string, toolKey: string) => JSON.stringify([conversation, toolKey]);
 
@@ -44,12 +45,14 @@ export class ToolCalls {
       const label = `Before ${headline(open.tool.command)}`;
       open.checkpoint = capture && addCheckpoint(tracked, capture, { conversation, run: cardRun, label });
       open.onlyReads = 'command' in tool && onlyReads(tool.command);
+      open.onlyDeletes = 'command' in tool && onlyDeletes(tool.command);
       open.tree = open.onlyReads ? undefined : capture?.tree;
       open.removing = capture && removalsInIgnored(tracked, capture, open.tool);
     }
     const key = keyOf(conversation, tool.key);
     await this.tools.abandon(tracked, key);
     this.tools.open.set(key, open);
+    if ('path' in tool || open.onlyDeletes) this.#saveVersions(key, open);
     this.#renew(tracked, run);
   }
 
@@ -95,8 +98,11 @@ export class ToolCalls {
   /** The user is being asked to permit a conversation's command, so it has not begun. */
   asking(conversation: string, command: string): void {
     const text = this.#commandText(command);
-    for (const [key, { tool }] of this.tools.toolsOf(this.conversations.running(conversation)?.run))
-      if ('command' in tool && tool.command === text) this.tools.amend(key, { asked: true });
+    for (const [key, open] of this.tools.toolsOf(this.conversations.running(conversation)?.run)) {
+      if (!('command' in open.tool) || open.tool.command !== text) continue;
+      this.tools.amend(key, { asked: true });
+      this.#saveVersions(key, open);
+    }
   }
 
   /** Updates an open tool with details that arrived later, such as its command. */
@@ -155,6 +161,11 @@ export class ToolCalls {
       if (goesOn || tools.some(([, open]) => keep(open))) this.#renew(tracked, run);
       else tracked.lease.release(run);
     }
+  }
+
+  #saveVersions(key: string, open: OpenTool): void {
+    const tracked = this.folders.get(open.folder);
+    if (tracked) void saveVersions(tracked, open, () => this.tools.open.get(key) === open);
   }
 
   #storable(tool: Tool): Tool {

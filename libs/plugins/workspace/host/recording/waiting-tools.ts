@@ -1,0 +1,86 @@
+/**
+ * A tool is opened before the user is asked to permit it, and no agent reports their answer. If they edit a file
+ * meanwhile, and the tool then deletes or overwrites it, its end shows no trace of that edit. So the files are saved
+ * as they change during the wait.
+ */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { diffTrees, isContent, same, stateAt, type Change, type PathState } from 'turnback/files';
+import { isVisible, type TrackedFolder } from '../folders/tracked-folder.js';
+import { pathOf, type OpenTool } from './open-tool.js';
+
+const EVERY_MS = 500;
+/** A command may be running already, and what it writes on its way must not fill the store. */
+const MOST_BYTES = 32 * 2 ** 20;
+const LEAST_BYTES_A_FILE = 2 ** 12;
+
+/** What was seen at a path, at the latest by the time `at`. */
+interface Version {
+  path: string;
+  state: PathState;
+  at: number;
+}
+
+const versions = new WeakMap<OpenTool, Version[]>();
+
+/** Saves each version of an edit's file, or of all files for a command, for as long as the tool `isOpen`. */
+export async function saveVersions(tracked: TrackedFolder, open: OpenTool, isOpen: () => boolean) {
+  const { storage, folder } = tracked;
+  const path = pathOf(open);
+  let { tree } = open;
+  if (versions.has(open) || !(path || tree)) return;
+  const seen: Version[] = [];
+  versions.set(open, seen);
+
+  async function look(): Promise<Pick<Change, 'path' | 'after'>[]> {
+    if (tracked.closed || !isOpen()) return [];
+    if (!path) return diffTrees(storage.store, tree!, (tree = await tracked.peek()));
+    const after = (await folder.snapshot([path])).get(path) ?? null;
+    return seen.length && same(after, seen.at(-1)!.state) ? [] : [{ path, after }];
+  }
+
+  for (let [bytes, took] = [0, 0]; bytes < MOST_BYTES && !tracked.closed && isOpen();) {
+    // Without a watcher, a look reads the whole folder.
+    await sleep(Math.max(EVERY_MS, folder.isWatched || path ? 0 : 10 * took), undefined, { ref: false });
+    const began = Date.now();
+    // The tool's end reports a failure that lasts.
+    const changes = await storage.withLock(look).catch(() => []);
+    const at = Date.now();
+    took = at - began;
+    for (const { path, after: state } of changes) {
+      seen.push({ path, state, at });
+      bytes += Math.max(LEAST_BYTES_A_FILE, isContent(state) ? state.size : 0);
+    }
+  }
+}
+
+/**
+ * Splits what changed while a tool was open into what led to the versions that it found, and the rest. Those are the
+ * last ones from before `notBefore`, or with `deletes` the last ones of the files that have gone.
+ */
+export function splitAtStart(
+  tracked: TrackedFolder,
+  open: OpenTool,
+  changes: readonly Change[],
+  { notBefore = 0, deletes = false },
+): [earlier: Change[], rest: Change[]] {
+  const { store } = tracked.storage;
+  const { tree } = open;
+  const rest = new Map(changes.map((change) => [change.path, change]));
+  const earlier = new Map<string, Change>();
+  const seen = tracked.trouble || (tree && !store.has(tree)) ? [] : (versions.get(open) ?? []);
+  for (const { path, state, at } of seen) {
+    const before = tree ? stateAt(store, tree, path) : rest.get(path)?.before;
+    const after = tree ? stateAt(store, tracked.tree!, path) : rest.get(path)?.after;
+    if (before === undefined || after === undefined) continue;
+    // Otherwise another tool's card has part of the change.
+    const whole = rest.get(path) ?? { before: after, after };
+    if (!same(whole.before, before) || !same(whole.after, after)) continue;
+    if (at < notBefore) earlier.delete(path);
+    else if (!deletes || after) continue;
+    if (isContent(state) && store.has(state.hash) && !same(state, after))
+      earlier.set(path, { path, before, after: state });
+  }
+  for (const { path, before, after } of earlier.values())
+    rest.set(path, { path, before: after, after: (rest.get(path) ?? { after: before }).after });
+  return [[...earlier.values()].filter(isVisible), [...rest.values()]];
+}
