@@ -101,8 +101,8 @@ describePostgres('a text', () => {
         return user.via(one);
       },
     ],
-  ])('that was hidden for a while, %s', (_, later) => {
-    test('takes typing from before, and gives no length from meanwhile', async () => {
+  ])('under a read rule, %s', (_, later) => {
+    test('takes typing from before it was hidden, and gives no length from meanwhile', async () => {
       const { ada, bob: first, base } = await start('Open.');
       const set = (fields, id = 'p') => ada.run('write', { changes: [{ update: 'pages', id, fields }] });
       await set({ only: ada.name });
@@ -131,6 +131,14 @@ describePostgres('a text', () => {
       const { missed } = await bob.run('text.edit', { path, base, edits }, { textAt });
       expect(missed.edits).toEqual([[10, 0, ' Again']]);
       expect(await textOf(bob)).toBe('Wide Open. Again');
+    });
+
+    test('takes typing whose base is older than its record', async () => {
+      const { ada, bob: first, base } = await start('One');
+      await ada.run('text.edit', { path, base, edits: [[3, 0, ' two']] });
+      const bob = await later(first, ada);
+      await bob.run('text.edit', { path, base: base - 1, edits: [[0, 0, 'Zero ']] });
+      expect(await textOf(bob)).toBe('Zero One two');
     });
   });
 

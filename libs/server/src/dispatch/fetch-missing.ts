@@ -47,8 +47,10 @@ export async function fetchMissing(
     return;
   }
   if ('pastText' in needed) {
-    const { collection, id, seq, key } = needed.pastText;
-    (queued.couldRead ??= new Map()).set(key, await past!.couldRead(collection, id, seq));
+    const { collection, id, seq, until, key } = needed.pastText;
+    const couldRead = (at: number) => past!.couldRead(collection, id, at);
+    const verdict = (await couldRead(seq)) || (until > seq && (await couldRead(until)));
+    (queued.couldRead ??= new Map()).set(key, verdict);
     return;
   }
   if ('blobs' in needed) {

@@ -11,6 +11,8 @@ export interface PastText {
   readonly collection: string;
   readonly id: string;
   readonly seq: number;
+  /** The last event after which the text was still the same. Its record may not have been made by `seq`. */
+  readonly until: number;
   readonly key: string;
 }
 
@@ -30,7 +32,11 @@ export function judgePastTexts(filter: ReadFilter, queued: QueuedCommand): PastT
     const characters = filter.tracker.model.texts!.charactersSince(path, seq);
     if (!characters || characters.last <= seq || filter.seesAsOf(collection, id, seq)) return true;
     const key = `${seq}${path}`;
-    return queued.couldRead?.get(key) ?? { collection, id, seq, key };
+    const verdict = queued.couldRead?.get(key);
+    if (verdict !== undefined) return verdict;
+    const stamps = characters.runs().flatMap(([, toggles]) => toggles);
+    const changed = stamps.reduce((first, [at]) => (at > seq && at < first ? at : first), characters.last);
+    return { collection, id, seq, until: changed - 1, key };
   };
   const [base, copy] = [edit && sees(edit.path, edit.base), textAt && sees(textAt.path, textAt.seq)];
   queued.hiddenText = { base: base === false, textAt: !copy || base === false };
