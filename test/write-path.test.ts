@@ -2,10 +2,11 @@
 import { z } from 'zod';
 import { searchEvents } from '#audit/search';
 import { Log } from '#log';
+import { openDatabase } from '#log/database/open';
 import { Dispatcher, createApp } from '#server';
 import { Metrics } from '#server/metrics/metrics';
 import { Reads } from '#server/streams/reads';
-import { atEnd, describeDatabases, waitFor } from './support/index.js';
+import { atEnd, describeDatabases, describePostgres, postgresUrl, waitFor } from './support/index.js';
 import { notesKind } from './support/notes-kind.js';
 
 const alice = { actor: 'alice', device: null, credential: 'test' };
@@ -238,5 +239,29 @@ describeDatabases('the write path', ({ open }) => {
       await notes.run('history.redo');
       expect((await notes.state()).state.notes.a.text).toBe('b'.repeat(100_000));
     });
+  });
+});
+
+describePostgres('a large commit that is slow', () => {
+  test('keeps no ordinary command waiting', async () => {
+    const database = await openDatabase({ url: await postgresUrl() });
+    atEnd(() => database.close());
+    const app = await createApp({ database, kinds });
+    atEnd(() => app.close());
+    const run = (stream, type, args?) => app.get(Dispatcher).execute(alice, stream, { type, args });
+    const set = (stream, text) => run(stream, 'set', { notes: { a: { text } } });
+    await Promise.all([run('notes:large', 'stream.create'), run('notes:small', 'stream.create')]);
+
+    const blocker = await database.pool.connect();
+    await blocker.query(`begin; select from turnback.streams where stream = 'notes:large' for update`);
+    const large = set('notes:large', 'x'.repeat(MIB / 2));
+    await waitFor('the commit to be sent', async () => {
+      const running = `select from pg_stat_activity
+        where datname = current_database() and state = 'active' and query like $1`;
+      return (await database.pool.query(running, ['%turnback.commit(%'])).rowCount;
+    });
+    expect((await set('notes:small', 'x')).events).toHaveLength(1);
+    await blocker.query('commit').finally(() => blocker.release());
+    expect((await large).events).toHaveLength(1);
   });
 });

@@ -46,6 +46,8 @@ export class RejectedData extends Error {}
 
 export const CLAIM = { table: 'turnback.streams', holder: 'claim', deadline: 'claim_until', ms: 500 };
 const BATCH_BYTES = 8 * 1024 * 1024;
+/** Larger appends, such as an import's, are batched apart, so that an ordinary command doesn't wait for them. */
+const LARGE_APPEND = 256 * 1024;
 const UNIQUE_VIOLATION = '23505';
 /** The SQLSTATE classes of bad values, broken constraints, exceeded limits and triggers that raise. */
 const ABOUT_THE_DATA = /^(22|23|44|54|P0)/;
@@ -95,17 +97,19 @@ export class GroupCommit {
   /** Each commit: how many events it wrote, and how long it took. */
   readonly committed = new Subject<{ events: number; ms: number }>();
   private readonly node = randomUUID();
-  private readonly inBatch;
+  private readonly batches;
 
   constructor(
     private readonly db: Kysely<Tables>,
     private readonly names: Names,
     private readonly shards: Shards,
   ) {
-    this.inBatch = shards.batching(
-      (batch: Encoded[], shard) => this.commit(batch, shard),
-      ({ bytes }) => bytes / BATCH_BYTES,
-    );
+    const batching = () =>
+      shards.batching(
+        (batch: Encoded[], shard) => this.commit(batch, shard),
+        ({ bytes }) => bytes / BATCH_BYTES,
+      );
+    this.batches = { small: batching(), large: batching() };
   }
 
   /**
@@ -117,7 +121,7 @@ export class GroupCommit {
     const encoded = encode(append);
     // One that would fill a batch goes on a connection of its own, so that other streams don't wait for it.
     const outcome = encoded.events
-      ? await this.inBatch(append.stream, encoded)
+      ? await this.batches[append.bytes > LARGE_APPEND ? 'large' : 'small'](append.stream, encoded)
       : (await this.shards.on(append.stream, (shard) => this.commit([encoded], shard)))[0]!;
     if (typeof outcome !== 'boolean') throw outcome;
     if (outcome && append.stream === SYSTEM_STREAM && this.shards.isCluster)
