@@ -103,74 +103,75 @@ function combined(schema: Schema, first: Step, next: Step): Edit {
 
 /** A history's entry, once the next event of its group has joined it. */
 export function joined(schema: Schema, entry: Fact, event: Fact): GroupEntry {
-  if (!schema.texts.size) return joinedValues(schema, entry, event);
-  const [[oldValues, oldEdits], [values, edits]] = [apart(entry), apart(event)];
-  const first = { ...entry, ...oldValues, joins: entry.joins ?? entry.seq, bytes: bytesOfEntry(entry) };
-  const marks = { [event.joins!]: [null, 0] as const };
-  const result = joinedValues(schema, first, { ...event, ...values });
-  let writes = result.writes;
-  for (const op of edits.writes.filter(isTextEdit)) writes = writes.map((each) => withEdits(each, op));
-
-  // A text that the group wrote whole is undone whole.
-  const named = new Set(writes.map(({ path }) => path));
-  const inverse = [...oldEdits.inverse, ...edits.inverse].filter(
-    ({ path }) => !named.has(recordPath(path)) && !named.has(path) && named.add(path),
+  const records = new Set(event.writes.map(({ path }) => recordPath(path)));
+  // Most events change one record, and its path rules out nearly all of a large entry's at a glance.
+  const [prefix = ''] = records.size === 1 ? records : [];
+  const [touched, untouched] = split(
+    entry,
+    ({ path }) => path.startsWith(prefix) && records.has(recordPath(path)),
   );
-  const editOf = ({ path }: Op) => [...oldEdits.writes, ...edits.writes].find((op) => op.path === path)!;
+  const [[oldEdits, oldValues], [edits, values]] = [split(touched, isTextEdit), split(event, isTextEdit)];
+  const net = netOf(schema, oldValues, values);
+
+  const writes = new Map(net.writes.map((op) => [op.path, op]));
+  for (const op of edits.writes.filter(isTextEdit)) {
+    const write = writes.get(op.path) ?? writes.get(recordPath(op.path));
+    if (write) writes.set(write.path, withEdits(write, op));
+  }
+  // A text that the group wrote whole is undone whole.
+  const firstEdits = new Map([...oldEdits.writes, ...edits.writes].reverse().map((op) => [op.path, op]));
+  const textInverse = [...oldEdits.inverse, ...edits.inverse].filter(
+    ({ path }) =>
+      !writes.has(recordPath(path)) && !writes.has(path) && writes.set(path, firstEdits.get(path)!),
+  );
+
+  const actions = [...new Set([...actionsOf(entry), ...actionsOf(event)])];
+  const merges = (entry.joins ? entry.marks : movesOf(schema, entry)) ?? movesOf(schema, event);
   return {
-    ...result,
-    writes: writes.concat(inverse.map(editOf)),
-    inverse: result.inverse.concat(inverse),
-    marks: (result.marks ?? movesOf(schema, entry) ?? movesOf(schema, event)) && marks,
+    ...event,
+    writes: untouched.writes.concat([...writes.values()]),
+    inverse: untouched.inverse.concat(net.inverse, textInverse),
+    actions: actions.length > 1 ? actions : event.actions,
+    tag: event.tag ?? entry.tag,
+    redoable: event.redoable ?? entry.redoable,
+    marks: merges && { [event.joins!]: [null, 0] },
     textCauses: undefined,
-    bytes: result.bytes + bytesOf(edits),
+    bytes: bytesOfEntry(entry) - bytesOf(oldValues) + bytesOf(net) + bytesOf(edits),
   };
 }
 
-/** The operations that write values, and those that edit texts. */
-function apart({ writes, inverse }: Patches): [Patches, Patches] {
-  const only = (isEdit: boolean) => (patch: Patch) => patch.filter((op) => isTextEdit(op) === isEdit);
-  const part = (pick: (patch: Patch) => Patch) => ({ writes: pick(writes), inverse: pick(inverse) });
-  return [part(only(false)), part(only(true))];
+/** The operations that `picks` picks, and the others. */
+function split({ writes, inverse }: Patches, picks: (op: Op) => boolean): [Patches, Patches] {
+  const parts = (patch: Patch) => {
+    const picked = patch.filter(picks);
+    return [picked, picked.length ? patch.filter((op) => !picks(op)) : patch] as const;
+  };
+  const [[pickedWrites, otherWrites], [pickedInverse, otherInverse]] = [parts(writes), parts(inverse)];
+  return [
+    { writes: pickedWrites, inverse: pickedInverse },
+    { writes: otherWrites, inverse: otherInverse },
+  ];
 }
 
 /** A write of a whole record or field, with a later edit of a text in it. */
 function withEdits(write: Op, { path, edits }: Op & { op: 'edit' }): Op {
   if (write.value === undefined) return write;
   if (write.path === path) return { ...write, value: edited(write.value, edits) };
-  if (write.path !== recordPath(path)) return write;
   const [record, field] = [write.value as JsonObject, keysOf(path)[2]!];
   return { ...write, value: { ...record, [field]: edited(own(record, field), edits) } };
 }
 
-function joinedValues(schema: Schema, entry: Fact, event: Fact): GroupEntry {
-  const steps = stepsOf(event);
-  // Most events change one record, and its path rules out nearly all of a large entry's at a glance.
-  const [prefix = ''] = steps.size === 1 ? steps.keys() : [];
-  const isTouched = ({ path }: Op) => path.startsWith(prefix) && steps.has(recordPath(path));
-  const split = (patch: Patch) => {
-    const [kept, touched] = [[] as Op[], [] as Op[]];
-    for (const op of patch) (isTouched(op) ? touched : kept).push(op);
-    return [kept, touched] as const;
-  };
-  const [[writes, oldWrites], [inverse, oldInverse]] = [split(entry.writes), split(entry.inverse)];
-  const old = { writes: oldWrites, inverse: oldInverse };
+/** Two changes of values as one. Only the first one's steps on the second one's records are combined. */
+function netOf(schema: Schema, first: Patches, next: Patches): Patches {
+  const steps = stepsOf(next);
+  const [old, kept] = split(first, ({ path }) => steps.has(recordPath(path)));
   const earlier = stepsOf(old);
   const edits = [...steps]
     .map(([path, step]) => (earlier.has(path) ? combined(schema, earlier.get(path)!, step) : step))
     .filter(({ collection, before, after }) => !schema.same(collection, before, after));
-  const net = { writes: edits.flatMap(diff), inverse: edits.map(reversed).flatMap(diff) };
-  const actions = [...new Set([...actionsOf(entry), ...actionsOf(event)])];
-  const merges = (entry.joins ? entry.marks : movesOf(schema, entry)) ?? movesOf(schema, event);
   return {
-    ...event,
-    writes: writes.concat(net.writes),
-    inverse: inverse.concat(net.inverse),
-    actions: actions.length > 1 ? actions : event.actions,
-    tag: event.tag ?? entry.tag,
-    redoable: event.redoable ?? entry.redoable,
-    marks: merges && { [event.joins!]: [null, 0] },
-    bytes: bytesOfEntry(entry) - bytesOf(old) + bytesOf(net),
+    writes: kept.writes.concat(edits.flatMap(diff)),
+    inverse: kept.inverse.concat(edits.map(reversed).flatMap(diff)),
   };
 }
 
