@@ -11,7 +11,10 @@ import { indexedTracker, privateIssues } from './support/queries.js';
 const retitle = {
   run: () => ({ label: 'Retitled', changes: [{ update: 'issues', id: 'a', fields: { title: 'New' } }] }),
 };
-const open = indexedTracker({ actions: { retitle } });
+const titleByTime = {
+  run: (_, __, { now }) => ({ label: 'Dated', changes: [update({ title: `Made ${now}` }, 'b')] }),
+};
+const open = indexedTracker({ actions: { retitle, titleByTime } });
 const ruled = indexedTracker({ name: 'ruled', access: privateIssues });
 const pages = pagesKind();
 
@@ -123,6 +126,26 @@ describe.each([open, ruled])('a device with queries is answered as a full one is
       });
       expect([options, answers]).toEqual([options, expected]);
     }
+  });
+});
+
+describe.each([{}, { sync: 'queries' }])('after a long outbox of its own changes, with %j', (options) => {
+  const ids = Array.from({ length: 600 }, (_, at) => `n${at}`);
+  const filler = ids.map((id) => put(id, { title: 'x'.repeat(1000), rank: id }));
+  const made = ['titleByTime'];
+
+  test.each([
+    ['removes a record that got the server’s time', remove('b'), [], 'ran'],
+    ['replaces that time', set({ title: 'Mine' }, 'b'), [set({ rank: 'z' }, 'b')], 'ran'],
+    ['keeps a field that someone else set', remove('b'), [set({ rank: 'z' }, 'b')], '/issues/b/rank'],
+  ])('a device %s', async (_, last, others, expected) => {
+    const { owner, user } = await team();
+    await owner.run(...put('b', ISSUE));
+    const offline = await connect(user, open, options, ['b']);
+    const answers = await offline([made, ...filler, last], async () => {
+      for (const command of others) await owner.run(...command);
+    });
+    expect(answers).toEqual([...Array(601).fill('ran'), expected]);
   });
 });
 

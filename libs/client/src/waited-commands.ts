@@ -1,5 +1,5 @@
 /** What a command that has waited is sent with, so that the server can tell whether it overwrites a later change. */
-import { byRecord, OwnWrites, patched, UNSEEN, type Event, type Model } from '#engine';
+import { byRecord, OwnWrites, patched, pathOf, UNSEEN, type Event, type Model } from '#engine';
 import type { CommandRequest, CommandResult, TurnbackError } from '#protocol';
 import type { Connection } from './connection.js';
 import { versioned, type Outbox, type OutboxItem } from './outbox.js';
@@ -10,12 +10,12 @@ import { trimSeen } from './seen-recorder.js';
 const MOST_FOLLOWED = 1000;
 
 /** The fields that an event changed, as they were before it. */
-export const recordsBefore = ({ inverse }: Event): Pick<Model, 'get'> => ({
-  get(collection, id) {
-    const record = byRecord(inverse).find((each) => each.collection === collection && each.id === id);
-    return record && patched({}, record);
-  },
-});
+export function recordsBefore({ inverse }: Event): Pick<Model, 'get'> {
+  const records = new Map(
+    byRecord(inverse).map((each) => [pathOf(each.collection, each.id), patched({}, each)]),
+  );
+  return { get: (collection, id) => records.get(pathOf(collection, id)) };
+}
 
 export class WaitedCommands {
   /** What the outbox's earlier commands have written, which its later ones may overwrite. */

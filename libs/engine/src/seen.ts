@@ -80,7 +80,7 @@ export function viewThrough(state: RawState, get: Model['get'], peek = get): Raw
   return new Proxy(state, { get: (_, name) => recordsOf(name as string) });
 }
 
-/** Past this many characters, `OwnWrites` is cleared. At worst that causes a false conflict. */
+/** Past this many characters, `OwnWrites` is cleared. The server then reads such values from the log. */
 const REMEMBERED = 512 * 1024;
 
 /**
@@ -102,20 +102,20 @@ export class OwnWrites {
       const versions = known && this.versionsOf(stream, path, known);
       if (!versions) continue;
       let fields = this.fields.get(stream + path);
+      let copy: Record<string, Value> | undefined;
+      const before = model.get(collection, id) ?? {};
       for (const { field, op } of ops) {
-        const value = abridged(
-          op.op === 'edit' ? edited(model.get(collection, id)?.[field!], op.edits) : op.value,
-        );
+        const value = abridged(op.op === 'edit' ? edited(before[field!], op.edits) : op.value);
         this.size += path.length + (JSON.stringify(value)?.length ?? 0);
         if (field === undefined) fields = value as JsonObject | undefined;
         // Skip a field whose old value the device never saw: the new value may include another device's edit.
         else if (
           isAmong(
-            own(model.get(collection, id) ?? {}, field),
+            own(before, field),
             versions.map((version) => own(version ?? {}, field)),
           )
         )
-          fields = { ...fields, [field]: value };
+          (fields = copy ??= { ...fields })[field] = value;
       }
       if (fields) this.fields.set(stream + path, fields);
     }

@@ -36,6 +36,7 @@ import { isTransient, type Cursor } from '#protocol';
 import { filterOf, previewFor, visibleTo } from '../access/live.js';
 import type { SizeLimits } from '../limits/sizes.js';
 import { indexForCommits } from './commit-indexes.js';
+import { mayBeOwnValues } from './own-versions.js';
 import { hiddenBase, judgePastTexts, missedText, type PastText } from './past-texts.js';
 import { LOG_MOVED, published, type Answer, type QueuedCommand, type Published } from './queued-command.js';
 import { completedSeen, noteOwnCommand, recordsToLookUp } from './unseen-records.js';
@@ -52,6 +53,7 @@ export type MissingData =
   | { readonly blobs: readonly string[] }
   | { readonly unprepared: true }
   | { readonly unseen: readonly RecordOps[] }
+  | { readonly ownVersions: true }
   | { readonly pastText: PastText }
   | { readonly indexWork: IndexWork }
   | { readonly resent: readonly Stored[] };
@@ -149,6 +151,7 @@ export class CommitBatch {
     const steps = decideInSteps(kind, model, given, this.contextOf(queued, filter));
     const facts = yield* large?.attemptSteps(steps, queued.indexWork) ?? steps;
     if (!Array.isArray(facts) && !isRefusal(facts)) return facts;
+    if (isRefusal(facts) && mayBeOwnValues(this.loaded, queued, facts)) return { ownVersions: true };
     const unseen = !isRefusal(facts) && recordsToLookUp(this.loaded, queued, facts, this);
     if (unseen) return { unseen };
     if (answered)

@@ -9,6 +9,7 @@ import { filterOf } from '../access/live.js';
 import { Past } from '../access/past.js';
 import type { SizeLimits } from '../limits/sizes.js';
 import type { MissingData } from './commit-batch.js';
+import { withOwnVersions } from './own-versions.js';
 import { PackedEvents } from './packed-events.js';
 import type { QueuedCommand } from './queued-command.js';
 import { lookUpRecords } from './unseen-records.js';
@@ -44,6 +45,10 @@ export async function fetchMissing(
   }
   if ('unseen' in needed) {
     queued.lookedUp = { at: loaded.hash, seen: await lookUpRecords(log, loaded, queued, needed.unseen) };
+    return;
+  }
+  if ('ownVersions' in needed) {
+    queued.withOwnVersions = { at: loaded.hash, seen: await withOwnVersions(log, loaded, queued) };
     return;
   }
   if ('pastText' in needed) {

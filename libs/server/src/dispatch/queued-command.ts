@@ -133,6 +133,8 @@ export interface QueuedCommand {
   };
   /** What the log says of the records that its `seen` leaves out, and the hash of the stream's last event then. */
   lookedUp?: { readonly at: string; readonly seen: Seen };
+  /** Its `seen` with what the log says that its own device wrote, and the same hash. */
+  withOwnVersions?: QueuedCommand['lookedUp'];
   /** What the log says of whether its sender could read the past texts that it names, by `PastText.key`. */
   couldRead?: Map<string, boolean>;
   /** Set if read rules hide the past text that its `base` or its `textAt` names. */

@@ -61,8 +61,14 @@ export function noteOwnCommand(queued: QueuedCommand, head: number): void {
   own.ids.set(id, head);
 }
 
+/** Whether the device may have written anything between the command's `seenAt` and the command. */
+export function followsOwnCommands(queued: QueuedCommand): boolean {
+  const { ids, seqs } = ownCommandsOf(queued);
+  return ids.size > 1 || seqs.length > 0;
+}
+
 /** Tells whether a write came after a command's `seenAt`, and not from its own device. */
-function isByOthers(queued: QueuedCommand): (write: RecentWrite) => boolean {
+export function isByOthers(queued: QueuedCommand): (write: RecentWrite) => boolean {
   const [{ ids, seqs }, seenAt] = [ownCommandsOf(queued), queued.checked.command.seenAt!];
   // A device can't claim another user's event. Skipping chosen ones would show when a record was changed while hidden.
   return ({ seq, actor, command }) =>
@@ -202,10 +208,11 @@ function withUnknown(
 /** A command's `seen` with its device's own writes, and what has been looked up unless the stream has moved on since. */
 export function completedSeen(
   seen: Seen,
-  { lookedUp, ownWrites }: QueuedCommand,
+  { lookedUp, withOwnVersions, ownWrites }: QueuedCommand,
   loaded: LoadedStream,
 ): Seen {
-  const all = lookedUp?.at === loaded.hash ? { ...seen, ...lookedUp.seen } : seen;
+  const known = withOwnVersions?.at === loaded.hash ? withOwnVersions.seen : seen;
+  const all = lookedUp?.at === loaded.hash ? { ...known, ...lookedUp.seen } : known;
   return ownWrites?.addTo(loaded.stream, all) ?? all;
 }
 
