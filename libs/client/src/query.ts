@@ -147,9 +147,10 @@ export class LiveQuery<R = JsonObject> {
       this.rowsByRecord.set(record, row);
       return row;
     };
+    const named = new Set(ids);
     const placeIn = (among: Records, id: string) => {
       const row = ids
-        ? among[id] && ids.includes(id) && { group, order: '' }
+        ? among[id] && named.has(id) && { group, order: '' }
         : kind!.prediction.rowOf(index!, id, among[id]);
       return row && row.group === group ? row.order : undefined;
     };
@@ -160,7 +161,7 @@ export class LiveQuery<R = JsonObject> {
       const edited = new Set(changed.filter((id) => placeIn(records, id) !== undefined));
       if (edited.size) rows = rows.map((row) => (edited.has(row.id) ? rowFor(row.id) : row));
     } else {
-      const found = ids ? [...new Set(ids)].filter((id) => records[id]) : [];
+      const found = [...named].filter((id) => records[id]);
       const all = ids || !index ? [] : sync!.replica.rows(kind!, query.index!, group);
       for (let at = 0, row; found.length <= limit! && (row = all[reverse ? all.length - ++at : at++]);) {
         // A record past the window's end is held for some other reason, and those before it may be missing.
