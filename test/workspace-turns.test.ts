@@ -42,6 +42,18 @@ describe('a turn', () => {
     expect([ws.read('a.txt'), ws.read('b.txt')]).toEqual(['written', lines({ 18: 'mine' })]);
   });
 
+  test('that moves more directories than a card lists is undone and redone with all of them', async () => {
+    const ws = await attach(Object.fromEntries(Array.from({ length: 1100 }, (_, at) => [`a/p${at}/f`, 'x'])));
+    fs.mkdirSync(ws.path('a/p999/logs/empty'), { recursive: true });
+    const [agent, before] = [ws.agent(), ws.disk()];
+    await turn(agent, () => shell(agent, 'mv a b'));
+    const after = ws.disk();
+    await ws.undo({ last: true });
+    expect(ws.disk()).toEqual(before);
+    await ws.cli('redo', '--yes');
+    expect(ws.disk()).toEqual(after);
+  });
+
   test('of only commands is undone with its modes, links and directories, one turn after another', async () => {
     const ws = await attach({ 'a.txt': 'a', 'src/b.txt': 'b', 'src/c.txt': 'c', swap: 'file' });
     fs.mkdirSync(ws.path('src/empty'));

@@ -16,4 +16,13 @@ export type { Progress } from './scan.js';
 export { BlobStore } from './store.js';
 export { download, upload } from './transfer.js';
 export type { OutgoingBlob, Remote } from './transfer.js';
-export { compareTrees, diffTrees, entryAt, patchTree, readFolder, stateAt, walkTree } from './tree.js';
+export {
+  compareTrees,
+  diffTrees,
+  entryAt,
+  patchTree,
+  readFolder,
+  stateAt,
+  TreeReader,
+  walkTree,
+} from './tree.js';

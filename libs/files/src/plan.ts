@@ -19,14 +19,12 @@ import { findAliases, findConflicts, obstacleFinder } from './obstacles.js';
 import { statAt } from './read.js';
 import { holdsSecret } from './secrets.js';
 import type { BlobStore } from './store.js';
-import { compareTrees, entryAt, stateAt } from './tree.js';
+import { compareTrees, stateAt } from './tree.js';
 
 /** How to plan changes. */
 export interface PlanOptions {
   /** Merge into a file that has changed since. With false, such a file is a conflict. Default true. */
   merge?: boolean;
-  /** Folders left empty are removed, unless this tree has them. */
-  keepFoldersOf?: string;
 }
 
 const emptyPlan = (): Plan => ({
@@ -95,7 +93,7 @@ async function checked(folder: Folder, plan: Plan, alreadyRight: (path: string) 
 export async function planChanges(
   folder: Folder,
   changes: readonly Change[],
-  { merge = true, keepFoldersOf }: PlanOptions = {},
+  { merge = true }: PlanOptions = {},
 ): Promise<Plan> {
   const { store } = folder;
   const plan = emptyPlan();
@@ -137,7 +135,7 @@ export async function planChanges(
   const emptied = new Set(
     plan.writes.flatMap(({ path, after }) => (isContent(after) ? [] : ancestors(path))),
   );
-  plan.removeFolders = [...emptied].filter((path) => !keepFoldersOf || !entryAt(store, keepFoldersOf, path));
+  plan.removeFolders = [...emptied];
   return checked(folder, plan, (path) => {
     const wanted = steps.findLast((step) => step.path === path)?.after ?? null;
     return same(onDisk.get(path) ?? null, wanted) ? wanted : null;

@@ -93,15 +93,34 @@ export function* walkTree(blobs: Blobs, tree: string | null, path = ''): Generat
   }
 }
 
-/** The entry at a path, or the uncaptured folder that hides it. */
-export function entryAt(blobs: Blobs, tree: string, path: string): Entry | undefined {
-  let entry: Entry | undefined = { type: 'folder', hash: tree };
-  for (const name of path.split('/')) {
-    if (entry?.type !== 'folder') return entry?.type === 'uncaptured' ? entry : undefined;
-    entry = readFolder(blobs, entry.hash).get(name);
+/** Looks up many paths of one tree, as `entryAt` and `stateAt` do, and reads each folder only once. */
+export class TreeReader {
+  readonly #folders = new Map<string, Map<string, Entry>>();
+
+  constructor(
+    private readonly blobs: Blobs,
+    private readonly tree: string,
+  ) {}
+
+  entryAt(path: string): Entry | undefined {
+    let entry: Entry | undefined = { type: 'folder', hash: this.tree };
+    for (const name of path.split('/')) {
+      if (entry?.type !== 'folder') return entry?.type === 'uncaptured' ? entry : undefined;
+      const entries: Map<string, Entry> = this.#folders.get(entry.hash) ?? readFolder(this.blobs, entry.hash);
+      this.#folders.set(entry.hash, entries);
+      entry = entries.get(name);
+    }
+    return entry;
   }
-  return entry;
+
+  stateAt(path: string): PathState {
+    return stateOf(this.entryAt(path));
+  }
 }
+
+/** The entry at a path, or the uncaptured folder that hides it. */
+export const entryAt = (blobs: Blobs, tree: string, path: string): Entry | undefined =>
+  new TreeReader(blobs, tree).entryAt(path);
 
 /** What a tree says is at a path. */
 export const stateAt = (blobs: Blobs, tree: string, path: string): PathState =>

@@ -1,6 +1,6 @@
 /** A branch's changes that have not been applied to the main folder. The cost is per change, not per file. */
 import { existsSync } from 'node:fs';
-import { diffTrees, isContent, stateAt, type Change, type LeftOut, type PathState } from 'turnback/files';
+import { diffTrees, isContent, TreeReader, type Change, type LeftOut, type PathState } from 'turnback/files';
 import { knownTo } from 'turnback/files/git';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
 import type { BranchParts } from './branches.js';
@@ -39,9 +39,10 @@ export async function unmerged(
     for (const { path, after } of await changeLists.changesOf(card)) applied.set(path, after);
   }
   const inMain = await folders.main.folder.snapshot(applied.keys());
+  const [atBase, now] = [new TreeReader(store, base), new TreeReader(store, tree)];
   for (const [path, before] of applied) {
-    if (!alike(inMain.get(path) ?? null, stateAt(store, base, path)))
-      changes.set(path, { path, before, after: stateAt(store, tree, path) });
+    if (!alike(inMain.get(path) ?? null, atBase.stateAt(path)))
+      changes.set(path, { path, before, after: now.stateAt(path) });
   }
   // A secret stays on its branch, even if it has a local copy.
   const isSaved = ({ before, after }: Change) =>

@@ -4,12 +4,12 @@ import { isRefusal, refuse } from 'turnback/engine';
 import {
   ancestors,
   download,
-  entryAt,
   FilesError,
   isWithin,
   mapPaced,
   movingBack,
   planRestore,
+  TreeReader,
   type Plan,
 } from 'turnback/files';
 import { CHANGE_KINDS, isReversal, listOf, type RestoreArgs, type Reversal } from '../../kind/index.js';
@@ -45,9 +45,8 @@ export const restore: Handler<RestoreArgs> = async (parts, args, command) => {
   return exclusively(parts, tracked, args, command, async () => {
     const found = await planWithRepair(parts, tracked, tree, paths);
     const plan = await withUnsaved(tracked, found, tree, paths, laterCards);
-    const unknown = args.paths?.filter(
-      (path) => !entryAt(store, tree, path) && !entryAt(store, found.from, path),
-    );
+    const trees = [tree, found.from].map((each) => new TreeReader(store, each));
+    const unknown = args.paths?.filter((path) => !trees.some((each) => each.entryAt(path)));
     if (unknown?.length)
       return refuse('not_found', `Neither the checkpoint nor the folder has ${listOf(unknown)}`);
     const idle = !plan.writes.length && !plan.makeFolders.length && !plan.removeFolders.length;
@@ -62,7 +61,7 @@ export const restore: Handler<RestoreArgs> = async (parts, args, command) => {
     const holdsEdit = (path: string) =>
       written.has(path) ||
       !paths.some((each) => isWithin(path, each)) ||
-      [tree, found.from].some((each) => entryAt(store, each, path)?.type === 'uncaptured');
+      trees.some((each) => each.entryAt(path)?.type === 'uncaptured');
     const draft: Draft = {
       kind: 'restore',
       label: `You restored ${args.paths ? `${listOf(args.paths)} from ` : ''}the checkpoint “${name || checkpoint.label}”`,
@@ -118,8 +117,9 @@ function withUnsaved(
 ): Promise<Plan> {
   const removals = since.flatMap(({ unsaved }) => unsaved);
   const uncaptured = new Map(plan.uncaptured.map((entry) => [entry.path, entry]));
+  const saved = new TreeReader(folder.store, tree);
   for (const { path } of removals) {
-    const then = entryAt(folder.store, tree, path);
+    const then = saved.entryAt(path);
     if (then?.type !== 'uncaptured' || existsSync(join(folder.root, path))) continue;
     if (chosen.some((each) => isWithin(path, each)))
       uncaptured.set(path, { path, reason: then.reason, lost: true });

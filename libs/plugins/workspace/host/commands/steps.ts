@@ -3,11 +3,11 @@ import { posix } from 'node:path';
 import {
   ancestors,
   download,
-  entryAt,
   invert,
   isContent,
   movingBack,
   planChanges,
+  TreeReader,
   type Change,
   type Plan,
 } from 'turnback/files';
@@ -55,12 +55,17 @@ export async function planOf(
   const present = new Map<string, boolean>();
   // An outside change lists no directories, nor does a command of format 1. Remove those that the checkpoint lacks.
   if (checkpoint && steps.some(({ card }) => card.kind !== 'edit') && folder.store.has(checkpoint.tree)) {
-    for (const path of plan.removeFolders)
-      if (!entryAt(folder.store, checkpoint.tree, path)) present.set(path, false);
+    const then = new TreeReader(folder.store, checkpoint.tree);
+    for (const path of plan.removeFolders) if (!then.entryAt(path)) present.set(path, false);
   }
   for (const { card } of steps) {
     for (const path of card.directories?.made ?? []) present.set(path, forward);
     for (const path of card.directories?.removed ?? []) present.set(path, !forward);
+  }
+  // A card may have had no room for those inside a directory that it lists.
+  for (const path of plan.removeFolders) {
+    if (!present.has(path) && ancestors(path).some((above) => present.get(above) === false))
+      present.set(path, false);
   }
   const directories = (wanted: boolean) => [...present.keys()].filter((path) => present.get(path) === wanted);
   const whole = { ...plan, makeFolders: directories(true), removeFolders: directories(false) };

@@ -7,7 +7,6 @@ import { ancestors, type Conflict, type LeftOut, type Plan, type Write } from 't
 import {
   describeLost,
   INLINE_FILES,
-  LISTED_DIRECTORIES,
   listOf,
   type Card,
   type HostCommand,
@@ -16,6 +15,7 @@ import {
   type WriteArgs,
 } from '../../kind/index.js';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
+import { listedDirectories } from '../recording/directories.js';
 import type { RecordingParts } from '../recording/recorder.js';
 import { now } from '../storage/common.js';
 import { hooksLost } from './hooks-lost.js';
@@ -135,8 +135,11 @@ function directoriesOf({ folder }: TrackedFolder, plan: Plan): Card['directories
   const parents = plan.writes.flatMap(({ path, after }) => (after ? ancestors(path) : []));
   const needed = new Set([...plan.makeFolders, ...parents]);
   const exists = (path: string) => existsSync(join(folder.root, path));
-  const made = [...needed].filter((path) => !exists(path)).slice(0, LISTED_DIRECTORIES);
-  const removed = plan.removeFolders.filter(exists).slice(0, LISTED_DIRECTORIES);
+  const made = listedDirectories(
+    [...needed].filter((path) => !exists(path)),
+    plan.writes,
+  );
+  const removed = listedDirectories(plan.removeFolders.filter(exists), plan.writes);
   return made.length || removed.length ? { made, removed } : undefined;
 }
 

@@ -17,6 +17,7 @@ import {
   patchTree,
   same,
   stateAt,
+  TreeReader,
   type Capture,
   type CaptureOptions,
   type Change,
@@ -173,8 +174,9 @@ export class TrackedFolder {
       },
     );
     const changes = new Map([...found.changes, ...found.deleted].map((change) => [change.path, change]));
+    const captured = new TreeReader(store, capture.tree);
     for (const [path, before] of this.#seen) {
-      const inTree = () => ({ path, after: unlessLost(() => stateAt(store, capture.tree, path), before) });
+      const inTree = () => ({ path, after: unlessLost(() => captured.stateAt(path), before) });
       const change = { ...(changes.get(path) ?? inTree()), before };
       changes.set(path, change);
       if (isVisible(change) || !editing.has(path)) this.#seen.delete(path);

@@ -10,8 +10,9 @@ import {
   type Change,
   type PathState,
 } from 'turnback/files';
-import { LISTED_DIRECTORIES, type Card } from '../../kind/index.js';
+import type { Card } from '../../kind/index.js';
 import type { TrackedFolder } from '../folders/tracked-folder.js';
+import { listedDirectories } from './directories.js';
 import { isPrivate } from '../storage/change-lists.js';
 import { newId, now } from '../storage/common.js';
 import { headline } from '../storage/text.js';
@@ -144,9 +145,9 @@ export function splitAt(
 export function directoriesOf(tracked: TrackedFolder, { tree }: OpenTool): Card['directories'] {
   const { store } = tracked.storage;
   if (!tree || !tracked.tree || tracked.trouble || !store.has(tree)) return undefined;
-  const { addedFolders, removedFolders } = compareTrees(store, tree, tracked.tree);
+  const { addedFolders, removedFolders, changes } = compareTrees(store, tree, tracked.tree);
   const listed = (paths: string[]) =>
-    paths.sort((a, b) => ancestors(a).length - ancestors(b).length).slice(0, LISTED_DIRECTORIES);
+    listedDirectories(paths, changes).sort((a, b) => ancestors(a).length - ancestors(b).length);
   if (!addedFolders.length && !removedFolders.length) return undefined;
   return { made: listed(addedFolders), removed: listed(removedFolders) };
 }
