@@ -54,6 +54,16 @@ test.each([
   expect(await undone(agent, { name: 'Bash', command }, edits, run(command))).toEqual(withEdits);
 });
 
+test('so does that of a command which overwrites each file once, however slowly', async () => {
+  const work = async (ws) => {
+    ws.write({ 'src/a.txt': 'a\n', 'src/b.txt': 'theirs\n', 'src/new.txt': null });
+    await sleep(PAUSE_MS);
+    ws.write({ 'kept.txt': 'theirs\n' });
+  };
+  const tool = { name: 'Bash', command: 'git reset --hard v1 && git clean -f' };
+  expect(await undone('codex', tool, edits, work)).toEqual(withEdits);
+});
+
 test('so does that of a patch which deletes one file and replaces another', async () => {
   const command =
     '*** Begin Patch\n*** Delete File: src/a.txt\n*** Add File: kept.txt\n+theirs\n*** End Patch';

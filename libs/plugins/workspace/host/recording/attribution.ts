@@ -143,7 +143,7 @@ export class Attribution {
     const [whole] = combined([...open.found, await tracked.snapshot(path)]);
     if (!whole) return;
     const edit = end.editOf?.(path);
-    const [, [since]] = splitAtStart(tracked, open, [whole], { notBefore: end.notBefore, deletes: true });
+    const [, [since]] = splitAtStart(tracked, open, [whole], end.notBefore);
     const described = await ownPart(tracked, since!, edit && { ...edit, failed: end.failed });
     const own = open.withCommand ? { ...described, before: whole.before } : described;
     const tools = () => this.toolsOf(tracked.lease.holder?.run);
@@ -168,9 +168,9 @@ export class Attribution {
     const found = open.onlyReads
       ? []
       : combined([...open.found, ...(await this.#changesOfCommand(tracked, open))]);
-    const start = { notBefore: open.asked && notBefore, deletes: open.onlyDeletes };
+    const start = open.asked && notBefore;
     const [overwritten, rest] = splitAtStart(tracked, open, found, start);
-    const [older, since] = start.notBefore ? splitAt(tracked, rest, start.notBefore) : [[], rest];
+    const [older, since] = start ? splitAt(tracked, rest, start) : [[], rest];
     const written = open.onlyDeletes ? since.filter(({ after }) => after) : [];
     const changes = open.onlyDeletes ? since.filter(({ after }) => !after) : since;
     const others = this.toolsOf(open.run).filter(([, each]) => each !== open && !each.asked);

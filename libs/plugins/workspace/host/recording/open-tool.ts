@@ -38,6 +38,8 @@ export interface OpenTool {
   onlyReads?: boolean;
   /** It is a command that can change files only by deleting them. */
   onlyDeletes?: boolean;
+  /** It is a command that writes each file at most once. */
+  writesOnce?: boolean;
   /** When it began. Absent in format 1. */
   at?: string;
   /** The changes attributed to it so far. */

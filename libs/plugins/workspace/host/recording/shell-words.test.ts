@@ -1,4 +1,4 @@
-import { onlyReads } from './shell-words.js';
+import { onlyReads, writesOnce } from './shell-words.js';
 
 test.each([
   'sleep 30 && tail -n 20 dev.log',
@@ -22,3 +22,12 @@ test.each([
   'echo \\" > a \\"',
   "ls # it's\nrm a # it's",
 ])('%s may write', (command) => expect(onlyReads(command)).toBe(false));
+
+test.each([
+  ['git checkout .', true],
+  ['cd src && git checkout v1 -- a.js', true],
+  ['git checkout main', false],
+  ['cp a b && cp c b', false],
+  ['git restore . && make', false],
+  ['cp a b && sleep 5 && rm b', false],
+])('whether %s writes each file once is %s', (command, is) => expect(writesOnce(command)).toBe(is));

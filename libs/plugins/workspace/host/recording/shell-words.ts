@@ -6,6 +6,7 @@ const WRITERS = new Set([...REMOVERS, 'sed', 'mv', 'cp', 'ln', 'touch', 'mkdir',
 const READS =
   /^\s*(cat|cd|diff|echo|grep|head|ls|nl|pwd|rg|sleep|stat|tail|wc|which|git (diff|log|show|status))(\s|$)/;
 const DELETES = /^\s*(rm|rmdir|unlink|git clean)\s/;
+const REPLACES = /^\s*(cp|mv|git (reset|restore|checkout( \S+)? (--|\.)))(\s|$)/;
 
 /** Each simple command as its program and arguments, without quotes and options. */
 function partsOf(command: string): string[][] {
@@ -39,19 +40,24 @@ export function writtenBy(command: string): string[] {
 }
 
 /** Whether it is sure to change no file. */
-export const onlyReads = (command: string): boolean => consistsOf(command, [READS]);
+export const onlyReads = (command: string): boolean => partsBeyond(command, [READS])?.length === 0;
 
 /** Whether it is sure to write no file, though it may delete some. */
-export const onlyDeletes = (command: string): boolean => consistsOf(command, [READS, DELETES]);
+export const onlyDeletes = (command: string): boolean => partsBeyond(command, [READS, DELETES])?.length === 0;
 
-function consistsOf(command: string, programs: RegExp[]): boolean {
+/** Whether it writes each file at most once, and ends soon after. */
+export function writesOnce(command: string): boolean {
+  const parts = partsBeyond(command, [READS, DELETES]);
+  return parts?.length === 1 && REPLACES.test(parts[0]!) && !/\bsleep\s/.test(command);
+}
+
+/** Its simple commands that are none of these. Undefined if it redirects, or its text doesn't show all that it runs. */
+function partsBeyond(command: string, programs: RegExp[]): string[] | undefined {
   // An empty one is a command whose text wasn't reported.
-  if (!command.trim() || /[$`]|--output|--pre/.test(command)) return false;
+  if (!command.trim() || /[$`]|--output|--pre/.test(command)) return undefined;
   const bare = command
     .replace(/\\.|'[^']*'|"(?:\\.|[^"\\])*"/gs, '_')
     .replace(/\d?>(&\d|\s*\/dev\/null)(?![^\s;&|])/g, '');
-  return (
-    !/[<>(){}#'"]/.test(bare) &&
-    bare.split(/[;&|\n]+/).every((part) => !part.trim() || programs.some((each) => each.test(part)))
-  );
+  if (/[<>(){}#'"]/.test(bare)) return undefined;
+  return bare.split(/[;&|\n]+/).filter((part) => part.trim() && !programs.some((each) => each.test(part)));
 }

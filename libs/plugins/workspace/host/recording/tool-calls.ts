@@ -11,7 +11,7 @@ import { addCheckpoint, checkpointOf } from './checkpoint.js';
 import type { Conversations, RunSource } from './conversations.js';
 import { removalsInIgnored } from './ignored-deletions.js';
 import type { OpenTool, Tool, ToolEnd } from './open-tool.js';
-import { onlyDeletes, onlyReads } from './shell-words.js';
+import { onlyDeletes, onlyReads, writesOnce } from './shell-words.js';
 import { saveVersions } from './waiting-tools.js';
 
 const keyOf = (conversation: string, toolKey: string) => JSON.stringify([conversation, toolKey]);
@@ -46,13 +46,14 @@ export class ToolCalls {
       open.checkpoint = capture && addCheckpoint(tracked, capture, { conversation, run: cardRun, label });
       open.onlyReads = 'command' in tool && onlyReads(tool.command);
       open.onlyDeletes = 'command' in tool && onlyDeletes(tool.command);
+      open.writesOnce = 'command' in tool && writesOnce(tool.command);
       open.tree = open.onlyReads ? undefined : capture?.tree;
       open.removing = capture && removalsInIgnored(tracked, capture, open.tool);
     }
     const key = keyOf(conversation, tool.key);
     await this.tools.abandon(tracked, key);
     this.tools.open.set(key, open);
-    if ('path' in tool || open.onlyDeletes) this.#saveVersions(key, open);
+    if ('path' in tool || open.onlyDeletes || open.writesOnce) this.#saveVersions(key, open);
     this.#renew(tracked, run);
   }
 

@@ -18,6 +18,8 @@ interface Version {
   path: string;
   state: PathState;
   at: number;
+  /** It was still there at the next look, so it is no half-written file. */
+  lasted?: boolean;
 }
 
 const versions = new WeakMap<OpenTool, Version[]>();
@@ -29,6 +31,7 @@ export async function saveVersions(tracked: TrackedFolder, open: OpenTool, isOpe
   let { tree } = open;
   if (versions.has(open) || !(path || tree)) return;
   const seen: Version[] = [];
+  let latest: Version[] = [];
   versions.set(open, seen);
 
   async function look(): Promise<Pick<Change, 'path' | 'after'>[]> {
@@ -46,37 +49,41 @@ export async function saveVersions(tracked: TrackedFolder, open: OpenTool, isOpe
     const changes = await storage.withLock(look).catch(() => []);
     const at = Date.now();
     took = at - began;
-    for (const { path, after: state } of changes) {
-      seen.push({ path, state, at });
-      bytes += Math.max(LEAST_BYTES_A_FILE, isContent(state) ? state.size : 0);
+    const changed = new Set(changes.map((change) => change.path));
+    for (const version of latest) version.lasted = !changed.has(version.path);
+    latest = changes.map((change) => ({ path: change.path, state: change.after, at }));
+    for (const version of latest) {
+      seen.push(version);
+      bytes += Math.max(LEAST_BYTES_A_FILE, isContent(version.state) ? version.state.size : 0);
     }
   }
 }
 
 /**
  * Splits what changed while a tool was open into what led to the versions that it found, and the rest. Those are the
- * last ones from before `notBefore`, or with `deletes` the last ones of the files that have gone.
+ * last ones from before `notBefore`, or the last that a tool of its sort can't have written.
  */
 export function splitAtStart(
   tracked: TrackedFolder,
   open: OpenTool,
   changes: readonly Change[],
-  { notBefore = 0, deletes = false },
+  notBefore = 0,
 ): [earlier: Change[], rest: Change[]] {
   const { store } = tracked.storage;
   const { tree } = open;
   const rest = new Map(changes.map((change) => [change.path, change]));
   const earlier = new Map<string, Change>();
   const seen = tracked.trouble || (tree && !store.has(tree)) ? [] : (versions.get(open) ?? []);
-  for (const { path, state, at } of seen) {
+  for (const { path, state, at, lasted } of seen) {
     const before = tree ? stateAt(store, tree, path) : rest.get(path)?.before;
     const after = tree ? stateAt(store, tracked.tree!, path) : rest.get(path)?.after;
     if (before === undefined || after === undefined) continue;
     // Otherwise another tool's card has part of the change.
     const whole = rest.get(path) ?? { before: after, after };
     if (!same(whole.before, before) || !same(whole.after, after)) continue;
+    const isOthers = open.writesOnce ? lasted : !after && (open.onlyDeletes ?? 'path' in open.tool);
     if (at < notBefore) earlier.delete(path);
-    else if (!deletes || after) continue;
+    else if (!isOthers) continue;
     if (isContent(state) && store.has(state.hash) && !same(state, after))
       earlier.set(path, { path, before, after: state });
   }
