@@ -16,7 +16,7 @@ export interface StreamOutcome {
 
 const EVERYWHERE = [
   'Other streams, earlier backups and exports, and each device until it next connects.',
-  'Envelopes: times, types, command ids, the hashes of blobs, and the names of streams, users and devices.',
+  'Each event’s envelope: times, types, command ids, the hashes of blobs, and the names of streams, users and devices.',
 ];
 
 const EXAMPLES = 10;
@@ -74,7 +74,7 @@ export function unreachedOfPerson(
       ? ['Their account where they sign in. If it stays, their next sign-in makes a new user.']
       : []),
     'What they wrote in fields that a kind doesn’t list as personal, and the files that kept records hold.',
-    'Envelopes: times, types, command ids and the hashes of blobs.',
+    'Each event’s envelope: times, types, command ids and the hashes of blobs.',
     'Earlier backups and exports, and each device until it next connects.',
   ];
 }
