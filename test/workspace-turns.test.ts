@@ -54,6 +54,15 @@ describe('a turn', () => {
     expect(ws.disk()).toEqual(after);
   });
 
+  test('that moves over a thousand ignored files is undone with all of them', async () => {
+    const built = Array.from({ length: 1050 }, (_, at) => [`a/${at}.o`, `object ${at}`]);
+    const ws = await attach({ '.gitignore': '*.o', 'a/main.c': 'main', ...Object.fromEntries(built) });
+    const [agent, before] = [ws.agent(), ws.disk()];
+    await turn(agent, () => shell(agent, 'mv a b'));
+    await ws.undo({ last: true });
+    expect(ws.disk()).toEqual(before);
+  });
+
   test('of only commands is undone with its modes, links and directories, one turn after another', async () => {
     const ws = await attach({ 'a.txt': 'a', 'src/b.txt': 'b', 'src/c.txt': 'c', swap: 'file' });
     fs.mkdirSync(ws.path('src/empty'));

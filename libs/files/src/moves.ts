@@ -7,8 +7,8 @@ import { isContent, isWithin, type Change, type LeftOut, type Plan, type Write }
 import { findConflicts } from './obstacles.js';
 import { statAt } from './read.js';
 
-/** How many uncaptured paths are followed. Each costs a `stat` at every capture. */
-const FOLLOWED = 1000;
+/** How many uncaptured paths get a `stat` at every capture. The others get one when they are first seen. */
+const RECHECKED = 1000;
 
 /** What a rename keeps. An inode's number alone is soon given to another file. */
 function identityAt(root: string, path: string): string | undefined {
@@ -29,7 +29,10 @@ export class MoveFinder {
       (a, b) => Number(a.reason === 'ignored') - Number(b.reason === 'ignored'),
     );
     this.#identities = new Map(
-      likeliest.slice(0, FOLLOWED).map(({ path }) => [path, identityAt(root, path)]),
+      likeliest.map(({ path }, at) => [
+        path,
+        (at >= RECHECKED && this.#identities.get(path)) || identityAt(root, path),
+      ]),
     );
   }
 
