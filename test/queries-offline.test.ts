@@ -149,6 +149,17 @@ describe.each([{}, { sync: 'queries' }])('after a long outbox of its own changes
   });
 });
 
+test('a record that is too large for a command to describe is checked like any other', async () => {
+  const { owner, user } = await team();
+  const cells = Object.fromEntries(Array.from({ length: 20_000 }, (_, at) => [`cell${at}`, 'empty']));
+  await owner.run(...set({ style: cells }));
+  const offline = await connect(user, open, {});
+  const answers = await offline([style('cell1', 'mine'), style('cell2', 'mine'), MINE], () =>
+    owner.run(...style('cell2', 'theirs')),
+  );
+  expect(answers).toEqual(['ran', '/issues/a/style/cell2', 'ran']);
+});
+
 test('another device of the same user is someone else', async () => {
   const { user } = await team();
   const offline = await connect(user, open);

@@ -6,7 +6,6 @@ import {
   isObject,
   keysOf,
   pathOf,
-  TOO_MUCH,
   type JsonObject,
   type Kind,
   type Model,
@@ -59,10 +58,10 @@ export class SeenRecorder {
 }
 
 /**
- * Trims `seen` to a command's size limit. The records that have changed come first; the others
- * matter only if they change between now and the command's arrival.
+ * Trims `seen` to a command's size limit. The server reads those that are left out from the log, so the ones that
+ * have changed come first.
  */
-export function trimSeen(seen: Seen, confirmed: Model['get']): Seen | typeof TOO_MUCH {
+export function trimSeen(seen: Seen, confirmed: Model['get']): Seen {
   let room: number = COMMAND_LIMITS.seenBytes;
   if (JSON.stringify(seen).length * 3 <= room) return seen;
   const entries = Object.entries(seen).map((entry) => {
@@ -70,9 +69,9 @@ export function trimSeen(seen: Seen, confirmed: Model['get']): Seen | typeof TOO
     return { entry, changed: !isAmong(confirmed(collection!, id!) ?? null, entry[1]) };
   });
   const kept = [];
-  for (const { entry, changed } of entries.sort((a, b) => Number(b.changed) - Number(a.changed))) {
+  for (const { entry } of entries.sort((a, b) => Number(b.changed) - Number(a.changed))) {
     room -= new TextEncoder().encode(JSON.stringify(entry)).length;
-    if (room < 0) return changed ? TOO_MUCH : Object.fromEntries(kept);
+    if (room < 0) return Object.fromEntries(kept);
     kept.push(entry);
   }
   return seen;

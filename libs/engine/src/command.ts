@@ -5,7 +5,7 @@ import type { Stack } from './history.js';
 import type { JsonObject } from './json.js';
 import type { Steps } from './large/steps.js';
 import type { Refusal } from './refusal.js';
-import type { OwnWrites, Seen, TOO_MUCH, UNSEEN } from './seen.js';
+import type { OwnWrites, Seen, UNSEEN } from './seen.js';
 
 /** A command whose args have been checked. */
 export interface Command {
@@ -21,7 +21,7 @@ export interface Command {
   /** Values that the state must still hold; no `value` means absent. */
   readonly expect?: readonly { readonly path: string; readonly value?: unknown }[];
   /** On a command that waited offline: what its device saw. It is no part of the command's identity. */
-  readonly seen?: Seen | typeof TOO_MUCH | typeof UNSEEN;
+  readonly seen?: Seen | typeof UNSEEN;
 }
 
 /** Old events that the caller has fetched, in answer to `MissingEvents`. */

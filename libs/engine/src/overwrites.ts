@@ -25,7 +25,7 @@ import type { Model } from './model.js';
 import { byRecord, patched, pathOf, pointerOf, type RecordOps } from './patch.js';
 import { stateViewOf } from './read-only.js';
 import { isRefusal, refuse, type Overwrite, type Refusal } from './refusal.js';
-import { abridged, isAmong, TOO_MUCH, UNSEEN, viewThrough, type OwnWrites, type Seen } from './seen.js';
+import { abridged, isAmong, UNSEEN, viewThrough, type OwnWrites, type Seen } from './seen.js';
 
 const NAMED_AT_MOST = 5;
 const SHOWN_CHARACTERS = 100;
@@ -46,18 +46,13 @@ interface Replaced {
 /** The refusal for a command whose `facts` would overwrite what its device has not seen. */
 export function refuseOverwrites(
   model: Visible,
-  seen: Seen | typeof TOO_MUCH | typeof UNSEEN,
+  seen: Seen | typeof UNSEEN,
   facts: readonly Fact[],
   rerun: Rerun,
   ownWrites?: OwnWrites,
 ): Refusal | undefined {
   const actions = facts.filter(({ target, targets }) => !target && !targets);
   if (!actions.length) return undefined;
-  if (seen === TOO_MUCH) {
-    const detail =
-      'Too many of its records were changed while this command waited to tell what it would overwrite';
-    return { ...refuse('conflict', detail), overwrites: [] };
-  }
 
   const overwrites: Overwrite[] = [];
   let asSeen: ReturnType<typeof rerunAsSeen> | undefined;

@@ -12,9 +12,6 @@ import { edited } from './text/edits.js';
  */
 export type Seen = Readonly<Record<string, readonly (JsonObject | null)[]>>;
 
-/** In place of `Seen`, when more records have changed than a command has room to describe. */
-export const TOO_MUCH = 'too_much';
-
 /** In place of `Seen`, when the device had not loaded the stream, so that any value in it may be newer. */
 export const UNSEEN = 'unseen';
 

@@ -11,7 +11,6 @@ import {
   refuse,
   tooOld,
   scopeArgNames,
-  TOO_MUCH,
   UNSEEN,
   unknownType,
   type Caller,
@@ -34,7 +33,7 @@ const isVersions = ([path, versions]: [string, unknown]) =>
   versions.every((version) => version === null || isObject(version));
 
 const isSeen = (seen: unknown) =>
-  seen === TOO_MUCH || seen === UNSEEN || (isObject(seen) && Object.entries(seen).every(isVersions));
+  seen === UNSEEN || (isObject(seen) && Object.entries(seen).every(isVersions));
 
 const editSizes = matching(
   isEditSizes,

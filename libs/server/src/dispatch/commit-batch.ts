@@ -36,7 +36,7 @@ import { isTransient, type Cursor } from '#protocol';
 import { filterOf, previewFor, visibleTo } from '../access/live.js';
 import type { SizeLimits } from '../limits/sizes.js';
 import { indexForCommits } from './commit-indexes.js';
-import { mayBeOwnValues } from './own-versions.js';
+import { mayBeOwnValues, withOwnVersions, writesAtHand } from './own-versions.js';
 import { hiddenBase, judgePastTexts, missedText, type PastText } from './past-texts.js';
 import { LOG_MOVED, published, type Answer, type QueuedCommand, type Published } from './queued-command.js';
 import { completedSeen, noteOwnCommand, recordsToLookUp } from './unseen-records.js';
@@ -151,7 +151,12 @@ export class CommitBatch {
     const steps = decideInSteps(kind, model, given, this.contextOf(queued, filter));
     const facts = yield* large?.attemptSteps(steps, queued.indexWork) ?? steps;
     if (!Array.isArray(facts) && !isRefusal(facts)) return facts;
-    if (isRefusal(facts) && mayBeOwnValues(this.loaded, queued, facts)) return { ownVersions: true };
+    if (isRefusal(facts) && mayBeOwnValues(this.loaded, queued, facts)) {
+      const writes = writesAtHand(this.loaded, queued, this);
+      if (!writes) return { ownVersions: true };
+      queued.withOwnVersions = withOwnVersions(this.loaded, queued, writes);
+      return yield* this.addInSteps(queued);
+    }
     const unseen = !isRefusal(facts) && recordsToLookUp(this.loaded, queued, facts, this);
     if (unseen) return { unseen };
     if (answered)

@@ -12,6 +12,7 @@ import type { MissingData } from './commit-batch.js';
 import { withOwnVersions } from './own-versions.js';
 import { PackedEvents } from './packed-events.js';
 import type { QueuedCommand } from './queued-command.js';
+import { RecentWrites } from './recent-writes.js';
 import { lookUpRecords } from './unseen-records.js';
 
 const TOO_MANY_RECORDS = refuse(
@@ -48,7 +49,8 @@ export async function fetchMissing(
     return;
   }
   if ('ownVersions' in needed) {
-    queued.withOwnVersions = { at: loaded.hash, seen: await withOwnVersions(log, loaded, queued) };
+    const writes = await RecentWrites.read(log, loaded, queued.checked.command.seenAt!);
+    queued.withOwnVersions = withOwnVersions(loaded, queued, writes);
     return;
   }
   if ('pastText' in needed) {

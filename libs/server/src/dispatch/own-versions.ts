@@ -5,11 +5,16 @@
  * commands saw. `OwnWrites` usually knows those values, but it keeps only so many, and none across a reload.
  */
 import { own } from '#engine/json';
-import { abridged, keysOf, pathOf, type JsonObject, type Refusal, type Seen } from '#engine';
-import type { LoadedStream, Log } from '#log';
+import { abridged, keysOf, pathOf, type JsonObject, type Op, type Refusal, type Seen } from '#engine';
+import type { LoadedStream } from '#log';
 import type { QueuedCommand } from './queued-command.js';
 import { RecentWrites, type RecentWrite } from './recent-writes.js';
-import { followsOwnCommands, isByOthers } from './unseen-records.js';
+import { followsOwnCommands, isByOthers, type Batch } from './unseen-records.js';
+
+interface Waited {
+  readonly seen: Seen;
+  readonly seenAt: number;
+}
 
 const wrote = (writes: readonly RecentWrite[], field: string | undefined) =>
   writes.some((write) => write.field === undefined || write.field === field);
@@ -31,11 +36,28 @@ export function mayBeOwnValues(
   });
 }
 
+/** The stream's recent writes, if those that were read last tell all about the command's records. */
+export function writesAtHand(
+  loaded: LoadedStream,
+  queued: QueuedCommand,
+  batch: Batch,
+): RecentWrites | undefined {
+  const { seen, seenAt } = queued.checked.command as Waited;
+  const writes = RecentWrites.cached(loaded);
+  const isCurrent = writes && writes.after <= seenAt && writes.last >= batch.from.seq;
+  const isSeen = ({ path }: Op) => seen[pathOf(...(keysOf(path) as [string, string]))];
+  return isCurrent && !batch.steps.some(({ made }) => made.some(({ event }) => event.writes.some(isSeen)))
+    ? writes
+    : undefined;
+}
+
 /** The command's `seen`, with one more version of each record that its device has written since `seenAt`. */
-export async function withOwnVersions(log: Log, loaded: LoadedStream, queued: QueuedCommand): Promise<Seen> {
-  const { model } = loaded;
-  const { seen, seenAt } = queued.checked.command as { seen: Seen; seenAt: number };
-  const writes = await RecentWrites.read(log, loaded, seenAt);
+export function withOwnVersions(
+  { model, hash }: LoadedStream,
+  queued: QueuedCommand,
+  writes: RecentWrites | undefined,
+): QueuedCommand['withOwnVersions'] {
+  const { seen, seenAt } = queued.checked.command as Waited;
   const isOthers = isByOthers(queued);
   // A stream's first event declares its fields too.
   const isMigrated = (model.schema.declaredAt ?? 0) > Math.max(seenAt, 1);
@@ -61,5 +83,5 @@ export async function withOwnVersions(log: Log, loaded: LoadedStream, queued: Qu
     const version = ownVersion(path, versions[0]);
     return [path, version === undefined ? versions : [...versions, version]] as const;
   });
-  return Object.fromEntries(completed);
+  return { at: hash, seen: Object.fromEntries(completed) };
 }

@@ -28,6 +28,12 @@ import { Past } from '../access/past.js';
 import type { Published, QueuedCommand } from './queued-command.js';
 import { RecentWrites, type RecentWrite } from './recent-writes.js';
 
+/** The commands before this one whose events are not in the log yet. */
+export interface Batch {
+  readonly from: { seq: number };
+  readonly steps: readonly { made: readonly Published[] }[];
+}
+
 /** As many as a client has in flight. */
 const MOST_OWN = 50_000;
 
@@ -86,13 +92,13 @@ function firstOfEachField(writes: readonly RecentWrite[]): RecentWrite[] {
 
 /**
  * The records that a command's events write and its `seen` leaves out, unless it is known that nobody else has changed
- * any of them. `batch` holds the commands before it whose events are not in the log yet.
+ * any of them.
  */
 export function recordsToLookUp(
   loaded: LoadedStream,
   queued: QueuedCommand,
   facts: readonly Fact[],
-  batch: { readonly from: { seq: number }; readonly steps: readonly { made: readonly Published[] }[] },
+  batch: Batch,
 ): RecordOps[] | undefined {
   const { seen, seenAt } = queued.checked.command;
   if (seenAt === undefined || typeof seen !== 'object') return undefined;
