@@ -265,6 +265,7 @@ describe('in an app with no database', () => {
     ['throws', /misbehave of the kind board failed: out of luck/],
     ['mutates', /read only/],
     ['sorts', /read-only/],
+    ['freezes', /read-only/],
     ['strays', /outside its collections/],
     ['waits', /async/],
     ['miscounts', /votes is NaN/],

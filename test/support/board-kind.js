@@ -9,6 +9,7 @@ const misbehave = {
   },
   mutates: (state) => void (state.cards.a.title = 'scribbled'),
   sorts: (_state, { index }) => index('lanes', 'todo').reverse(),
+  freezes: (state) => Object.freeze(state.cards),
   strays: () => ({ label: 'Strayed', changes: [{ put: 'members', id: 'eve', record: { role: 'owner' } }] }),
   waits: async () => Promise.reject(new Error('later')),
   miscounts: ({ cards }) => changing({ update: 'cards', id: 'a', fields: { votes: cards.a.votes + 1 } }),

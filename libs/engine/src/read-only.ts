@@ -10,7 +10,13 @@ const NO_RECORDS = /* @__PURE__ */ Object.freeze(/* @__PURE__ */ Object.create(n
 function readOnly(): never {
   throw new TypeError('the state is read-only; return changes instead');
 }
-export const READ_ONLY = { set: readOnly, deleteProperty: readOnly, defineProperty: readOnly };
+export const READ_ONLY = {
+  set: readOnly,
+  deleteProperty: readOnly,
+  defineProperty: readOnly,
+  // `Object.freeze` starts with this, which would leave the collection unable to take a new record.
+  preventExtensions: readOnly,
+};
 
 const views = new WeakMap<Model, RawState>();
 
