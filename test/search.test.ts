@@ -107,6 +107,17 @@ describeDatabases('a search', ({ env }) => {
     expect((await cli('records', 'plans')).records).toMatchObject([{ id: UUID }]);
   });
 
+  test('the command finds the events of every record with such a title, and the list says that it is cut', async () => {
+    const cli = async (...args) => (await turnback(['audit', ...args, '--json'], { home: server.home })).json;
+    // Of the 120 sessions about billing, the one that was archived is among the oldest.
+    expect(steps((await cli('log', '--search', 'billing', '--actor', 'bob')).events)).toEqual(STORY.slice(2));
+    expect((await cli('log', '--search', 'billing')).events).toHaveLength(122);
+    expect((await cli('log', '--search', 'login', '--actor', 'bob')).events).toEqual([]);
+    const { records, more } = await cli('records', 'billing');
+    expect([records.length, more]).toEqual([20, true]);
+    expect((await cli('records', 'budget')).more).toBe(false);
+  });
+
   test('suggests the values of each filter', async () => {
     const suggested = async (query) => (await server.admin.get(`/v1/admin/suggestions?${query}`)).suggestions;
     expect(await suggested('field=actor&stream=space:team')).toEqual(['alice', 'bob']);

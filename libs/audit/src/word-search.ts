@@ -110,30 +110,37 @@ async function catchUp(log: Log): Promise<void> {
     reached = await extendIndex(log);
 }
 
-/** A search for a text, which knows the records that have had it in their titles. */
-async function withTitles(log: Log, text: string, stream?: string, check?: Check): Promise<WordSearch> {
+/** A search for a text, which knows the `most` records that last had it put in their titles. */
+async function withTitles(
+  log: Log,
+  text: string,
+  most: number,
+  stream?: string,
+  check?: Check,
+): Promise<WordSearch> {
   const search = new WordSearch(text);
   if (!search.words.length) return search;
   await catchUp(log);
   const used: Stored[] = [];
   for await (const stored of candidates(log, { stream, newestFirst: true }, [wordTerms(search.words, 'A')])) {
     const known = search.records.size;
-    search.noteTitles(stored.event, TITLED);
+    search.noteTitles(stored.event, most);
     if (search.records.size > known) used.push(stored);
-    if (search.records.size === TITLED) break;
+    if (search.records.size === most) break;
   }
   await check?.(used);
   return search;
 }
 
-/** The records that last got a title with all of a text's words. */
+/** The records that last got a title with all of a text's words. `more` says that there are others, which a search misses. */
 export async function findRecords(
   log: Log,
   text: string,
   stream?: string,
   check?: Check,
-): Promise<TitledRecord[]> {
-  return [...(await withTitles(log, text, stream, check)).records.values()];
+): Promise<{ records: TitledRecord[]; more: boolean }> {
+  const { records } = await withTitles(log, text, TITLED + 1, stream, check);
+  return { records: [...records.values()].slice(0, TITLED), more: records.size > TITLED };
 }
 
 /** One page of the events that match, as from `searchEvents`, and that also have the words of `text`. */
@@ -149,7 +156,7 @@ export async function findEvents(
     return searchEvents(log, search, check);
   paging(search);
 
-  const words = text === undefined ? undefined : await withTitles(log, text, stream, check);
+  const words = text === undefined ? undefined : await withTitles(log, text, TITLED, stream, check);
   if (words?.words.length === 0) return { events: [], cursor: null };
   if (!words) await catchUp(log);
   const ofRecords = [...(words?.records.values() ?? [])].map(({ stream, id }) => [

@@ -60,12 +60,24 @@ async function statesAt(file: File, source: Source & { stream: string }, points:
   ).finally(() => bar.end());
 }
 
+/** The records that last got a title with these words. The server's search follows only these. */
+async function titledRecords(q: string, stream: string | undefined) {
+  const [{ admin }, { withQuery }] = await Promise.all([adminApi({}), import('#client/rest')]);
+  const route = withQuery('/records', { q, stream, checked: true });
+  return admin<{ records: TitledRecord[]; more: boolean }>('GET', route);
+}
+
 /** Calls `visit` with the events that match, oldest first, until it returns false. Print them only once this resolves. */
 async function scan(file: File, { key, ...filter }: Source & Search, visit: (event: Event) => boolean) {
   const { stream, record, q } = filter;
   if (file === undefined) {
     const { each } = await adminApi({ key });
-    for await (const event of each<Event>('events', { ...filter, checked: true })) if (!visit(event)) return;
+    const events = (query: Search) => each<Event>('events', { ...query, checked: true });
+    // With more records than the server follows, the words are matched here, as in a file.
+    const words = q && (await titledRecords(q, stream)).more ? new WordSearch(q) : undefined;
+    if (words) for await (const event of events({ q, stream })) words.noteTitles(event);
+    for await (const event of events(words ? { ...filter, q: undefined } : filter))
+      if (words?.matches(event) !== false && !visit(event)) return;
     return;
   }
   await fromFile(file, { stream, key }, (open) => {
@@ -179,13 +191,10 @@ export async function showLog(
 }
 
 export async function showRecords(q: string, { stream }: Source): Promise<void> {
-  const [{ admin }, { withQuery }] = await Promise.all([adminApi({}), import('#client/rest')]);
-  const found = await admin<{ records: TitledRecord[] }>(
-    'GET',
-    withQuery('/records', { q, stream, checked: true }),
-  );
+  const found = await titledRecords(q, stream);
   const rows = found.records.map(({ stream, path, title }) => [stream, path, title]);
   printResult(found, () =>
     rows.length ? table(rows, ['Stream', 'Record', 'Title']) : 'No record has had such a title.',
   );
+  if (found.more && !wantsJson()) print(style.dim('More records match. Add words, or name a --stream.'));
 }

@@ -48,7 +48,7 @@ export function EventLines({
 /** Links to the stories of the records that have had some words in their titles. */
 export function Records({ q = '', stream }: { readonly q?: string; readonly stream?: string }) {
   const route = q.trim() ? adminPath('records', { q: q.trim(), stream }) : undefined;
-  const { value, isSlow } = useAdminQuery<{ records: TitledRecord[] }>(route);
+  const { value, isSlow } = useAdminQuery<{ records: TitledRecord[]; more: boolean }>(route);
   if (isSlow || !value?.records.length) return undefined;
   return (
     <nav className="audit-records row" aria-label="Records">
@@ -63,6 +63,9 @@ export function Records({ q = '', stream }: { readonly q?: string; readonly stre
           {title}
         </a>
       ))}
+      {value.more && (
+        <span className="muted small">Older records match too. Add words to see all their events.</span>
+      )}
     </nav>
   );
 }

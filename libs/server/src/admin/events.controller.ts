@@ -53,7 +53,7 @@ export class EventsController {
   @Get('records')
   @Responds('The 20 records that last got a title or a name with these words', TitledRecords)
   async records(@ValidQuery(RecordsQuery) query: z.infer<typeof RecordsQuery>) {
-    return { records: await findRecords(this.log, query.q, query.stream, await this.checkFor(query)) };
+    return findRecords(this.log, query.q, query.stream, await this.checkFor(query));
   }
 
   @Get('suggestions')

@@ -126,6 +126,7 @@ export const ErasedPerson = named('ErasedPerson', {
 
 export const TitledRecords = named('TitledRecords', {
   records: z.array(z.object({ stream: string, path: string, id: string, title: string })),
+  more: flag.describe('Whether other records have had such a title too'),
 });
 
 export const Suggestions = named('Suggestions', { suggestions: strings });
