@@ -9,8 +9,8 @@ import { trimSeen } from './seen-recorder.js';
 /** A command names at most this many runs of its device's earlier events. Leaving one out at worst causes a false conflict. */
 const MOST_FOLLOWED = 1000;
 
-/** The fields that an event changed, as they were before it. */
-export function recordsBefore({ inverse }: Event): Pick<Model, 'get'> {
+/** The fields that an event changed, as they were before it. A hidden event has no inverse. */
+export function recordsBefore({ inverse = [] }: Partial<Event>): Pick<Model, 'get'> {
   const records = new Map(
     byRecord(inverse).map((each) => [pathOf(each.collection, each.id), patched({}, each)]),
   );
