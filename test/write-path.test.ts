@@ -35,6 +35,12 @@ const kinds = [
             changes: [{ put: 'notes', id: 'a', record: { text: '\ud83d\0' } }],
           }),
         },
+        slow: {
+          run() {
+            Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30);
+            return { label: 'Slow', changes: [], always: true };
+          },
+        },
         wake: {
           by: 'system',
           run: () => ({ refused: true, code: 'conflict', detail: `Run ${++timerRuns}` }),
@@ -209,6 +215,15 @@ describeDatabases('the write path', ({ open }) => {
     ]);
     expect([timerRuns > 1, rows]).toEqual([true, []]);
     await odd.set({ a: null });
+  });
+
+  test('a burst of slow commands lets another stream’s command go in between', async () => {
+    const [odd, notes] = [await node.create('odd'), await node.create()];
+    const burst = Array.from({ length: 10 }, () => odd.run('slow'));
+    await burst[0];
+    const other = notes.set({ a: { text: 'a' } });
+    expect((await Promise.race([burst.at(-1), other])).stream).toBe(notes.stream);
+    expect((await Promise.all(burst)).map(({ seq }) => seq)).toEqual([2, 3, 4, 5, 6, 7, 8, 9, 10, 11]);
   });
 
   describe('sizes', () => {

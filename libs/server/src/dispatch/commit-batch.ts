@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import {
   NO_HISTORY,
   decideInSteps,
@@ -41,8 +42,8 @@ import { hiddenBase, judgePastTexts, missedText, type PastText } from './past-te
 import { LOG_MOVED, published, type Answer, type QueuedCommand, type Published } from './queued-command.js';
 import { completedSeen, noteOwnCommand, recordsToLookUp } from './unseen-records.js';
 
-/** A batch ends at either limit, so that one busy stream can't delay the others for long. */
-const BATCH_LIMITS = { commands: 500, bytes: 2 * 1024 * 1024 };
+/** A batch ends at any of these limits, so that one busy stream can't delay the others for long. */
+const BATCH_LIMITS = { commands: 500, bytes: 2 * 1024 * 1024, ms: 25 };
 
 /** Nodes' clocks may differ by this much. A stream's time goes back only if the clock is further behind it. */
 const CLOCK_SKEW_MS = 10_000;
@@ -85,6 +86,7 @@ export class CommitBatch {
   private members: Record<string, Role | null> | undefined;
   private blobs: string[] | undefined;
   private bytes = 0;
+  private readonly deadline = performance.now() + BATCH_LIMITS.ms;
 
   constructor(
     private readonly loaded: LoadedStream,
@@ -95,7 +97,8 @@ export class CommitBatch {
   }
 
   get full(): boolean {
-    return this.steps.length >= BATCH_LIMITS.commands || this.bytes >= BATCH_LIMITS.bytes;
+    const { commands, bytes } = BATCH_LIMITS;
+    return this.steps.length >= commands || this.bytes >= bytes || performance.now() > this.deadline;
   }
 
   /** Decides a command, or returns what must be read first. A long one takes breaks, and gives a promise. */
