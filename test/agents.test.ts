@@ -257,3 +257,17 @@ test('random trees come back with their bytes and modes, on both machines', asyn
   });
   expect(versions).toBeGreaterThan(15);
 });
+
+test('an admin sees the whole of a history that is longer than a page', async () => {
+  const agent = await created();
+  const { tree } = await agent.save({ 'notes.md': 'a' }, 'v2');
+  const trees = [tree, (await agent.save({ 'notes.md': 'b' }, 'v3')).tree];
+  for (let n = 4; n <= 1103; n++)
+    await agent.phone.run('agent.save', { tree: trees[n % 2], description: `v${n}` });
+  await agent.phone.run('history.undo');
+
+  const args = ['admin', 'history', `agent:${agent.name}`, '--json'];
+  const { undo, redo } = (await turnback(args, { home: server.home })).json;
+  expect(undo.map(({ label }) => label)).toEqual(Array.from({ length: 1101 }, (_, n) => `v${1102 - n}`));
+  expect(redo.map(({ label }) => label)).toEqual(['v1103']);
+});

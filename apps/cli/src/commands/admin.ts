@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { HistoryEntry, Membership } from '#protocol';
+import { PAGE } from '#protocol/limits';
 import { adoptBlobs, moveBlobs, showBlobs } from '../audit/blobs.js';
 import { deleteStream, erase } from '../audit/erase.js';
 import { time } from '../audit/time-options.js';
@@ -126,8 +127,14 @@ async function history(
     if (!name) throw usageFailure(`--arg must be a name, “=” and a value, not '${pair}'.`);
     return [name, value] as const;
   });
-  const route = streamPath(stream, 'history', { conversation, ...Object.fromEntries(args), user, device });
-  const stacks = await admin<Record<string, HistoryEntry[]>>('GET', route);
+  const query = { limit: PAGE.most, conversation, ...Object.fromEntries(args), user, device };
+  const read = (more?: object) =>
+    admin<Record<string, HistoryEntry[]>>('GET', streamPath(stream, 'history', { ...query, ...more }));
+  const stacks = await read();
+  for (const [stack, entries] of Object.entries(stacks)) {
+    for (let page = entries; page.length === PAGE.most; entries.push(...page))
+      page = (await read({ before: page.at(-1)!.seq }))[stack]!;
+  }
   const rows = Object.entries(stacks).flatMap(([stack, entries]) =>
     entries.map(({ at, entry, label }) => [stack, at, entry, label]),
   );
