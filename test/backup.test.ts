@@ -232,6 +232,29 @@ describe('after a restore of an older backup', () => {
   });
 });
 
+test('a restore repeats many revocations, each stream’s in their order', async () => {
+  const server = await startServer();
+  const owner = await server.user();
+  const teams = [owner.on('space:a'), owner.on('space:b')];
+  const users = Array.from({ length: 60 }, (_, n) => `u${n}`);
+  const setRoles = (some, role) =>
+    Promise.all(some.flatMap((user) => teams.map((team) => team.run('member.set', { user, role }))));
+  for (const team of teams) await team.run('stream.create');
+  await setRoles(users, 'owner');
+  const file = join(tempFolder(), 'backup');
+  await turnback(['backup', file], { env: server.admin.env });
+  await setRoles(users, 'editor');
+  await setRoles(users, 'viewer');
+  await setRoles(users.slice(1), null);
+  await server.stop();
+  rmSync(join(server.home, 'database'), { recursive: true });
+
+  await turnback(['restore', file], { home: server.home });
+  await server.start();
+  for (const team of teams)
+    expect((await team.state()).members).toEqual({ [owner.name]: { role: 'owner' }, u0: { role: 'viewer' } });
+});
+
 describePostgres('when PostgreSQL is put back by other means', () => {
   test('a node revokes again what another node had revoked', async () => {
     const url = await postgresUrl();

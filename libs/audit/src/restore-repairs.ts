@@ -57,7 +57,12 @@ export async function restoreRepairs(log: Log, lost: readonly Revocation[]): Pro
       if (!isSettled(await system(), stream, at)) erased.push({ stream, erasedAt: at });
       continue;
     }
-    const member = (await log.reader.streamsOf(user)).find((each) => each.stream === stream);
+    const member = await log.db
+      .selectFrom('turnback.members')
+      .select('role')
+      .where('member', '=', user)
+      .where('stream', '=', stream)
+      .executeTakeFirst();
     if (!member) continue;
     if (groups && role !== null) {
       const head = await log.reader.head(stream);

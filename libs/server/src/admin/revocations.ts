@@ -1,4 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
+import pLimit from 'p-limit';
 import { RevocationNotes, restoreRepairs, revocationsFile } from '#audit';
 import { Log } from '#log';
 import { TurnbackError } from '#protocol';
@@ -10,6 +11,7 @@ import { SYSTEM } from '../dispatch/queued-command.js';
 import { OPTIONS, type Options } from '../options.js';
 
 const POLL_MS = 1000;
+const COMMANDS_AT_ONCE = 1000;
 const NOTING = 'Noting revocations in the home folder';
 
 /** Copies revocations to the home folder, and applies them again if a restore has lost them. */
@@ -67,7 +69,7 @@ export class Revocations {
     const { commands, erased } = await restoreRepairs(this.log, await this.notes.lost());
     for (const args of erased)
       await this.dispatcher.execute(SYSTEM, SYSTEM_STREAM, { type: 'admin.withhold', args });
-    for (const { stream, ...command } of commands) {
+    const repeat = async ({ stream, ...command }: (typeof commands)[number]) => {
       await this.dispatcher.execute(SYSTEM, stream, command).catch((error: unknown) => {
         const code = error instanceof TurnbackError && error.code;
         // An earlier command already removed it, or another node did.
@@ -78,7 +80,11 @@ export class Revocations {
           'A member’s role is as the restore left it',
         );
       });
-    }
+    };
+    // A stream takes its commands in the order given, and commits those that wait together.
+    const byStream = new Map(commands.map(({ stream }) => [stream, [] as typeof commands]));
+    for (const command of commands) byStream.get(command.stream)!.push(command);
+    for (const ofStream of byStream.values()) await pLimit(COMMANDS_AT_ONCE).map(ofStream, repeat);
     if (commands.length) logger.info({ count: commands.length }, 'Revoked again what a restore brought back');
     if (erased.length) {
       const streams = erased.map(({ stream }) => stream);
