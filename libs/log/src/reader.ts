@@ -182,7 +182,9 @@ export class Reader {
     const sorted = seqs.toSorted((a, b) => a - b);
     for (let from = 0; from < sorted.length;) {
       const asked = sorted.slice(from, from + PICKED_AT_ONCE);
-      const page = await this.withEvents(await this.pageOf(stream, sql`seq = any(${asked}::bigint[])`));
+      // Without the range, a planner with old statistics may read the whole stream for each page.
+      const picked = sql`seq between ${asked[0]} and ${asked.at(-1)} and seq = any(${asked}::bigint[])`;
+      const page = await this.withEvents(await this.pageOf(stream, picked));
       for (const { event } of page) yield event;
       const last = page.at(-1)?.row.seq ?? asked.at(-1)!;
       from += asked.findLastIndex((seq) => seq <= last) + 1;
