@@ -4,7 +4,7 @@
  * as they change during the wait.
  */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { diffTrees, isContent, same, stateAt, type Change, type PathState } from 'turnback/files';
+import { diffTrees, isContent, same, TreeReader, type Change, type PathState } from 'turnback/files';
 import { isVisible, type TrackedFolder } from '../folders/tracked-folder.js';
 import { pathOf, type OpenTool } from './open-tool.js';
 
@@ -74,9 +74,10 @@ export function splitAtStart(
   const rest = new Map(changes.map((change) => [change.path, change]));
   const earlier = new Map<string, Change>();
   const seen = tracked.trouble || (tree && !store.has(tree)) ? [] : (versions.get(open) ?? []);
+  const trees = tree && { before: new TreeReader(store, tree), after: new TreeReader(store, tracked.tree!) };
   for (const { path, state, at, lasted } of seen) {
-    const before = tree ? stateAt(store, tree, path) : rest.get(path)?.before;
-    const after = tree ? stateAt(store, tracked.tree!, path) : rest.get(path)?.after;
+    const before = trees ? trees.before.stateAt(path) : rest.get(path)?.before;
+    const after = trees ? trees.after.stateAt(path) : rest.get(path)?.after;
     if (before === undefined || after === undefined) continue;
     // Otherwise another tool's card has part of the change.
     const whole = rest.get(path) ?? { before: after, after };
